@@ -1,0 +1,1 @@
+"""What every network shares: windows, scaling, the output head, losses, training and devices."""

@@ -1,0 +1,1 @@
+"""The comparison models of both papers."""

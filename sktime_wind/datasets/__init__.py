@@ -1,0 +1,1 @@
+"""Readers, loaders of public data sets and a simulated farm."""

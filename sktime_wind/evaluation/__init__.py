@@ -1,0 +1,1 @@
+"""Backtests, metrics, significance tests and plots."""

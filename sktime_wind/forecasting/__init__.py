@@ -1,0 +1,1 @@
+"""The sktime forecasters: time indexes and column roles over the backend."""

@@ -1,0 +1,1 @@
+"""Numeric routines on arrays: VMD and MIC."""

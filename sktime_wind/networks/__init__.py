@@ -1,0 +1,1 @@
+"""Torch modules, one per block of the papers: tensors in, tensors out."""
