@@ -1,0 +1,98 @@
+"""The MST-GCN branch: a pyramid over time, mix-hop propagation per scale, gated fusion (Eq. 11 to 13)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .graph_learning import GraphLearner, SmoothedSparseUnit
+
+_LEVELS = ((7, 1), (6, 2), (3, 2))  # kernel and stride
+N_SCALES = 1 + len(_LEVELS)
+
+
+class Pyramid(nn.Module):
+    """A pointwise stem, then convolutions of 7, 6 and 3 steps; the last two halve time."""
+
+    def __init__(self, n_inputs: int, channels: int) -> None:
+        super().__init__()
+        self.stem = nn.Linear(n_inputs, channels)
+        self.levels = nn.ModuleList(nn.Linear(kernel * channels, channels) for kernel, _ in _LEVELS)
+
+    @staticmethod
+    def lengths(length: int) -> list[int]:
+        """The number of steps at each scale."""
+        lengths = [length]
+        for _, stride in _LEVELS:
+            lengths.append(-(-lengths[-1] // stride))
+        return lengths
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """From [..., time, input] to one [..., time, channel] for each scale."""
+        scales = [self.stem(x)]
+        for level, (kernel, stride) in zip(self.levels, _LEVELS, strict=True):
+            *_, length, channels = scales[-1].shape
+            # Padding the old end keeps the newest step in the last output.
+            padding = kernel - 1 - (length - 1) % stride
+            flat = functional.pad(scales[-1].flatten(-2), (padding * channels, 0))
+            # As a matrix product, a narrow convolution is several times faster on a CPU.
+            scales.append(level(flat.unfold(-1, kernel * channels, stride * channels).contiguous()).relu())
+        return scales
+
+
+class MixHop(nn.Module):
+    """Hᵢ₊₁ = αX + (1 − α)ÂHᵢWᵢ, with all hops concatenated and projected."""
+
+    def __init__(self, channels: int, depth: int, retain: float = 0.05) -> None:
+        super().__init__()
+        self.retain = retain
+        self.hops = nn.ModuleList(nn.Linear(channels, channels, bias=False) for _ in range(depth))
+        self.merge = nn.Linear((depth + 1) * channels, channels)
+
+    def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
+        """Propagate x [node, ..., channel] along adjacency [node, node]."""
+        looped = adjacency + torch.eye(len(adjacency), device=adjacency.device)
+        walk = looped / looped.sum(-1, keepdim=True)
+        states = [x]
+        for hop in self.hops:
+            spread = (walk @ hop(states[-1]).flatten(1)).view_as(x)
+            states.append(torch.lerp(spread, x.to(spread.dtype), self.retain))
+        return self.merge(torch.cat(states, -1)).relu()
+
+
+class GatedFusion(nn.Module):
+    """A sum of the scales, each weighted by a sigmoid gate computed from their mean."""
+
+    def __init__(self, n_scales: int, width: int) -> None:
+        super().__init__()
+        self.gates = nn.Linear(width, n_scales)
+
+    def forward(self, scales: Tensor) -> Tensor:
+        """From [scale, node, batch, width] to [node, batch, width]."""
+        gates = self.gates(scales.mean((0, 1))).sigmoid()
+        return (scales * gates.T[:, None, :, None]).sum(0)
+
+
+class GraphBranch(nn.Module):
+    """One token per variable from the low band."""
+
+    def __init__(
+        self, n_nodes: int, length: int, n_inputs: int, channels: int, width: int, depth: int
+    ) -> None:
+        super().__init__()
+        self.learner = GraphLearner(n_nodes, N_SCALES, channels)
+        self.sparsifier = SmoothedSparseUnit()
+        self.pyramid = Pyramid(n_inputs, channels)
+        self.propagations = nn.ModuleList(MixHop(channels, depth) for _ in range(N_SCALES))
+        self.collapses = nn.ModuleList(nn.Linear(n * channels, width) for n in Pyramid.lengths(length))
+        self.fusion = GatedFusion(N_SCALES, width)
+
+    def graphs(self) -> tuple[Tensor, Tensor]:
+        """The graphs [scale, node, node] and their sparsity loss."""
+        return self.sparsifier(self.learner())
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """From [node, batch, time, input] to tokens [node, batch, width], with the sparsity loss."""
+        graphs, loss = self.graphs()
+        stages = zip(self.pyramid(x), graphs, self.propagations, self.collapses, strict=True)
+        scales = [collapse(spread(scale, graph).flatten(-2)) for scale, graph, spread, collapse in stages]
+        return self.fusion(torch.stack(scales)), loss
