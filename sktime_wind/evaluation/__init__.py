@@ -1,1 +1,5 @@
-"""Backtests, metrics, significance tests and plots."""
+"""Backtests, comparisons, metrics and plots, for any sktime forecaster."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

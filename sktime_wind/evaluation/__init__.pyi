@@ -1,0 +1,2 @@
+from .backtesting import backtest as backtest
+from .result import BacktestResult as BacktestResult

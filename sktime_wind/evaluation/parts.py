@@ -1,0 +1,90 @@
+"""What a forecaster, and those nested in it, declare about their inputs and their updates."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster
+
+from sktime_wind.evaluation.inputs import as_names
+from sktime_wind.run_columns import parse_run_column
+
+
+def parts_of(forecaster: BaseForecaster) -> list[BaseForecaster]:
+    """The forecaster and every one inside it, be it a parameter or a fitted component."""
+    found = [forecaster]
+    for part in found:
+        found += [child for child in _children(part) if not any(child is seen for seen in found)]
+    return found
+
+
+def _children(forecaster: BaseForecaster) -> Iterator[BaseForecaster]:
+    pending = list(vars(forecaster).values())
+    while pending:
+        value = pending.pop()
+        if isinstance(value, BaseForecaster):
+            yield value
+        elif isinstance(value, list | tuple | dict):
+            pending.extend(value.values() if isinstance(value, dict) else value)
+
+
+def reads_only_forecasts(forecaster: BaseForecaster) -> bool:
+    """Whether the forecaster takes every column of X to be known ahead."""
+    return getattr(forecaster, "all_columns_known_ahead", False) is True
+
+
+def known_columns(forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
+    """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
+    columns = [] if X is None else list(X.columns)
+    parts = parts_of(forecaster)
+    known = as_names(named)
+    if absent := [name for name in known if name not in columns]:
+        raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
+    for part in parts:
+        capacity = getattr(part, "capacity", None)
+        own = as_names(getattr(part, "known_future", None)) + [capacity] * isinstance(capacity, str)
+        absent = [name for name in own if name not in columns]
+        if absent and named is None and part is not forecaster:
+            raise ValueError(
+                f"{type(part).__name__} reads {absent[0]!r} ahead, and X has no such column. If a pipeline "
+                "step makes it, pass known_future= with the columns of X that it is made from."
+            )
+        known += own
+    if runs := [name for name in known if parse_run_column(name)]:
+        raise ValueError(
+            f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
+            "cutoff. Leave it out: its row at the cutoff already holds the forecast."
+        )
+    if named is None and any(map(reads_only_forecasts, parts)):
+        _check_no_reader_of_measurements(parts)
+        known += [name for name in columns if not parse_run_column(name)]
+    return [name for name in columns if name in known]
+
+
+def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
+    for part in parts:
+        if part.get_tag("capability:exogenous") and not any(map(reads_only_forecasts, parts_of(part))):
+            raise ValueError(
+                f"One member of this forecaster takes every column to be known ahead, but its "
+                f"{type(part).__name__} may be reading measurements. Pass known_future= with the columns "
+                "of X that are forecasts."
+            )
+
+
+def part_without_update(fitted: BaseForecaster) -> BaseForecaster | None:
+    """A fitted part whose `update` only moves the cutoff, leaving its forecast as it was."""
+    for part in parts_of(fitted):
+        # sktime tags all its statsmodels wrappers as updatable, but can only update through `append`.
+        results = getattr(part, "_fitted_forecaster", None)
+        cannot_append = type(results).__module__.startswith("statsmodels") and not hasattr(results, "append")
+        if part.is_fitted and (type(part)._update is BaseForecaster._update or cannot_append):
+            return part
+    return None
+
+
+def batched_part(fitted: BaseForecaster) -> BaseForecaster | None:
+    """The forecaster, or a search's winner, if it forecasts from many cutoffs in one call."""
+    if hasattr(fitted, "predict_rolling"):
+        return fitted
+    winner = getattr(fitted, "best_forecaster_", None)
+    return batched_part(winner) if winner is not None and winner.is_fitted else None
