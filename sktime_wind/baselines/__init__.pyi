@@ -1,0 +1,11 @@
+from .neural import NeuralForecastBaseline as NeuralForecastBaseline
+from .recurrent import CNNLSTM as CNNLSTM
+from .recurrent import BiLSTM as BiLSTM
+from .recurrent import LSTMAttention as LSTMAttention
+from .registry import BASELINES as BASELINES
+from .registry import make_baseline as make_baseline
+from .regression import BoostedTreesBaseline as BoostedTreesBaseline
+from .regression import RandomForestBaseline as RandomForestBaseline
+from .regression import RidgeBaseline as RidgeBaseline
+from .statistical import ARIMABaseline as ARIMABaseline
+from .statistical import PersistenceBaseline as PersistenceBaseline

@@ -1,0 +1,251 @@
+"""Baselines that reduce forecasting to regression on a summary of the window."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.utils import check_random_state
+
+from ..checks import check_integer, check_real
+from ..saving import public
+from .base import WindowBaseline
+from .quiet import import_quietly
+from .windows import Windows
+
+_BLOCK_STARTS = np.array([0, 1, 2, 3, *2 ** np.arange(2, 14)])
+_CHUNK = 2048
+
+
+def summarise(past: np.ndarray) -> np.ndarray:
+    """Each variable's last value, and how far from it lie the means of ever longer blocks before it.
+
+    Neighbouring lags are nearly equal, so this keeps what they say in a tenth of the features.
+    """
+    starts = _BLOCK_STARTS[: np.searchsorted(_BLOCK_STARTS, past.shape[1])]
+    blocks = np.add.reduceat(past[:, ::-1], starts, axis=1) / np.diff(starts, append=past.shape[1])[:, None]
+    blocks[:, 1:] -= past[:, -1:]
+    return blocks.reshape(len(past), -1)
+
+
+def _summaries(windows: Windows, ends: np.ndarray) -> np.ndarray:
+    return np.vstack([summarise(windows.past(ends[i : i + _CHUNK])) for i in range(0, len(ends), _CHUNK)])
+
+
+def _changes(windows: Windows, ends: np.ndarray, features: np.ndarray, lead: int) -> np.ndarray:
+    """How far power moves from its last value by `lead`; NaN where that was not measured."""
+    changes = windows.targets(ends, np.array(lead)) - features[:, 0]
+    if np.count_nonzero(~np.isnan(changes)) < 2:
+        raise ValueError(f"Too few measurements of y lie {lead} steps after a window. Pass a longer history.")
+    return changes
+
+
+@public("sktime_wind.baselines")
+class RidgeBaseline(WindowBaseline):
+    """One ridge regression for each lead, its penalty chosen by leave-one-out error.
+
+    Parameters
+    ----------
+    window_length : int, default=96
+        Rows of power and X that a forecast reads.
+    capacity : float, optional
+        Upper limit of the forecast.
+
+    Examples
+    --------
+    >>> from sktime_wind import make_wind_farm
+    >>> from sktime_wind.baselines import RidgeBaseline
+    >>> y, X = make_wind_farm(n_rows=300)
+    >>> RidgeBaseline().fit(y, X=X, fh=[1, 2]).predict().shape
+    (2,)
+    """
+
+    def __init__(self, window_length: int = 96, capacity: float | None = None) -> None:
+        self.window_length = window_length
+        self.capacity = capacity
+        super().__init__()
+
+    def _learn(self, windows: Windows) -> None:
+        ends = windows.training_ends(self.horizon_)
+        features = _summaries(windows, ends)
+        models = []
+        for lead in range(1, self.horizon_ + 1):
+            changes = _changes(windows, ends, features, lead)
+            seen = ~np.isnan(changes)
+            # Overlapping targets make leave-one-out too trusting, the more so the longer the lead.
+            models.append(RidgeCV(lead * np.logspace(0, 3, 4)).fit(features[seen], changes[seen]))
+        self.coef_ = np.column_stack([model.coef_ for model in models])
+        self.intercept_ = np.array([model.intercept_ for model in models])
+
+    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        return past[:, -1, :1] + (summarise(past) @ self.coef_ + self.intercept_)[:, leads - 1]
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's estimator checks."""
+        return [{}, {"window_length": 2}]
+
+
+class _TreeBaseline(WindowBaseline):
+    """One model for all leads, with the lead as a feature, so that a gap costs only its own targets."""
+
+    _tags = {"capability:random_state": True, "property:randomness": "derandomized"}
+
+    n_estimators: int
+    min_samples_leaf: int
+    max_samples: int
+    random_state: Any
+
+    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
+        """A fitted regressor; the rows are in time order."""
+        raise NotImplementedError
+
+    def _learn(self, windows: Windows) -> None:
+        check_integer("n_estimators", self.n_estimators, 1)
+        check_integer("min_samples_leaf", self.min_samples_leaf, 1)
+        check_integer("max_samples", self.max_samples, 10)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        ends = windows.training_ends(self.horizon_)
+        features = _summaries(windows, ends)
+        changes = np.column_stack([_changes(windows, ends, features, k + 1) for k in range(self.horizon_)])
+        # Changes grow with the lead; unscaled, the trees would spend no splits on the short leads.
+        self._spread = np.sqrt(np.nanmean(changes**2, axis=0)) + 1e-6
+        pairs = np.flatnonzero(~np.isnan(changes))
+        if len(pairs) > self.max_samples:
+            pairs = np.sort(np.random.default_rng(seed).choice(pairs, self.max_samples, replace=False))
+        window, lead = np.divmod(pairs, self.horizon_)
+        table, target = np.column_stack([features[window], lead]), changes[window, lead] / self._spread[lead]
+        leaf = min(self.min_samples_leaf, len(pairs) // 20 + 1)
+        self.regressor_ = self._train(table.astype(np.float32), target, leaf, seed)
+
+    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        table = np.column_stack(
+            [np.repeat(summarise(past), len(leads), axis=0), np.tile(leads - 1, len(past))]
+        )
+        changes = self.regressor_.predict(table.astype(np.float32)).reshape(len(past), -1)
+        return past[:, -1, :1] + changes * self._spread[leads - 1]
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's estimator checks."""
+        return [{"n_estimators": 1}, {"n_estimators": 2, "window_length": 2}]
+
+
+@public("sktime_wind.baselines")
+class RandomForestBaseline(_TreeBaseline):
+    """scikit-learn's random forest on a summary of the window.
+
+    Parameters
+    ----------
+    n_estimators : int, default=60
+        Trees.
+    min_samples_leaf : int, default=40
+        Fewest samples in a leaf; lowered for a short history.
+    max_samples : int, default=50_000
+        Most pairs of window and lead to train on. Each tree draws a fifth of them.
+    window_length : int, default=96
+        Rows of power and X that a forecast reads.
+    capacity : float, optional
+        Upper limit of the forecast.
+    random_state : int, RandomState or None, default=0
+        Seed.
+
+    Examples
+    --------
+    >>> from sktime_wind import make_wind_farm
+    >>> from sktime_wind.baselines import RandomForestBaseline
+    >>> y, X = make_wind_farm(n_rows=300)
+    >>> RandomForestBaseline(n_estimators=10).fit(y, X=X, fh=[1, 2]).predict().shape
+    (2,)
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 60,
+        min_samples_leaf: int = 40,
+        max_samples: int = 50_000,
+        window_length: int = 96,
+        capacity: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_leaf = min_samples_leaf
+        self.max_samples = max_samples
+        self.window_length = window_length
+        self.capacity = capacity
+        self.random_state = random_state
+        super().__init__()
+
+    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
+        forest = RandomForestRegressor(
+            self.n_estimators,
+            min_samples_leaf=leaf,
+            max_features=0.3,
+            max_samples=max(len(table) // 5, min(len(table), 1000)),
+            random_state=seed,
+        )
+        return forest.fit(table, target)
+
+
+@public("sktime_wind.baselines")
+class BoostedTreesBaseline(_TreeBaseline):
+    """LightGBM on a summary of the window, stopped early on the last eighth of the samples.
+
+    Parameters
+    ----------
+    n_estimators : int, default=600
+        Most trees.
+    learning_rate : float, default=0.05
+        Shrinkage of each tree.
+    min_samples_leaf : int, default=200
+        Fewest samples in a leaf; lowered for a short history.
+    max_samples : int, default=160_000
+        Most pairs of window and lead to train on.
+    window_length : int, default=96
+        Rows of power and X that a forecast reads.
+    capacity : float, optional
+        Upper limit of the forecast.
+    random_state : int, RandomState or None, default=0
+        Seed.
+
+    Examples
+    --------
+    >>> from sktime_wind import make_wind_farm
+    >>> from sktime_wind.baselines import BoostedTreesBaseline
+    >>> y, X = make_wind_farm(n_rows=300)
+    >>> BoostedTreesBaseline(n_estimators=10).fit(y, X=X, fh=[1, 2]).predict().shape
+    (2,)
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 600,
+        learning_rate: float = 0.05,
+        min_samples_leaf: int = 200,
+        max_samples: int = 160_000,
+        window_length: int = 96,
+        capacity: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.min_samples_leaf = min_samples_leaf
+        self.max_samples = max_samples
+        self.window_length = window_length
+        self.capacity = capacity
+        self.random_state = random_state
+        super().__init__()
+
+    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
+        check_real("learning_rate", self.learning_rate, 0, strict=True)
+        lightgbm = import_quietly("lightgbm")
+        settings = {"learning_rate": self.learning_rate, "min_data_in_leaf": leaf, "seed": seed}
+        fixed = {"num_leaves": 15, "feature_fraction": 0.5, "extra_trees": True, "verbose": -1}
+        cut = len(table) * 7 // 8
+        return lightgbm.train(
+            settings | fixed | {"deterministic": True, "force_col_wise": True},
+            lightgbm.Dataset(table[:cut], target[:cut]),
+            self.n_estimators,
+            valid_sets=[lightgbm.Dataset(table[cut:], target[cut:])],
+            callbacks=[lightgbm.early_stopping(30, verbose=False)],
+        )
