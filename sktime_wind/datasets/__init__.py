@@ -1,1 +1,5 @@
 """Readers, loaders of public data sets and a simulated farm."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
