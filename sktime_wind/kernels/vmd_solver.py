@@ -102,7 +102,7 @@ def synthesise(spectra: np.ndarray) -> np.ndarray:
 
 
 def _aligned_rows(n_rows: int, length: int, dtype: type) -> np.ndarray:
-    """Zeroed rows of whole cache lines: vector loads never straddle two, and loops have no remainder."""
+    """Zeroed rows of whole cache lines: vector loads never straddle two, and loops end on a whole one."""
     row_bytes = -(-length * np.dtype(dtype).itemsize // _LINE_BYTES) * _LINE_BYTES
     memory = np.zeros(n_rows * row_bytes + _LINE_BYTES, np.uint8)
     first = -memory.__array_interface__["data"][0] % _LINE_BYTES
@@ -113,7 +113,7 @@ def _aligned_rows(n_rows: int, length: int, dtype: type) -> np.ndarray:
 def _filter_mode(
     work: np.ndarray, mode: int, centre: float, first: int, last: int
 ) -> tuple[float, float, float]:
-    """Refit one mode to what the others leave. Returns its energy, its moment about `centre` and its change."""
+    """Refit one mode to what the others leave: its energy, moment about `centre` and squared change."""
     real = work.dtype.type
     frequency, rest, spectrum = work[0], work[1], work[3 + mode]
     energy = moment = change = real(0)
