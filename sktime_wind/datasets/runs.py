@@ -1,0 +1,223 @@
+"""Weather forecasts as they were known at each stamp."""
+
+from collections.abc import Collection, Hashable
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+
+from sktime_wind.checks import check_integer
+from sktime_wind.quantities import ANGLES, quantity, turn
+from sktime_wind.run_columns import run_column
+from sktime_wind.timegrid import MAX_ROWS, check_unique, infer_step, positions, stamps
+
+MAX_VALUES = 250_000_000
+_TIMES = ["issue_time", "valid_time"]
+
+
+def align_runs(
+    runs: pd.DataFrame | pd.Series,
+    index: pd.DatetimeIndex | pd.PeriodIndex,
+    delay: str | timedelta,
+    horizon: int | None = None,
+    directions: Collection[Hashable] | None = None,
+) -> pd.DataFrame:
+    """Lay weather runs out on y's index, so that each row holds only what was published by then.
+
+    Row t of the column ``"speed[t+13]"`` is the newest forecast of ``speed`` for 13 steps after t that
+    was published by t. Where the newest run is empty or does not reach, the one before it stands in,
+    and so on; where none does, the value is NaN. A run coarser than the index is interpolated linearly
+    between its own valid times, but never over a hole in it.
+
+    Parameters
+    ----------
+    runs : pd.DataFrame or pd.Series
+        One numeric column per variable. The times are two index levels, issue time first, or are named
+        ``issue_time`` and ``valid_time``, as columns or levels.
+    index : pd.DatetimeIndex or pd.PeriodIndex
+        The index of y. It and the runs both have a time zone, not necessarily the same, or neither has.
+    delay : str or timedelta
+        Time from a run's issue time until you have it, such as ``"5h"``. It has no default, because
+        too short a delay lets a backtest see the future.
+    horizon : int, optional
+        The largest lead, in steps of the index. By default, as far as any run reaches.
+    directions : collection of column names, optional
+        Variables in degrees, which are interpolated the short way round. By default, those named so.
+
+    Returns
+    -------
+    pd.DataFrame
+        On `index`, a column for each variable and each lead from 0 to `horizon`; at most 250 million
+        values. Lead 0 is the variable's history. The neural forecasters know these columns by name.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind import align_runs
+    >>> hours = pd.date_range("2024-03-01", periods=4, freq="h")
+    >>> runs = pd.DataFrame(
+    ...     {"issue_time": hours[[0, 0, 1, 1]], "valid_time": hours[[1, 3, 2, 3]], "speed": [5, 7, 8, 9]}
+    ... )
+    >>> align_runs(runs, hours[:3], delay="1h", horizon=1)
+                         speed[t+0]  speed[t+1]
+    2024-03-01 00:00:00         NaN         NaN
+    2024-03-01 01:00:00         5.0         6.0
+    2024-03-01 02:00:00         8.0         9.0
+    """
+    wait = _nanoseconds_of_delay(delay)
+    step, step_length = _step(index)
+    issued, valid, table = _sorted_runs(runs, zoned=getattr(index, "tz", None) is not None)
+    angles = _angles(table.columns, directions)
+    if horizon is None:
+        horizon = max(int((valid - issued).max() - wait) // step_length, 0)
+    check_integer("horizon", horizon, 0)
+    width = horizon + 1
+    if len(index) * table.shape[1] * width > MAX_VALUES or width > MAX_ROWS:
+        raise ValueError(
+            f"{len(index):,} rows of {table.shape[1]} variables at {width:,} leads are too many: the limit "
+            f"is {MAX_VALUES:,} values. Give a shorter horizon, or look for a mistyped date in runs."
+        )
+
+    rows = positions(index, index[0], step)
+    grid = _nanoseconds(stamps(np.arange(rows[-1] + width), index[0], step))
+    # For each row of the runs, the first row of the index that may know it.
+    known_from = np.searchsorted(grid[rows], issued + wait)
+    aligned = np.full((len(index), table.shape[1], width), np.nan)
+    for number, (variable, column) in enumerate(table.items()):
+        source, slots, values = _onto_grid(issued, valid, column.to_numpy(), grid, variable in angles)
+        _replay(issued[source], known_from[source], slots, values, rows, aligned[:, number])
+    names = [run_column(variable, lead) for variable in table.columns for lead in range(width)]
+    return pd.DataFrame(aligned.reshape(len(index), -1), index, names, copy=False)
+
+
+def _onto_grid(
+    issued: np.ndarray, valid: np.ndarray, values: np.ndarray, grid: np.ndarray, is_angle: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each run's values at the grid's stamps: the row each comes from, its grid slot and the value."""
+    present = np.flatnonzero(~np.isnan(values))
+    issued, valid, values = issued[present], valid[present], values[present]
+    gap = np.diff(valid, append=valid[-1:]) * (np.diff(issued, append=issued[-1:]) == 0)
+    # Runs get coarser with lead, so a hole is a gap wider than both of its neighbours.
+    beside = np.maximum(np.roll(gap, 1), np.roll(gap, -1))
+    nothing_left_out = np.diff(present, append=present[-1:]) == 1
+    span = np.where((gap > 0) & np.where(beside > 0, gap <= beside, nothing_left_out), gap, 1)
+
+    first = np.searchsorted(grid, valid)
+    counts = np.searchsorted(grid, valid + span) - first
+    point = np.repeat(np.arange(len(valid)), counts)
+    slots = np.arange(len(point)) + (first - np.cumsum(counts) + counts)[point]
+    following = np.roll(values, -1)
+    change = turn(values, following) if is_angle else following - values
+    share = (grid[slots] - valid[point]) / span[point]
+    result = values[point] + share * change[point]
+    return present[point], slots, np.where(share > 0, result % 360, result) if is_angle else result
+
+
+def _replay(
+    issued: np.ndarray,
+    known_from: np.ndarray,
+    slots: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    aligned: np.ndarray,
+) -> None:
+    """Let the runs overwrite one forecast in order of issue, and copy it to the rows between them."""
+    newest = np.full(rows[-1] + aligned.shape[1], np.nan)
+    ahead = sliding_window_view(newest, aligned.shape[1])
+    starts = np.flatnonzero(np.diff(issued, prepend=issued[:1] - 1))
+    entries = [*starts.tolist(), len(issued)]
+    readers = [*known_from[starts].tolist(), len(rows)]
+    for run in range(len(starts)):
+        own, current = slice(*entries[run : run + 2]), slice(*readers[run : run + 2])
+        newest[slots[own]] = values[own]
+        aligned[current] = ahead[rows[current]]
+
+
+def _sorted_runs(runs: pd.DataFrame | pd.Series, zoned: bool) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    """Issue times, valid times and variables, checked and in order of issue, then validity."""
+    table = _indexed_by_times(runs)
+    times = [table.index.get_level_values(level) for level in (0, 1)]
+    for name, level in zip(_TIMES, times, strict=True):
+        if not is_datetime64_any_dtype(level) or level.hasnans:
+            raise ValueError(f"Every {name} of runs must be a date. Convert them with pd.to_datetime.")
+        if (level.tz is not None) != zoned:
+            raise ValueError(
+                f"Only one of the index and the {name} of runs has a time zone. Give the other its "
+                "own with tz_localize; weather runs are usually in UTC."
+            )
+    issued, valid = map(_nanoseconds, times)
+    if (valid < issued).any() and not (valid > issued).any():
+        raise ValueError("Every valid time of runs precedes its issue time. Put the issue time first.")
+    if not table.index.is_unique:
+        issue, target = table.index[table.index.duplicated()][0]
+        raise ValueError(f"The run of {issue} has several rows for {target}. Keep one site and member.")
+    for variable, column in table.items():
+        if not is_numeric_dtype(column):
+            raise TypeError(f"The column {variable!r} of runs is not numeric. Convert it or drop it.")
+        if len(infinite := column.index[column.isin([np.inf, -np.inf])]):
+            raise ValueError(f"{variable!r} is infinite in the run of {infinite[0][0]}. Make it NaN.")
+    order = np.lexsort((valid, issued))
+    return issued[order], valid[order], table.iloc[order].astype(float)
+
+
+def _indexed_by_times(runs: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    if not isinstance(runs, pd.DataFrame | pd.Series):
+        raise TypeError(f"runs must be a pandas DataFrame, not {type(runs).__name__}.")
+    table = pd.DataFrame(runs)
+    if set(_TIMES) <= {*table.columns, *table.index.names}:
+        levels = [name for name in _TIMES if name not in table.columns]
+        table = (table.reset_index(levels) if levels else table).set_index(_TIMES)
+    if table.index.nlevels != 2:
+        raise ValueError(
+            "runs needs an issue time and a valid time: two index levels, or columns named issue_time "
+            "and valid_time. For other names, pass runs.set_index([issue_column, valid_column])."
+        )
+    if table.empty or not table.columns.is_unique:
+        raise ValueError("runs needs at least one row and one variable, and no column name twice.")
+    return table
+
+
+def _step(index: pd.Index) -> tuple[pd.DateOffset, int]:
+    """The index's step, and its length in nanoseconds."""
+    if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        raise TypeError(f"index must be y's DatetimeIndex or PeriodIndex, not {type(index).__name__}.")
+    check_unique(index)
+    if index.empty or not index.is_monotonic_increasing:
+        raise ValueError("index must hold at least one stamp, in increasing order. Sort y by time.")
+    step = infer_step(index)
+    if not isinstance(step, pd.offsets.Tick | pd.offsets.Day):
+        raise ValueError(f"index must have a step of a fixed length, not {step.freqstr}. Resample y.")
+    return step, step.nanos
+
+
+def _nanoseconds_of_delay(delay: str | timedelta) -> int:
+    message = f"delay must be a duration of zero or more with a unit, such as '5h' or '0h', not {delay!r}."
+    # pandas would read a bare number as nanoseconds, which is no delay at all.
+    has_unit = isinstance(delay, timedelta | np.timedelta64) or (
+        isinstance(delay, str) and not delay.strip().replace(".", "").isdigit()
+    )
+    if not has_unit and delay != 0:
+        raise TypeError(message)
+    try:
+        wait = pd.Timedelta(delay)
+    except ValueError as error:
+        raise ValueError(message) from error
+    if not wait >= pd.Timedelta(0):
+        raise ValueError(message)
+    return wait.value
+
+
+def _angles(variables: pd.Index, directions: Collection[Hashable] | None) -> Collection[Hashable]:
+    if directions is None:
+        return [variable for variable in variables if quantity(variable).kind in ANGLES]
+    names = [directions] if isinstance(directions, str) else list(directions)
+    if unknown := [name for name in names if name not in variables]:
+        raise ValueError(f"directions names {unknown[0]!r}, but runs has only {list(variables)}.")
+    return names
+
+
+def _nanoseconds(index: pd.Index) -> np.ndarray:
+    dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+    return dates.as_unit("ns").asi8

@@ -1,0 +1,92 @@
+"""What a column measures, and in which unit, as far as its name and magnitude tell."""
+
+import re
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from sktime_wind.run_columns import parse_run_column
+
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+(?:\.\d+)?")
+ANGLES = ("direction", "yaw")
+
+# The first kind with a word in the name wins: "wind_speed_u" is a component.
+_WORDS = {
+    "u": "u ugrd eastward zonal",
+    "v": "v vgrd northward meridional",
+    "yaw": "yaw ndir",
+    "direction": "direction dir winddirection winddir wdir wd wa",
+    "speed": "speed windspeed wspd ws gust gusts windgusts",
+    "temperature": "temperature temp etmp itmp ot",
+    "pressure": "pressure atmosphere baro",
+    "humidity": "humidity relativehumidity rh",
+    "power": "power patv targetvar wp",
+}
+_KINDS = {kind: frozenset(words.split()) for kind, words in _WORDS.items()}
+_NAMING = frozenset().union(*_KINDS.values()) - {"gust", "gusts", "windgusts"}
+_OTHER_WORDS = (
+    "sin cos std sd var diff delta error anomaly shear density reactive factor rotor generator gen rpm "
+    "shaft fan oil hydraulic brake gear gearbox bearing stator winding phase voltage current vertical"
+)
+_OTHER = frozenset(_OTHER_WORDS.split())
+_METRES = frozenset({"m", "meters", "metres"})
+_FILLER = _METRES | {"wind", "air", "ambient", "atmospheric", "surface", "at", "the", "of", "height"}
+_FORECAST = frozenset({"nwp", "forecast", "forecasts", "forecasted", "fcst", "predicted"})
+_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
+_DEGREES = frozenset({"°", "˚", "º", "deg", "degrees"})
+
+
+class Quantity(NamedTuple):
+    """A column's name, taken apart."""
+
+    kind: str | None
+    """A key of `_WORDS`, or None where the name does not say."""
+    source: tuple[str, ...]
+    """The words that tell one mast or weather model from another."""
+    height: float | None
+    is_forecast: bool
+
+
+def quantity(column: Hashable) -> Quantity:
+    """Read a name such as "nwp_speed_100m" or "Wind direction at height of 10 meters (°)"."""
+    run = parse_run_column(column)
+    name = run[0] if run else str(column)
+    unit = _UNIT.search(name)
+    words = [word.lower() for word in WORD.findall(_UNIT.sub("", name))]
+    kind = next((kind for kind, known in _KINDS.items() if known.intersection(words)), None)
+    if _OTHER.intersection(words):
+        kind = None
+    elif kind == "speed" and unit and unit[1] in _DEGREES:
+        kind = "direction"
+    elif kind == "direction" and "nacelle" in words:
+        kind = "yaw"
+    heights = [
+        word
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+        # A bare number is as often a turbine's or a sensor's.
+        if word[0].isdigit() and (following in _METRES or float(word) in range(10, 301, 10))
+    ][-1:]
+    source = tuple(word for word in words if not (word in _NAMING or word in _FILLER or word in heights))
+    is_forecast = run is not None or not _FORECAST.isdisjoint(WORD.findall(name.lower()) + words)
+    return Quantity(kind, source, float(heights[0]) if heights else None, is_forecast)
+
+
+def rename_kind(column: Hashable, kind: str, word: str) -> str:
+    """The name with `word` in place of the word that makes it a `kind`: U100 to speed100."""
+    return WORD.sub(lambda found: word if found[0].lower() in _KINDS[kind] else found[0], str(column))
+
+
+def turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Degrees from `start` to `end` the short way round."""
+    return (end - start + 180) % 360 - 180
+
+
+def pascals_per_unit(typical: float) -> float:
+    """The unit in which `typical` is an air pressure (Pa, hPa, kPa, inHg or bar), or NaN if in none."""
+    return next((unit for unit in (1, 100, 1000, 3386.39, 1e5) if 55e3 < typical * unit < 110e3), np.nan)
+
+
+def is_kelvin(typical: float) -> bool:
+    """Whether `typical` is an air temperature in kelvin."""
+    return 200 < typical < 340
