@@ -1,0 +1,323 @@
+"""A causal cleaner for SCADA and met-mast data."""
+
+from collections.abc import Collection, Hashable, Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sktime.transformations.base import BaseTransformer
+
+from sktime_wind.checks import check_choice, check_integer, check_real
+from sktime_wind.quantities import quantity
+from sktime_wind.run_columns import parse_run_column
+from sktime_wind.saving import Versioned, public
+from sktime_wind.timegrid import check_unique
+from sktime_wind.transformations import cleaning_rules as rules
+from sktime_wind.transformations.frames import check_named, is_auto, rows_to_learn_from, training_rows
+
+
+@public()
+class ScadaCleaner(Versioned, BaseTransformer):
+    """Turn readings that cannot be right into NaN, and say which and why.
+
+    It removes sentinels, impossible values, stuck sensors and power far off the power curve; calm spells,
+    rated power and storms stay. Limits come from the rows of `fit`, up to y's end, and a verdict depends
+    on no later row. What a column measures is read from its name; a lone column whose name says nothing
+    is power. Use it on power in a ``TransformedTargetForecaster``, on weather in a ``ForecastingPipeline``.
+
+    Parameters
+    ----------
+    capacity : float, optional
+        Rated power. Power below -10% or above 110% of it is impossible.
+    speed : column name, "auto" or None, default="auto"
+        The wind speed of the power curve. "auto" takes the measured speed that follows power best, if
+        any does: from the second argument, which is the weather in a ``TransformedTargetForecaster``,
+        or without one from X. None turns the rule off.
+    sentinels : collection of float or "auto", default="auto"
+        Codes for a missing value. "auto" takes -99, -999, 9999 and their like, in each column whose
+        readings come nowhere near them.
+    ranges : dict of column name to (low, high), optional
+        Possible values, in place of the physical range of the column's kind.
+    stuck_after : int or None, default=6
+        Remove equal readings from this one in a row on; later for a sensor so coarse that it often
+        repeats itself. None turns the rule off.
+    whisker : float, optional
+        Turns on the box-plot rule, at this many interquartile ranges; the usual figure is 1.5.
+        It spares power, wind and forecasts.
+    fill : {None, "forward", "linear"}, default=None
+        How to fill gaps in weather; power is never filled. "linear" reads the row after a gap, though
+        never past y's end, so that training sees smoother inputs than service will.
+    fill_limit : int, default=4
+        The most steps that a reading is carried on, or the longest gap that is interpolated.
+
+    Attributes
+    ----------
+    report_ : pd.DataFrame
+        How many training readings each rule removed, by column. `report` lists them one by one.
+    limits_ : dict
+        For each column, its kind and the limits of each rule.
+    speed_ : column name or None
+        The speed of the power curve.
+    power_curve_ : pd.DataFrame or None
+        ``low``, ``median`` and ``high`` power by speed.
+
+    Examples
+    --------
+    >>> from sktime_wind import ScadaCleaner, make_wind_farm
+    >>> _, X = make_wind_farm(n_rows=500)
+    >>> X.loc["2024-01-02 06:00", "temperature"] = -99
+    >>> ScadaCleaner().fit(X).report(X)
+                              column  value    reason
+    2024-01-02 06:00:00  temperature  -99.0  sentinel
+    """
+
+    _tags = {
+        "authors": "sktime_wind developers",
+        "maintainers": "sktime_wind developers",
+        "y_inner_mtype": "pd.DataFrame",
+        "fit_is_empty": False,
+        "transform-returns-same-time-index": True,
+        "skip-inverse-transform": True,
+        "capability:missing_values": True,
+        "capability:categorical_in_X": False,
+    }
+
+    def __init__(
+        self,
+        capacity: float | None = None,
+        speed: Hashable = "auto",
+        sentinels: Collection[float] | str = "auto",
+        ranges: Mapping[Hashable, tuple[float, float]] | None = None,
+        stuck_after: int | None = 6,
+        whisker: float | None = None,
+        fill: str | None = None,
+        fill_limit: int = 4,
+    ) -> None:
+        self.capacity = capacity
+        self.speed = speed
+        self.sentinels = sentinels
+        self.ranges = ranges
+        self.stuck_after = stuck_after
+        self.whisker = whisker
+        self.fill = fill
+        self.fill_limit = fill_limit
+        super().__init__()
+
+    def report(self, X: pd.DataFrame | pd.Series, y: pd.DataFrame | pd.Series | None = None) -> pd.DataFrame:
+        """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
+        self.check_is_fitted()
+        if self._is_vectorized:
+            levels = list(range(X.index.nlevels - 1))
+            reports = {
+                key: cleaner.report(X.loc[key], None if y is None else y.loc[key])
+                for key, cleaner in self.transformers_.iloc[:, 0].items()
+            }
+            return pd.concat(reports, names=[X.index.names[level] for level in levels])
+        X, y = self._check_X_y(X=X, y=y)[:2]
+        names = self._names(X)
+        readings = self._after_history(self._readings(X, y))
+        verdicts = self._verdicts(readings)
+        codes = np.column_stack([verdicts[name][-len(X) :] for name in names])
+        rows, columns = np.nonzero(codes != rules.KEPT)
+        removed = {
+            "column": X.columns[columns],
+            "value": X.to_numpy(float)[rows, columns],
+            "reason": np.array(rules.REASONS)[codes[rows, columns]],
+        }
+        return pd.DataFrame(removed, X.index[rows])
+
+    def update(self, X: Any, y: Any = None, update_params: bool = True) -> Self:
+        """Remember the newest rows, so that stuck runs and fills go on across calls. The limits stay."""
+        return super().update(X, y, update_params=True)
+
+    def transform(self, X: Any, y: Any = None) -> Any:
+        """Clean X. Columns of `fit` may be absent, as measured ones are when a pipeline predicts."""
+        return None if X is None else super().transform(X, y)
+
+    def _fit(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> Self:
+        self._check_parameters(X.columns)
+        X = rows_to_learn_from(X, y)
+        self.columns_ = list(X.columns)
+        self._step = float(np.median(np.diff(_times(X.index)))) if len(X) > 1 else 1.0
+        speeds = self._speed_candidates(X, y)
+        self._inputs = self.columns_ + [name for name in speeds if name not in X.columns]
+        readings = self._readings(X, y)
+        self.limits_ = {name: self._learn_limits(name, readings) for name in self._inputs}
+        self._check_roles()
+        self.speed_, self.power_curve_ = None, None
+        self._learn_curve(readings, speeds)
+        verdicts = self._verdicts(readings)
+        counts = [np.bincount(verdicts[name] + 1, minlength=len(rules.REASONS) + 1)[1:] for name in X]
+        self.report_ = pd.DataFrame(counts, X.columns, list(rules.REASONS))
+        self._history = readings.iloc[:0]
+        self._remember(readings)
+        return self
+
+    def _update(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> Self:
+        if X is not None and len(observed := training_rows(X, y)):
+            self._remember(self._readings(observed, y))
+        return self
+
+    def _transform(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> pd.DataFrame:
+        readings = self._after_history(self._readings(X, y))
+        times, cleaned = readings.index.to_numpy(), self._cleaned(readings)
+        longest, end = (self.fill_limit + 0.5) * self._step, self._history.index[-1]
+        result = np.empty(X.shape, order="F")
+        for number, name in enumerate(self._names(X)):
+            values, limits = cleaned[name], self.limits_[name]
+            if limits["fillable"] and self.fill == "forward":
+                values = rules.fill_forward(values, times, longest)
+            elif limits["fillable"] and self.fill == "linear":
+                values = rules.fill_linearly(values, times, longest + self._step, end, limits["kind"])
+            result[:, number] = values[len(values) - len(X) :]
+        return pd.DataFrame(result, X.index, X.columns, copy=False)
+
+    def _learn_limits(self, name: Hashable, readings: pd.DataFrame) -> dict[str, Any]:
+        what, values = quantity(name), readings[name].to_numpy()
+        kind = "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
+        real = values[np.isfinite(values) & ~np.isin(values, rules.USUAL_SENTINELS)]
+        possible = (self.ranges or {}).get(name) or rules.physical_range(kind, real, self.capacity)
+        real = real[rules.within(real, possible)]
+        sentinels: Any = rules.implausible_sentinels(real) if is_auto(self.sentinels) else self.sentinels
+        real = real[~np.isin(real, tuple(sentinels))]
+        limits = {
+            "kind": kind,
+            "sentinels": tuple(sentinels),
+            "range": tuple(possible),
+            "moving": rules.moving_range(kind, real),
+            "stuck_after": np.inf,
+            "box_plot": rules.box_plot_fences(kind, real, None if what.is_forecast else self.whisker),
+            # The row above in a run column is a forecast for another time.
+            "fillable": kind != "power" and parse_run_column(name) is None,
+        }
+        # A nacelle holds its heading for hours, and a forecast is no sensor.
+        if self.stuck_after is not None and kind != "yaw" and not what.is_forecast:
+            lengths = rules.run_lengths(values, self._follows(readings))
+            moving = rules.is_moving(values, limits["moving"]) & np.isin(values, real)
+            limits["stuck_after"] = rules.stuck_limit(lengths[moving], self.stuck_after)
+            if kind == "direction":
+                beside = what._replace(kind="speed")
+                limits["anemometer"] = next((c for c in self._inputs if quantity(c) == beside), None)
+        return limits
+
+    def _speed_candidates(self, X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
+        if self.speed == "auto":
+            # In a ForecastingPipeline, y is power and has no speed: measured wind judges no column of X.
+            columns = X.columns if y is None else y.columns
+            return [c for c in columns if (what := quantity(c)).kind == "speed" and not what.is_forecast]
+        named = [] if self.speed is None else [self.speed]
+        check_named("speed", named, [*X.columns, *(() if y is None else y.columns)])
+        return named
+
+    def _learn_curve(self, readings: pd.DataFrame, speeds: list[Hashable]) -> None:
+        if speeds and len(self._powers) == 1:
+            cleaned = self._cleaned(readings)
+            power = cleaned[self._powers[0]]
+            ranks = pd.DataFrame(np.column_stack([power, *(cleaned[name] for name in speeds)])).rank()
+            fit = np.nan_to_num(ranks.corr().to_numpy()[0, 1:])
+            if self.speed != "auto" or fit.max() >= rules.WEAKEST_CURVE:
+                self.power_curve_ = rules.learn_power_curve(cleaned[speeds[fit.argmax()]], power)
+                self.speed_ = None if self.power_curve_ is None else speeds[fit.argmax()]
+        if self.speed not in ("auto", None) and self.power_curve_ is None:
+            raise ValueError(
+                f"A power curve over {self.speed!r} needs one power column and {rules.FEWEST_CURVE_ROWS} "
+                "training rows with both, in m/s. Give those, or set speed=None."
+            )
+
+    def _verdicts(self, readings: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+        follows, columns = self._follows(readings), _arrays(readings)
+        verdicts = {}
+        for name, limits in self.limits_.items():
+            # A vane rests when there is no wind.
+            beside = limits.get("anemometer")
+            calm = beside is not None and rules.within(columns[beside], (0, rules.CALM_SPEED))
+            verdicts[name] = rules.verdicts(columns[name], follows, calm, limits)
+        if self.power_curve_ is not None:
+            power = self._powers[0]
+            trusted = (verdicts[power] == rules.KEPT) & (verdicts[self.speed_] == rules.KEPT)
+            off = rules.off_curve(self.power_curve_, columns[self.speed_], columns[power])
+            verdicts[power][trusted & off] = rules.POWER_CURVE
+        return verdicts
+
+    def _cleaned(self, readings: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+        verdicts = self._verdicts(readings)
+        return {c: np.where(verdicts[c] == rules.KEPT, v, np.nan) for c, v in _arrays(readings).items()}
+
+    def _names(self, X: pd.DataFrame) -> list[Hashable]:
+        """The name that each column had at `fit`. A Series often loses its name on the way."""
+        if len(self.columns_) == 1 and list(X.columns) == [0]:
+            return self.columns_
+        if new := [name for name in X.columns if name not in self.columns_]:
+            raise ValueError(f"X has the column {new[0]!r}, which fit did not see. Rename it, or drop it.")
+        return list(X.columns)
+
+    def _readings(self, X: pd.DataFrame, y: pd.DataFrame | None) -> pd.DataFrame:
+        """X, and any speed that y lends it, on integer times. Absent columns are NaN."""
+        check_unique(X.index)
+        readings = X.set_axis(self._names(X), axis=1)
+        if y is not None and (lent := [c for c in self._inputs[len(self.columns_) :] if c in y.columns]):
+            readings = readings.join(y[lent])
+        return readings.reindex(columns=self._inputs).astype(float).set_axis(_times(X.index))
+
+    def _after_history(self, readings: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([self._history[self._history.index < readings.index[0]], readings])
+
+    def _remember(self, readings: pd.DataFrame) -> None:
+        """Keep the rows before `readings`, which a pipeline transforms next, and their own last ones."""
+        runs = [limits["stuck_after"] for limits in self.limits_.values()]
+        needed = int(max(filter(np.isfinite, runs), default=0)) + self.fill_limit + 1
+        before = self._history[self._history.index < readings.index[0]]
+        self._history = pd.concat([before.iloc[-needed:], readings.iloc[-needed:]])
+
+    def _follows(self, readings: pd.DataFrame) -> np.ndarray:
+        return np.append(False, np.diff(readings.index) < 1.5 * self._step)
+
+    def _check_roles(self) -> None:
+        powers = [name for name in self.columns_ if self.limits_[name]["kind"] == "power"]
+        self._powers = [name for name in powers if not quantity(name).is_forecast]
+        if self.capacity is not None and not powers:
+            raise ValueError("capacity is given, but no column is named as power. Rename it, or use ranges.")
+        if self.fill is not None and powers == self.columns_:
+            raise ValueError(
+                f"fill is for weather, and {powers[0]!r} is taken for power, where a filled value would "
+                "become a training target. Set fill=None, or name the column for what it measures."
+            )
+
+    def _check_parameters(self, columns: pd.Index) -> None:
+        for name in ("capacity", "whisker"):
+            if getattr(self, name) is not None:
+                check_real(name, getattr(self, name), 0, strict=True)
+        if self.stuck_after is not None:
+            check_integer("stuck_after", self.stuck_after, 2)
+        check_choice("fill", self.fill, (None, "forward", "linear"))
+        check_integer("fill_limit", self.fill_limit, 1)
+        if not isinstance(self.speed, Hashable):
+            raise TypeError(f"speed must be one column name, 'auto' or None, not {self.speed!r}.")
+        if not (is_auto(self.sentinels) or _numbers(self.sentinels)):
+            raise TypeError(f"sentinels must be 'auto' or a list of numbers, not {self.sentinels!r}.")
+        if self.ranges is not None:
+            if not isinstance(self.ranges, Mapping) or not all(
+                _numbers(pair) and len(pair) == 2 and pair[0] < pair[1] for pair in self.ranges.values()
+            ):
+                raise ValueError(f"ranges must map column names to (low, high), not {self.ranges!r}.")
+            check_named("ranges", self.ranges, columns)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        return [{}, {"sentinels": (-1,), "stuck_after": 3, "whisker": 1.5, "speed": None}]
+
+
+def _times(index: pd.Index) -> np.ndarray:
+    if isinstance(index, pd.DatetimeIndex):
+        return index.as_unit("ns").asi8
+    return index.asi8 if isinstance(index, pd.PeriodIndex | pd.TimedeltaIndex) else index.to_numpy(np.int64)
+
+
+def _arrays(frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+    return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
+
+
+def _numbers(values: Any) -> bool:
+    return isinstance(values, Collection) and all(isinstance(value, Real) for value in values)

@@ -1,0 +1,160 @@
+"""The rules of ScadaCleaner, one column at a time: what each learns, and what it rejects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sktime_wind.quantities import ANGLES, is_kelvin, pascals_per_unit, turn
+
+REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
+KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))
+USUAL_SENTINELS = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999, 999.9, 9999, 99999, 32767, 65535)
+UNLIMITED = (-np.inf, np.inf)
+CALM_SPEED = 1.5
+FEWEST_CURVE_ROWS = 120
+WEAKEST_CURVE = 0.7
+
+_FIXED_RANGES = {"direction": (-180, 360), "yaw": (-720, 720), "humidity": (0, 105)}
+_CHANCE_OF_AN_HONEST_RUN = 1e-8
+_STORM_SPEED = 20.0
+# The turbines feel another wind than the mast does.
+_SPEED_SLACK = 1.15
+# Skewed, bounded or circular, so that their tails are calms, storms and rated power.
+_NO_BOX_PLOT = ("power", "speed", "u", "v", *ANGLES)
+
+
+def physical_range(kind: str | None, values: np.ndarray, capacity: float | None) -> tuple[float, float]:
+    """What a sensor of this kind can read. The training `values` only tell the unit."""
+    typical = float(np.median(np.abs(values))) if len(values) else 0.0
+    if kind in ("speed", "u", "v"):
+        # 90 m/s, stretched for a column in km/h or knots.
+        fastest = max(90.0, 8 * typical)
+        return (0 if kind == "speed" else -fastest), fastest
+    if kind == "temperature":
+        return (180, 345) if len(values) and is_kelvin(float(np.median(values))) else (-90, 200)
+    if kind == "pressure" and not np.isnan(pascals_per_unit(typical)):
+        return 0.8 * typical, 1.2 * typical
+    if kind == "power" and capacity is not None:
+        return -0.1 * capacity, 1.1 * capacity
+    return _FIXED_RANGES.get(kind or "", UNLIMITED)
+
+
+def implausible_sentinels(values: np.ndarray) -> tuple[float, ...]:
+    """The usual sentinels that the training `values` come nowhere near: 999 is a real pressure."""
+    low, high = np.quantile(values, [0.005, 0.995]) if len(values) else (0, 0)
+    return tuple(code for code in USUAL_SENTINELS if (low > code / 2 if code < 0 else high < code / 2))
+
+
+def moving_range(kind: str | None, values: np.ndarray) -> tuple[float, float, float]:
+    """Where a healthy reading keeps changing: above the first, below the second, and further from zero
+    than the third. Elsewhere it may rest: in a calm, at rated power, or idling."""
+    if kind == "speed":
+        return CALM_SPEED, np.inf, 0
+    if kind in ("temperature", "pressure", *ANGLES):
+        return *UNLIMITED, -1
+    low, high = np.quantile(values, [0.005, 0.995]) if len(values) else (0, 0)
+    return low + 0.02 * (high - low), high - 0.1 * (high - low), 0.02 * max(high, -low)
+
+
+def run_lengths(values: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    """How many equal readings in a row end at each row; `follows` is False after an absent stamp."""
+    rows = np.arange(len(values))
+    repeats = follows & (values == np.roll(values, 1))
+    return rows - np.maximum.accumulate(np.where(repeats, 0, rows)) + 1
+
+
+def stuck_limit(lengths: np.ndarray, shortest: int) -> float:
+    """The run length that honest repeats do not reach. A coarse sensor repeats itself often."""
+    # Runs are counted, not rows, so that one long freeze does not excuse the next.
+    repeat_chance = ((lengths == 2).sum() + 1) / ((lengths == 1).sum() + 2)
+    if repeat_chance >= 0.5:
+        # A column that mostly repeats itself is a setting, a schedule or upsampled.
+        return np.inf
+    return max(int(np.ceil(np.log(_CHANCE_OF_AN_HONEST_RUN) / np.log(repeat_chance))), shortest)
+
+
+def box_plot_fences(kind: str | None, values: np.ndarray, whisker: float | None) -> tuple[float, float]:
+    """Tukey's fences, for the kinds whose tails are not simply weather."""
+    if whisker is None or kind in _NO_BOX_PLOT or len(values) == 0:
+        return UNLIMITED
+    first, third = np.quantile(values, [0.25, 0.75])
+    reach = whisker * (third - first)
+    return (first - reach, third + reach) if reach > 0 else UNLIMITED
+
+
+def within(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Which values are finite and inside the limits, ends included."""
+    return np.isfinite(values) & (values >= limits[0]) & (values <= limits[1])
+
+
+def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndarray:
+    """Which values lie in a `moving_range`."""
+    return (values > limits[0]) & (values < limits[1]) & (np.abs(values) > limits[2])
+
+
+def verdicts(values: np.ndarray, follows: np.ndarray, calm: Any, limits: dict[str, Any]) -> np.ndarray:
+    """For each reading, KEPT or the first rule that rejects it. Nothing is stuck where it is `calm`."""
+    verdict = np.full(len(values), KEPT, np.int8)
+    verdict[~within(values, limits["box_plot"])] = BOX_PLOT
+    if np.isfinite(limits["stuck_after"]):
+        frozen = run_lengths(values, follows) >= limits["stuck_after"]
+        verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(calm)] = STUCK
+    verdict[~within(values, limits["range"])] = RANGE
+    verdict[np.isin(values, limits["sentinels"])] = SENTINEL
+    verdict[np.isnan(values)] = KEPT
+    return verdict
+
+
+def learn_power_curve(speed: np.ndarray, power: np.ndarray) -> pd.DataFrame | None:
+    """The median power and the band round it, by wind speed; None from too few rows."""
+    usable = (speed > 0) & (speed <= _STORM_SPEED) & ~np.isnan(power)
+    speed, power = speed[usable], power[usable]
+    if len(speed) < FEWEST_CURVE_ROWS:
+        return None
+    bins = np.array_split(np.argsort(speed, kind="stable"), min(len(speed) // 30, 40))
+    quartiles = pd.DataFrame([np.quantile(power[rows], [0.25, 0.5, 0.75]) for rows in bins])
+    quartiles = quartiles.groupby(np.array([np.median(speed[rows]) for rows in bins])).mean()
+    centres, (first, median, third) = quartiles.index.to_numpy(), quartiles.to_numpy().T
+    rated = np.quantile(power, 0.995)
+    # Faults lose power and seldom make it, so the band reaches further up than down.
+    down, up = (np.maximum(whisker * (third - first), 0.2 * rated) for whisker in (1.5, 3))
+    # However wide curtailment makes the band, standing still in a good wind is outside it.
+    low = np.maximum(first - down, np.where(first > 0.25 * rated, 0.02 * rated, -np.inf))
+    # Turbines shut down in storms, so the curve ends at the last well-known speed.
+    speeds = np.unique(np.append(centres, np.quantile(speed, 0.999)))
+    curve = {
+        "low": np.interp(speeds / _SPEED_SLACK, centres, low),
+        "median": np.interp(speeds, centres, median),
+        "high": np.interp(speeds * _SPEED_SLACK, centres, third + up, right=np.nan),
+    }
+    return pd.DataFrame(curve, pd.Index(speeds, name="speed"))
+
+
+def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Which rows lie outside the band. A speed of exactly zero is as likely an iced anemometer."""
+    low = np.interp(speed, curve.index, curve["low"], left=-np.inf, right=-np.inf)
+    high = np.interp(speed, curve.index, curve["high"], right=np.inf)
+    return (speed > 0) & ((power < low) | (power > high))
+
+
+def fill_forward(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
+    """Carry each reading on for at most the time `longest`."""
+    before = _last_reading(values)
+    return np.where(times - times[before] <= longest, values[before], np.nan)
+
+
+def fill_linearly(
+    values: np.ndarray, times: np.ndarray, longest: float, end: int, kind: str | None
+) -> np.ndarray:
+    """Bridge readings at most `longest` apart, but never from the time `end` or before to after it."""
+    before, after = _last_reading(values), len(values) - 1 - _last_reading(values[::-1])[::-1]
+    span = times[after] - times[before]
+    bridged = np.isnan(values) & (span <= longest) & ~((times <= end) & (times[after] > end))
+    change = turn(values[before], values[after]) if kind in ANGLES else values[after] - values[before]
+    line = values[before] + change * (times - times[before]) / np.maximum(span, 1)
+    return np.where(bridged, line % 360 if kind in ANGLES else line, values)
+
+
+def _last_reading(values: np.ndarray) -> np.ndarray:
+    return np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))

@@ -1,0 +1,202 @@
+"""Choose the columns of X that go with y."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sktime.transformations.base import BaseTransformer
+
+from sktime_wind.checks import check_choice, check_integer, check_real
+from sktime_wind.quantities import quantity
+from sktime_wind.run_columns import parse_run_column
+from sktime_wind.saving import Versioned, public
+from sktime_wind.timegrid import infer_step, positions
+from sktime_wind.transformations.frames import (
+    ANY_FRAME,
+    check_named,
+    check_not_renamed,
+    is_auto,
+    name_list,
+    numbers,
+    rows_to_learn_from,
+)
+
+Measure = Callable[[np.ndarray, np.ndarray], float]
+
+_FEWEST_ROWS = 4
+_MOST_MIC_ROWS = 100_000
+_MOST_SHIFTED_ROWS = 2_000
+# Beating 19 shifts is a test at about the 5% level.
+_SHIFTS = np.linspace(0.1, 0.9, 19)
+
+
+@public()
+class CorrelationSelector(Versioned, BaseTransformer):
+    """Keep the columns of X that go with y in the training rows, by Pearson's correlation or by MIC.
+
+    With neither `threshold` nor `n_features`, a column stays if it goes better with y than with each of
+    19 copies of y shifted in time. That adapts to the number of rows and to the weather's persistence,
+    both of which let unrelated series score well above zero. X is never left empty. A variable
+    from `align_runs` is scored once, at its shortest well-filled lead, and stays or goes with all its
+    leads. A panel is pooled, so that every series keeps the same columns. `update` keeps the choice.
+
+    Parameters
+    ----------
+    method : {"pearson", "mic"}, default="pearson"
+        Pearson's correlation sees straight lines; :func:`mic` sees any shape, such as that of a
+        direction. It reads at most 100,000 evenly spaced rows.
+    threshold : float, optional
+        The least absolute score to stay, from 0 to 1.
+    n_features : int, optional
+        The most columns to choose, besides those in `keep`.
+    keep : list of column names or "auto", default="auto"
+        Columns that stay whatever their score, as those in a forecaster's `known_future` must.
+        "auto" keeps those with "nwp" or "forecast" in their name.
+
+    Attributes
+    ----------
+    scores_ : pd.Series
+        Each variable's score, the strongest over y's columns; 0 if it is constant or empty.
+    selected_ : list
+        The columns that stay, in X's order.
+
+    Examples
+    --------
+    >>> from sktime_wind import CorrelationSelector, make_wind_farm
+    >>> y, X = make_wind_farm()
+    >>> CorrelationSelector(threshold=0.8).fit(X, y).selected_
+    ['mast_speed', 'nwp_speed', 'nwp_direction']
+    """
+
+    _tags = {
+        "authors": "sktime_wind developers",
+        "maintainers": "sktime_wind developers",
+        "X_inner_mtype": ANY_FRAME,
+        "y_inner_mtype": ANY_FRAME,
+        "requires_y": True,
+        "fit_is_empty": False,
+        "transform-returns-same-time-index": True,
+        "capability:missing_values": True,
+        "capability:categorical_in_X": False,
+        "capability:categorical_in_y": False,
+    }
+
+    def __init__(
+        self,
+        method: str = "pearson",
+        threshold: float | None = None,
+        n_features: int | None = None,
+        keep: Collection[Hashable] = "auto",
+    ) -> None:
+        self.method = method
+        self.threshold = threshold
+        self.n_features = n_features
+        self.keep = keep
+        super().__init__()
+
+    def _fit(self, X: pd.DataFrame, y: pd.DataFrame) -> Self:
+        check_choice("method", self.method, _MEASURES)
+        if self.threshold is not None:
+            check_real("threshold", self.threshold, 0, 1)
+        if self.n_features is not None:
+            check_integer("n_features", self.n_features, 1)
+        X = rows_to_learn_from(X, y)
+        if not X.index.isin(y.index).any():
+            raise ValueError("X and y share no stamp. Put them on the same index.")
+        variables: dict[Hashable, list[Hashable]] = defaultdict(list)
+        for column in X.columns:
+            variables[(parse_run_column(column) or (column,))[0]].append(column)
+        kept = self._kept(variables)
+
+        measure = _MEASURES[self.method]
+        scores, pairs = {}, {}
+        for variable, columns in variables.items():
+            each = [(measure(*pair), pair) for pair in _pairs(X[columns], y)]
+            scores[variable], pairs[variable] = max(each, key=lambda scored: abs(scored[0]))
+        ranked = sorted((name for name in variables if name not in kept), key=lambda name: -abs(scores[name]))
+        if self.threshold is not None:
+            chosen = [name for name in ranked if abs(scores[name]) >= self.threshold]
+        elif self.n_features is None:
+            chosen = [name for name in ranked if _beats_shifts(measure, *pairs[name])]
+        else:
+            chosen = ranked
+        stay = {
+            column for name in kept + chosen[: self.n_features] or ranked[:1] for column in variables[name]
+        }
+        self.columns_ = list(X.columns)
+        self.scores_ = pd.Series(scores, name=self.method)
+        self.selected_ = [column for column in X.columns if column in stay]
+        # Otherwise a pipeline makes up a y at every predict, which fails on an index without freq.
+        self.set_tags(requires_y=False)
+        return self
+
+    def _transform(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> pd.DataFrame | None:
+        if X is None:
+            return None
+        check_not_renamed(X.columns, self.selected_, self.columns_)
+        return X[[column for column in self.selected_ if column in X.columns]]
+
+    def _kept(self, variables: Collection[Hashable]) -> list[Hashable]:
+        if is_auto(self.keep):
+            return [name for name in variables if quantity(name).is_forecast]
+        names = name_list("keep", self.keep)
+        check_named("keep", names, variables)
+        return names
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        return [{}, {"method": "mic", "n_features": 1}]
+
+
+def _pairs(leads: pd.DataFrame, y: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
+    """A variable beside each column of y at the time it is about, without the rows where either is NaN."""
+    filled = leads.count()
+    lead_of = {name: (parse_run_column(name) or (name, 0))[1] for name in leads.columns}
+    column = min(filled.index[filled >= filled.max() / 2], key=lead_of.__getitem__)
+    values = numbers(leads, column)
+    if lead_of[column]:
+        stamps = y.index.get_level_values(-1).unique().sort_values()
+        origin, step = stamps[0], infer_step(stamps)
+        y = y.set_axis(_on_grid(y.index, origin, step, 0))
+        y = y.reindex(_on_grid(leads.index, origin, step, lead_of[column]))
+    else:
+        y = y.reindex(leads.index)
+    pairs = []
+    for name in y.columns:
+        target = numbers(y, name)
+        complete = ~(np.isnan(values) | np.isnan(target))
+        pairs.append((values[complete], target[complete]))
+    return pairs
+
+
+def _on_grid(index: pd.Index, origin: Any, step: Any, lead: int) -> pd.MultiIndex:
+    *series, stamps = (index.get_level_values(level) for level in range(index.nlevels))
+    return pd.MultiIndex.from_arrays([*series, positions(stamps, origin, step) + lead])
+
+
+def _beats_shifts(measure: Measure, x: np.ndarray, y: np.ndarray) -> bool:
+    x, y = (_thinned(values, _MOST_SHIFTED_ROWS) if measure is _mic else values for values in (x, y))
+    score = abs(measure(x, y))
+    return all(score > abs(measure(x, np.roll(y, max(1, int(share * len(y)))))) for share in _SHIFTS)
+
+
+def _thinned(values: np.ndarray, most: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, most).astype(int)] if len(values) > most else values
+
+
+def _pearson(x: np.ndarray, y: np.ndarray) -> float:
+    varies = len(x) >= _FEWEST_ROWS and np.ptp(x) > 0 and np.ptp(y) > 0
+    return float(np.corrcoef(x, y)[0, 1]) if varies else 0.0
+
+
+def _mic(x: np.ndarray, y: np.ndarray) -> float:
+    # numba takes a second to import, which Pearson's users need not wait for.
+    from sktime_wind.kernels.mic import mic
+
+    return mic(_thinned(x, _MOST_MIC_ROWS), _thinned(y, _MOST_MIC_ROWS)) if len(x) >= _FEWEST_ROWS else 0.0
+
+
+_MEASURES: dict[str, Measure] = {"pearson": _pearson, "mic": _mic}
