@@ -133,7 +133,7 @@ def test_direct_reduction_earns_no_skill_when_X_is_y(treatment):
     walk = random_walk(300)
     copy = walk.to_frame("copy")
     model = DirectReductionForecaster(LinearRegression(), window_length=2, X_treatment=treatment)
-    result = backtest(model, walk, copy, fh=2, start=0.6, step=20)
+    result = backtest(model, walk, copy, fh=2, start=0.6, step=10)
     assert abs(result.scores().skill.item()) < 0.15
 
 
