@@ -54,16 +54,16 @@ def pinball(actual: np.ndarray, quantiles: np.ndarray, alpha: np.ndarray) -> flo
     return mean(np.maximum(alpha * shortfall, (alpha - 1) * shortfall))
 
 
-def ramps(actual_change: np.ndarray, forecast_change: np.ndarray, threshold: float) -> dict[str, float]:
-    """Count of ramps, the share that were forecast, and the share of other spans given a false one."""
-    seen = ~np.isnan(actual_change + forecast_change)
+def ramps(
+    actual_change: np.ndarray, forecast_change: np.ndarray, threshold: float, weights: Weights = None
+) -> dict[str, float]:
+    """Count of ramps, the share that were forecast, and the share of other windows given a false one."""
     actual, forecast = (
-        np.sign(change[seen]) * (np.abs(change[seen]) >= threshold)
-        for change in (actual_change, forecast_change)
+        np.sign(each) * (np.abs(each) >= threshold) for each in (actual_change, forecast_change)
     )
-    ramped = actual != 0
+    weights, ramped = np.ones(len(actual)) if weights is None else weights, actual != 0
     return {
         "n_ramps": int(ramped.sum()),
-        "hit_rate": mean(forecast[ramped] == actual[ramped]),
-        "false_alarm_rate": mean(forecast[~ramped] != 0),
+        "hit_rate": mean(forecast[ramped] == actual[ramped], weights[ramped]),
+        "false_alarm_rate": mean(forecast[~ramped] != 0, weights[~ramped]),
     }

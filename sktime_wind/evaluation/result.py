@@ -195,7 +195,8 @@ class BacktestResult(Versioned):
             (values[:, ends] - values[:, starts]) / capacity[:, ends]
             for values in (self.actuals.to_numpy(), self.forecasts.to_numpy())
         )
-        return pd.Series(formulas.ramps(actual, forecast, threshold))
+        seen = ~np.isnan(actual)
+        return pd.Series(formulas.ramps(actual[seen], forecast[seen], threshold))
 
     def _target_rows(self) -> np.ndarray:
         return self.y.index.get_indexer(self.forecasts.index)[:, None] + self.forecasts.columns.to_numpy()

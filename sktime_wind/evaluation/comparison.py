@@ -1,0 +1,197 @@
+"""Several forecasters on the same cutoffs, in one table."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster
+from sktime.utils.parallel import parallelize
+
+from sktime_wind.checks import check_choice
+from sktime_wind.evaluation import formulas, inputs
+from sktime_wind.evaluation.backtesting import backtest
+from sktime_wind.evaluation.result import BacktestResult
+from sktime_wind.evaluation.significance import diebold_mariano
+
+PERSISTENCE = "persistence"
+_BACKENDS = (None, "None", "loky", "multiprocessing", "threading", "joblib", "dask")
+
+Results = dict[Hashable, BacktestResult]
+
+
+def compare(
+    forecasters: Any,
+    y: pd.Series | None = None,
+    X: pd.DataFrame | None = None,
+    fh: Any = None,
+    start: Any = None,
+    step: int = 1,
+    *,
+    reference: Hashable = PERSISTENCE,
+    **options: Any,
+) -> pd.DataFrame:
+    """Backtest several forecasters, and score them on the cutoffs and leads that all of them forecast.
+
+    Parameters
+    ----------
+    forecasters : dict or list
+        Forecasters, finished `BacktestResult` objects or both. A dict's keys name the rows; a list's
+        are named by class.
+    y, X, fh, start, step
+        As in `backtest`. Finished results need none of them.
+    reference : name, default="persistence"
+        The row that skill and significance are measured against.
+    **options
+        ``backend`` and ``backend_params`` as in `backtest_each`, and any other argument of `backtest`.
+
+    Returns
+    -------
+    pd.DataFrame
+        A row per forecaster and one for persistence, lowest MSE first. The columns are those of
+        `BacktestResult.scores`, then dm_statistic and dm_pvalue (the Diebold-Mariano test of squared
+        errors against the reference; negative is better), skipped, fit_seconds and predict_seconds.
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, compare, make_wind_farm
+    >>> y, X = make_wind_farm(n_rows=1000)
+    >>> sorted(compare({"nielsen": NielsenForecaster()}, y, fh=12).index)
+    ['nielsen', 'persistence']
+    """
+    entries = _named(forecasters)
+    check_choice("reference", reference, dict.fromkeys([*entries, PERSISTENCE]))
+    results = on_common_ground(backtest_each(entries, y, X, fh, start, step, **options))
+    baseline = results[reference].errors
+    overlap = _overlap(results[reference])
+    observed = baseline.notna().to_numpy()
+    rows = []
+    for name, result in results.items():
+        errors = result.errors
+        row = result.scores().to_dict("records")[0]
+        row["skill"] = formulas.skill(errors.to_numpy()[observed], baseline.to_numpy()[observed])
+        testable = name != reference and observed.any(axis=1).sum() > overlap
+        test = diebold_mariano(errors, baseline, overlap) if testable else (np.nan, np.nan)
+        row["dm_statistic"], row["dm_pvalue"] = test
+        rows.append(row)
+    table = pd.DataFrame(rows, pd.Index(list(results), name="forecaster", tupleize_cols=False))
+    table = table[list(max(rows, key=len))]
+    table["skipped"] = [result.n_skipped for result in results.values()]
+    table["fit_seconds"] = [result.fit_seconds for result in results.values()]
+    table["predict_seconds"] = [result.predict_seconds for result in results.values()]
+    return table.sort_values("mse", kind="stable")
+
+
+def backtest_each(
+    forecasters: Any,
+    y: pd.Series | None = None,
+    X: pd.DataFrame | None = None,
+    fh: Any = None,
+    start: Any = None,
+    step: int = 1,
+    *,
+    backend: str | None = None,
+    backend_params: dict[str, Any] | None = None,
+    **options: Any,
+) -> Results:
+    """Backtest several forecasters and keep the results, for `compare` and the plots.
+
+    Parameters
+    ----------
+    forecasters, y, X, fh, start, step
+        As in `compare`.
+    backend : {None, "loky", "multiprocessing", "threading", "joblib", "dask"}
+        sktime's parallel backend, which gets one task per forecaster.
+    backend_params : dict, optional
+        For ``joblib.Parallel`` or ``dask.compute``, such as ``{"n_jobs": 2}``.
+    **options
+        Any other argument of `backtest`. ``alpha`` goes to the forecasters that give quantiles.
+
+    Returns
+    -------
+    dict
+        A `BacktestResult` per name.
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, make_wind_farm
+    >>> from sktime_wind.evaluation import backtest_each
+    >>> y, X = make_wind_farm(n_rows=1000)
+    >>> backtest_each({"nielsen": NielsenForecaster()}, y, fh=4)
+    {'nielsen': BacktestResult(NielsenForecaster, 197 cutoffs by 4 leads, 0 skipped)}
+    """
+    check_choice("backend", backend, _BACKENDS)
+    entries = _named(forecasters)
+    pending = [(name, entry) for name, entry in entries.items() if isinstance(entry, BaseForecaster)]
+    if pending and y is None:
+        raise TypeError(f"y is required, to backtest {pending[0][0]!r}.")
+    arguments = {"y": y, "X": X, "fh": fh, "start": start, "step": step, **options}
+    if not pending and (unused := [key for key in options if options[key] is not None]):
+        raise ValueError(f"{unused[0]} has no effect on finished results. Pass it to backtest.")
+    finished = parallelize(_backtest_one, pending, arguments, backend, backend_params)
+    return entries | {name: result for (name, _), result in zip(pending, finished, strict=True)}
+
+
+def on_common_ground(results: Any) -> Results:
+    """Results cut to their shared cutoffs and leads, with one capacity, and persistence beside them."""
+    results = _named(results)
+    for name, result in results.items():
+        if not isinstance(result, BacktestResult):
+            raise TypeError(f"{name!r} is a forecaster. Pass the result of its backtest.")
+    frames = [result.forecasts for result in results.values()]
+    cutoffs = reduce(lambda shared, frame: shared[shared.isin(frame.index)], frames, frames[0].index)
+    leads = reduce(lambda shared, frame: shared[shared.isin(frame.columns)], frames, frames[0].columns)
+    if len(cutoffs) == 0 or len(leads) == 0:
+        raise ValueError("These backtests share no cutoff or no lead. Give them the same fh, start and step.")
+    if len({tuple(result.alpha) for result in results.values()} - {()}) > 1:
+        raise ValueError("These backtests have quantiles at different levels. Give them the same alpha.")
+    capacity = next((result.capacity for result in results.values() if result.capacity is not None), None)
+    shared = {name: replace(each.select(cutoffs, leads), capacity=capacity) for name, each in results.items()}
+    first_name, first = next(iter(shared.items()))
+    for name, result in shared.items():
+        if not np.allclose(result.actuals, first.actuals, rtol=1e-6, atol=0, equal_nan=True):
+            raise ValueError(f"{name!r} and {first_name!r} were backtested on different series.")
+    persistence = first.persistence()
+    given = shared.setdefault(PERSISTENCE, persistence)
+    if not np.allclose(given.forecasts, persistence.forecasts, rtol=1e-6, atol=0):
+        raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
+    return shared
+
+
+def _named(forecasters: Any) -> dict[Hashable, Any]:
+    if isinstance(forecasters, Mapping):
+        entries = dict(forecasters)
+    else:
+        entries = {}
+        for entry in forecasters if isinstance(forecasters, list | tuple) else [forecasters]:
+            model = entry.forecaster if isinstance(entry, BacktestResult) else entry
+            name = PERSISTENCE if model is None else type(model).__name__
+            if name in entries:
+                raise ValueError(f"Two entries would be named {name!r}. Pass a dict, to name them yourself.")
+            entries[name] = entry
+    if not entries:
+        raise ValueError("forecasters is empty. Pass at least one.")
+    for entry in entries.values():
+        if not isinstance(entry, BaseForecaster | BacktestResult):
+            raise TypeError(f"Expected an sktime forecaster or a backtest's result, not {entry!r}.")
+    return entries
+
+
+def _backtest_one(task: tuple[Hashable, BaseForecaster], meta: dict[str, Any]) -> BacktestResult:
+    name, forecaster = task
+    if not forecaster.get_tag("capability:pred_int"):
+        meta = meta | {"alpha": None}
+    try:
+        return backtest(forecaster, **meta)
+    except Exception as error:
+        error.add_note(f"The forecaster was {name!r}.")
+        raise
+
+
+def _overlap(result: BacktestResult) -> int:
+    """How many successive cutoffs are issued within one horizon, and so share their surprises."""
+    rows = inputs.rows_of(result.forecasts.index, result.y.index)
+    reach = np.searchsorted(rows, rows + result.forecasts.columns.max())
+    return int((reach - np.arange(len(rows))).max())

@@ -1,0 +1,290 @@
+"""Wind power scores as sktime metrics, for `evaluate`, benchmarks and searches.
+
+MSE, MAE, RMSE, pinball loss and coverage are in ``sktime.performance_metrics.forecasting``.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+
+from sktime_wind.checks import check_choice, check_real
+from sktime_wind.evaluation import formulas
+from sktime_wind.evaluation.formulas import Weights
+from sktime_wind.evaluation.metric_base import CapacityMetric, ObservedMetric
+from sktime_wind.evaluation.ramps import RampFalseAlarmRate, RampHitRate
+from sktime_wind.saving import public
+
+__all__ = [
+    "GridAccuracy",
+    "NormalizedBias",
+    "NormalizedMAE",
+    "NormalizedRMSE",
+    "QualificationRate",
+    "R2Score",
+    "RampFalseAlarmRate",
+    "RampHitRate",
+    "SkillScore",
+]
+
+
+@public("sktime_wind.evaluation")
+class R2Score(ObservedMetric):
+    """The share of the actuals' variance that the forecast explains; NaN where they are constant.
+
+    Parameters
+    ----------
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import R2Score
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(R2Score()(actual, forecast).round(3))
+    0.625
+    """
+
+    _tags = {"lower_is_better": False}
+
+    def _score(self, error: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        return formulas.r2(error, actual, weights)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        return [{}, {"multilevel": "uniform_average_time"}]
+
+
+@public("sktime_wind.evaluation")
+class NormalizedMAE(CapacityMetric):
+    """Mean absolute error as a share of capacity.
+
+    Parameters
+    ----------
+    capacity : float
+        Rated power, in the unit of y.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import NormalizedMAE
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(NormalizedMAE(capacity=100)(actual, forecast).round(3))
+    0.15
+    """
+
+    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        return formulas.mae(share, weights)
+
+
+@public("sktime_wind.evaluation")
+class NormalizedRMSE(CapacityMetric):
+    """Root mean squared error as a share of capacity.
+
+    Parameters
+    ----------
+    capacity : float
+        Rated power, in the unit of y.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import NormalizedRMSE
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(NormalizedRMSE(capacity=100)(actual, forecast).round(3))
+    0.173
+    """
+
+    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        return formulas.rmse(share, weights)
+
+
+@public("sktime_wind.evaluation")
+class GridAccuracy(CapacityMetric):
+    """The grid operators' accuracy: 1 − NRMSE.
+
+    Parameters
+    ----------
+    capacity : float
+        Rated power, in the unit of y.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import GridAccuracy
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(GridAccuracy(capacity=100)(actual, forecast).round(3))
+    0.827
+    """
+
+    _tags = {"lower_is_better": False}
+
+    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        return formulas.accuracy(share, weights)
+
+
+@public("sktime_wind.evaluation")
+class NormalizedBias(CapacityMetric):
+    """Mean of forecast minus actual, as a share of capacity: positive is an over-forecast.
+
+    Parameters
+    ----------
+    capacity : float
+        Rated power, in the unit of y.
+    absolute : bool, default=False
+        Drop the sign. A search needs this, and refuses the signed bias, whose lowest is not its best.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import NormalizedBias
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(NormalizedBias(capacity=100)(actual, forecast).round(3))
+    0.05
+    """
+
+    def __init__(
+        self,
+        capacity: float,
+        absolute: bool = False,
+        multioutput: Any = "uniform_average",
+        multilevel: str = "uniform_average",
+        by_index: bool = False,
+    ) -> None:
+        check_choice("absolute", absolute, (True, False))
+        self.absolute = absolute
+        super().__init__(capacity, multioutput, multilevel, by_index)
+
+    def get_tag(self, tag_name: str, *args: Any, **kwargs: Any) -> Any:
+        """A tag's value. sktime's searches rank by `lower_is_better`, so the signed bias has none."""
+        if tag_name == "lower_is_better" and not self.absolute:
+            raise ValueError(
+                "The lowest bias is the worst under-forecast. To rank by bias, pass absolute=True."
+            )
+        return super().get_tag(tag_name, *args, **kwargs)
+
+    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        bias = formulas.mean(share, weights)
+        return abs(bias) if self.absolute else bias
+
+
+@public("sktime_wind.evaluation")
+class QualificationRate(CapacityMetric):
+    """The grid operators' qualification rate: the share of errors under a share of capacity.
+
+    Parameters
+    ----------
+    capacity : float
+        Rated power, in the unit of y.
+    threshold : float, default=0.25
+        An error qualifies if it is smaller than this share of capacity.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import QualificationRate
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(QualificationRate(capacity=100)(actual, forecast))
+    0.75
+    """
+
+    _tags = {"lower_is_better": False}
+
+    def __init__(
+        self,
+        capacity: float,
+        threshold: float = formulas.QUALIFYING_ERROR,
+        multioutput: Any = "uniform_average",
+        multilevel: str = "uniform_average",
+        by_index: bool = False,
+    ) -> None:
+        check_real("threshold", threshold, 0, 1, strict=True)
+        self.threshold = threshold
+        super().__init__(capacity, multioutput, multilevel, by_index)
+
+    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+        return formulas.qualification_rate(share, weights, self.threshold)
+
+
+@public("sktime_wind.evaluation")
+class SkillScore(ObservedMetric):
+    """1 − MSE / a reference's MSE; NaN where the reference is perfect.
+
+    The reference is `y_pred_benchmark` if the call has one. Otherwise it is forecast from `y_train`, which
+    `evaluate` and the searches pass.
+
+    Parameters
+    ----------
+    reference : sktime forecaster, optional
+        Fitted on `y_train`, such as `NielsenForecaster`. The default is persistence.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import SkillScore
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(SkillScore()(actual, forecast, y_pred_benchmark=actual + 20))
+    0.25
+    """
+
+    _tags = {"lower_is_better": False, "requires-y-train": True}
+
+    def __init__(
+        self,
+        reference: BaseForecaster | None = None,
+        multioutput: Any = "uniform_average",
+        multilevel: str = "uniform_average",
+        by_index: bool = False,
+    ) -> None:
+        if not (reference is None or isinstance(reference, BaseForecaster)):
+            raise TypeError(f"reference must be an sktime forecaster or None, not {reference!r}.")
+        self.reference = reference
+        super().__init__(multioutput, multilevel, by_index)
+
+    def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
+        benchmark, history = kwargs.get("y_pred_benchmark"), kwargs.get("y_train")
+        if benchmark is None:
+            if history is None:
+                raise ValueError("SkillScore needs a reference forecast. Pass y_train= or y_pred_benchmark=.")
+            benchmark = self._reference_forecast(history, y_true.index)
+        if benchmark.shape != y_true.shape:
+            raise ValueError(
+                f"The reference forecast has shape {benchmark.shape}, and y_true {y_true.shape}."
+            )
+        return [benchmark.to_numpy(float, na_value=np.nan).T]
+
+    def _reference_forecast(self, history: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
+        if self.reference is not None:
+            fh = ForecastingHorizon(index.unique(-1), is_relative=False)
+            return self.reference.clone().fit(history, fh=fh).predict().reindex(index)
+        if index.nlevels > 1:
+            return history.groupby(level=list(range(index.nlevels - 1))).last().loc[index.droplevel(-1)]
+        return history.ffill().iloc[[-1] * len(index)]
+
+    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+        return [forecast - actual, others[0] - actual]
+
+    def _score(self, error: np.ndarray, reference_error: np.ndarray, /, weights: Weights) -> float:
+        return formulas.skill(error, reference_error, weights)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        from sktime.forecasting.naive import NaiveForecaster
+
+        return [{}, {"reference": NaiveForecaster("mean")}]

@@ -1,0 +1,13 @@
+from .forecasts import plot_error_by_lead as plot_error_by_lead
+from .forecasts import plot_forecast as plot_forecast
+from .forecasts import plot_predicted_vs_actual as plot_predicted_vs_actual
+from .forecasts import plot_radar as plot_radar
+from .forecasts import plot_reliability as plot_reliability
+from .forecasts import plot_violins as plot_violins
+from .measurements import plot_autocorrelation as plot_autocorrelation
+from .measurements import plot_correlation as plot_correlation
+from .measurements import plot_power_curve as plot_power_curve
+from .measurements import plot_wind_rose as plot_wind_rose
+from .models import plot_graphs as plot_graphs
+from .models import plot_history as plot_history
+from .models import plot_modes as plot_modes

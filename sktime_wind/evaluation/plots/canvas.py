@@ -1,0 +1,78 @@
+"""Figures, labels and colours that the plots share."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sktime_wind.extras import import_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+OBSERVED = "black"
+REFERENCE = {"color": "0.45", "linestyle": "--"}
+_COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # grey is the reference's
+_DASHES = ("-", "-.", ":")
+_LEGEND_ROWS_INSIDE = 6
+
+
+def axes(ax: "Axes | None", size: tuple[float, float] = (7, 4.2), polar: bool = False) -> "Axes":
+    """The axes given, or those of a new figure."""
+    if ax is None:
+        return panels(None, 1, 1, size, subplot_kw={"polar": polar})[0]
+    if polar and ax.name != "polar":
+        raise ValueError('This plot needs polar axes: plt.subplots(subplot_kw={"projection": "polar"}).')
+    return ax
+
+
+def panels(ax: Any, rows: int, columns: int, size: tuple[float, float], **options: Any) -> np.ndarray:
+    """A flat array of the axes given, or of those of a new figure."""
+    if ax is None:
+        pyplot = import_extra("matplotlib.pyplot", "plot")
+        _, ax = pyplot.subplots(rows, columns, figsize=size, layout="constrained", **options)
+    found = np.ravel(ax)
+    if len(found) != rows * columns:
+        raise ValueError(f"This plot needs {rows * columns} axes, and ax holds {len(found)}.")
+    return found
+
+
+def text(name: Any, default: str = "") -> str:
+    """A user's name as plain text, which matplotlib would otherwise read as mathematics."""
+    return default if name is None else str(name).replace("$", r"\$")
+
+
+def line_style(name: Any, position: int) -> dict[str, str]:
+    """A line's look: persistence is dashed grey, and the others stay apart past one cycle of colours."""
+    if name == "persistence":
+        return REFERENCE
+    cycle, colour = divmod(position, len(_COLOURS))
+    return {"color": _COLOURS[colour], "linestyle": _DASHES[cycle % len(_DASHES)]}
+
+
+def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options: Any) -> None:
+    """A legend of artists by name. Given explicitly, a name may start with an underscore."""
+    if outside or len(entries) > _LEGEND_ROWS_INSIDE:
+        options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), **options}
+    ax.legend(list(entries.values()), [text(name) for name in entries], frameon=False, **options)
+
+
+def time_axis(ax: "Axes", index: pd.Index) -> pd.Index:
+    """Label the x axis for this index, in its own time zone, and return the index ready to plot."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        dates = import_extra("matplotlib.dates", "plot")
+        locator = dates.AutoDateLocator(tz=index.tz)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=index.tz))
+    return index
+
+
+def heat_map(ax: "Axes", table: pd.DataFrame, **options: Any) -> Any:
+    """Draw a labelled table as coloured cells, and return the image."""
+    image = ax.imshow(table.to_numpy(float), **options)
+    names = [text(name) for name in table.columns]
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_yticks(range(len(table)), [text(name) for name in table.index])
+    return image

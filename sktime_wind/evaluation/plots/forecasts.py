@@ -1,0 +1,289 @@
+"""Plots of forecasts and their errors."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sktime_wind.checks import check_choice
+from sktime_wind.evaluation.comparison import PERSISTENCE, on_common_ground
+from sktime_wind.evaluation.plots import canvas
+from sktime_wind.evaluation.result import BacktestResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_HIGHER_IS_BETTER = ("r2", "skill", "accuracy", "qualification_rate")
+_LOWER_IS_BETTER = ("mse", "rmse", "mae", "nmae", "nrmse", "pinball", "fit_seconds", "predict_seconds")
+_ZERO_IS_BEST = ("bias", "nbias")
+_RADAR_SCORES = ("rmse", "mae", "bias", "r2", "skill", "qualification_rate")
+_RADAR_WORST = 0.2
+_VIOLIN_POINTS = 5_000
+
+
+def plot_forecast(
+    forecast: BacktestResult | pd.Series,
+    actual: pd.Series | None = None,
+    quantiles: pd.DataFrame | None = None,
+    *,
+    lead: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """A forecast over time, with a band between each pair of quantiles from the outside in.
+
+    Parameters
+    ----------
+    forecast : BacktestResult or pd.Series
+        A backtest, which brings its own actuals and quantiles, or what `predict` returned.
+    actual : pd.Series, optional
+        Observed power to draw beside it.
+    quantiles : pd.DataFrame, optional
+        What `predict_quantiles` returned.
+    lead : int, optional
+        Which of a backtest's leads to draw. The default is the longest.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_forecast
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_forecast(result, lead=4)
+    """
+    if isinstance(forecast, BacktestResult):
+        lead = forecast.forecasts.columns[-1] if lead is None else lead
+        forecast, observed, levels = _along_targets(forecast, lead)
+        actual, quantiles = observed if actual is None else actual, levels if quantiles is None else quantiles
+    elif not isinstance(forecast, pd.Series):
+        raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
+    ax, entries = canvas.axes(ax, (11, 4)), {}
+    if actual is not None:
+        (entries["actual"],) = ax.plot(canvas.time_axis(ax, actual.index), actual, canvas.OBSERVED, lw=1)
+    label = "forecast" if lead is None else f"forecast, lead {lead}"
+    (entries[label],) = ax.plot(canvas.time_axis(ax, forecast.index), forecast, "C0", lw=1.4)
+    if quantiles is not None:
+        times = canvas.time_axis(ax, quantiles.index)
+        bands = quantiles.set_axis(quantiles.columns.get_level_values(-1), axis=1).sort_index(axis=1)
+        pairs = list(zip(bands.columns, bands.columns[::-1], strict=True))[: bands.shape[1] // 2]
+        for low, high in pairs:
+            band = ax.fill_between(
+                times, bands[low], bands[high], color="C0", alpha=0.4 / (1 + len(pairs)), lw=0
+            )
+            if low == pairs[0][0]:
+                entries[f"{100 * low:g}% to {100 * high:g}% quantile"] = band
+        if not pairs:
+            (entries[f"{100 * bands.columns[0]:g}% quantile"],) = ax.plot(times, bands, "C0:")
+    ax.set_ylabel(canvas.text(forecast.name, "power"))
+    ax.margins(x=0)
+    canvas.legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    return ax
+
+
+def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" = None) -> "Axes":
+    """One score at each lead, beside persistence, on the cutoffs that all the backtests share.
+
+    Parameters
+    ----------
+    results : BacktestResult, or dict of them by name
+    score : str, default="rmse"
+        A column of `BacktestResult.scores`.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_error_by_lead
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_error_by_lead(result, "nmae")
+    """
+    tables = {name: result.scores("lead") for name, result in on_common_ground(results).items()}
+    check_choice("score", score, max(tables.values(), key=np.size).columns)
+    ax, entries = canvas.axes(ax), {}
+    for position, (name, table) in enumerate(tables.items()):
+        if score in table:
+            (entries[name],) = ax.plot(table[score], marker=".", **canvas.line_style(name, position))
+    ax.set(xlabel="lead (steps)", ylabel=score)
+    ax.locator_params("x", integer=True)
+    ax.grid(alpha=0.3)
+    canvas.legend(ax, entries)
+    return ax
+
+
+def plot_predicted_vs_actual(
+    result: BacktestResult, lead: int | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The density of forecasts against actuals, with the line of perfect forecasts.
+
+    Parameters
+    ----------
+    result : BacktestResult
+    lead : int, optional
+        One lead; by default all are pooled.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_predicted_vs_actual
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_predicted_vs_actual(result)
+    """
+    actual, forecast = _observed_pairs(result, lead)
+    ax, unit = canvas.axes(ax, (5.8, 4.8)), canvas.text(result.y.name, "power")
+    low, high = min(actual.min(), forecast.min()), max(actual.max(), forecast.max())
+    cells = ax.hexbin(
+        actual, forecast, gridsize=40, bins="log", mincnt=1, extent=(low, high, low, high), lw=0
+    )
+    ax.plot([low, high], [low, high], color="C3", linestyle="--")
+    ax.set(xlabel=f"actual {unit}", ylabel=f"forecast {unit}", aspect="equal", title=_leads_title(lead))
+    ax.figure.colorbar(cells, ax=ax, label="forecasts")
+    return ax
+
+
+def plot_violins(results: Any, lead: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The distribution of each model's forecasts beside that of the actuals, with their quartiles.
+
+    Parameters
+    ----------
+    results : BacktestResult, or dict of them by name
+    lead : int, optional
+        One lead; by default all are pooled.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_violins
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_violins({"nielsen": result})
+    """
+    shared = on_common_ground(results)
+    reference = shared.pop(PERSISTENCE)
+    samples = [_observed_pairs(reference, lead)[0], *(_observed_pairs(r, lead)[1] for r in shared.values())]
+    ax, positions = canvas.axes(ax, (max(6, 0.9 * len(samples)), 4.2)), range(len(samples))
+    # Evenly spaced order statistics keep the shape, and bound the cost of the density estimate.
+    thinned = [np.sort(each)[np.linspace(0, len(each) - 1, _VIOLIN_POINTS).astype(int)] for each in samples]
+    violins: Any = ax.violinplot(thinned, positions, widths=0.8, showextrema=False)["bodies"]
+    for position, violin in enumerate(violins):
+        violin.set(color=canvas.line_style(None, position - 1)["color"] if position else "0.4", alpha=0.5)
+    lower, median, upper = np.quantile(thinned, [0.25, 0.5, 0.75], axis=1)
+    ax.vlines(positions, lower, upper, color=canvas.OBSERVED, lw=4)
+    ax.plot(positions, median, "o", color="white", mec=canvas.OBSERVED)
+    names = ["actual", *map(canvas.text, shared)]
+    ax.set_xticks(positions, names, rotation=30, ha="right", rotation_mode="anchor")
+    ax.set(ylabel=canvas.text(reference.y.name, "power"), title=_leads_title(lead))
+    return ax
+
+
+def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Each forecaster as a polygon. A spoke runs from the table's worst value out to its best.
+
+    Parameters
+    ----------
+    table : pd.DataFrame
+        What `compare` returned.
+    scores : sequence of str, optional
+        At least three columns. By default rmse, mae, bias, r2, skill and qualification_rate.
+    ax : polar Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, compare, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_radar
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_radar(compare([result]))
+    """
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"table must be what compare returned, not {type(table).__name__}.")
+    ranked = [name for name in table if name in _HIGHER_IS_BETTER + _LOWER_IS_BETTER + _ZERO_IS_BEST]
+    scores = [name for name in _RADAR_SCORES if name in ranked] if scores is None else list(scores)
+    if len(scores) < 3 or not set(scores) <= set(ranked):
+        raise ValueError(f"scores must be at least three of {ranked}, not {scores}.")
+    reach, labels = [], []
+    for name in scores:
+        values = table[name].abs() if name in _ZERO_IS_BEST else table[name]
+        worst, best = values.agg(["min", "max"] if name in _HIGHER_IS_BETTER else ["max", "min"])
+        share = (values - worst) / (best - worst) if best != worst else values * 0 + 1
+        reach.append(_RADAR_WORST + (1 - _RADAR_WORST) * share.to_numpy())
+        labels.append(f"{f'|{name}|' if name in _ZERO_IS_BEST else name}\n{worst:.3g} to {best:.3g}")
+    ax, entries = canvas.axes(ax, (8, 5.4), polar=True), {}
+    angles = np.linspace(0, 2 * np.pi, len(scores) + 1)
+    for position, (name, radii) in enumerate(zip(table.index, np.transpose([*reach, reach[0]]), strict=True)):
+        (entries[name],) = ax.plot(angles, radii, marker=".", **canvas.line_style(name, position))
+    ax.set(theta_zero_location="N", theta_direction=-1, ylim=(0, 1.05), title="Further out is better")
+    ax.set_yticks([_RADAR_WORST, 1], [])
+    ax.set_xticks(angles[:-1], labels)
+    ax.tick_params("x", pad=22)
+    canvas.legend(ax, entries, outside=True, bbox_to_anchor=(1.15, 1.15))
+    return ax
+
+
+def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """The share of actuals below each quantile. Calibrated quantiles lie on the diagonal.
+
+    Where actuals equal a quantile, as at zero power, a bar spans the shares without and with them.
+
+    Parameters
+    ----------
+    results : BacktestResult, or dict of them by name
+        From backtests with `alpha`. Those without quantiles are left out.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime.forecasting.naive import NaiveForecaster
+    >>> from sktime_wind import backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_reliability
+    >>> y, X = make_wind_farm(n_rows=200)
+    >>> ax = plot_reliability(backtest(NaiveForecaster(), y, fh=4, step=8, alpha=[0.1, 0.5, 0.9]))
+    """
+    shared = on_common_ground(results)
+    if not any(result.alpha for result in shared.values()):
+        raise ValueError("These backtests have no quantiles. Pass alpha= to backtest.")
+    ax, entries = canvas.axes(ax, (5.6, 5)), {}
+    (entries["calibrated"],) = ax.plot([0, 1], [0, 1], **canvas.REFERENCE)
+    for position, (name, result) in enumerate(shared.items()):
+        if result.quantiles is not None:
+            observed = result.actuals.notna().to_numpy()
+            gaps = [(result.actuals - result.quantiles[level]).to_numpy()[observed] for level in result.alpha]
+            below, tied = np.less(gaps, 0).mean(axis=1), np.equal(gaps, 0).mean(axis=1)
+            style = canvas.line_style(None, position)
+            entries[name] = ax.errorbar(result.alpha, below + tied / 2, tied / 2, marker="o", ms=4, **style)
+    ax.set(xlabel="quantile level", ylabel="share of actuals below", xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    ax.grid(alpha=0.3)
+    canvas.legend(ax, entries)
+    return ax
+
+
+def _along_targets(result: BacktestResult, lead: int) -> tuple[pd.Series, pd.Series, pd.DataFrame | None]:
+    """One lead's forecasts, actuals and quantiles by target stamp. A skipped cutoff breaks the line."""
+    check_choice("lead", lead, result.forecasts.columns)
+    kept, skipped = result.forecasts.index, result.skipped
+    cutoffs = kept.union(skipped[(skipped > kept.min()) & (skipped < kept.max())])
+    rows = result.y.index.get_indexer(cutoffs) + lead
+    forecast = result.forecasts[lead].reindex(cutoffs).set_axis(result.y.index[rows]).rename(result.y.name)
+    quantiles = result.quantiles
+    if quantiles is not None:
+        quantiles = quantiles.xs(lead, axis=1, level="lead").reindex(cutoffs).set_axis(forecast.index)
+    return forecast, result.y.iloc[rows.min() : rows.max() + 1], quantiles
+
+
+def _observed_pairs(result: BacktestResult, lead: int | None) -> tuple[np.ndarray, np.ndarray]:
+    if not isinstance(result, BacktestResult):
+        raise TypeError(f"result must be what backtest returned, not {type(result).__name__}.")
+    if lead is not None:
+        check_choice("lead", lead, result.forecasts.columns)
+        result = result.select(leads=[lead])
+    observed = result.actuals.notna().to_numpy()
+    if not observed.any():
+        raise ValueError("No target of this backtest was observed, so there is nothing to draw.")
+    return result.actuals.to_numpy()[observed], result.forecasts.to_numpy()[observed]
+
+
+def _leads_title(lead: int | None) -> str:
+    return "All leads" if lead is None else f"Lead {lead}"
