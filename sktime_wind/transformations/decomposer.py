@@ -11,6 +11,8 @@ from sktime_wind.checks import check_choice
 from sktime_wind.saving import Versioned
 from sktime_wind.timegrid import check_unique, infer_step, positions
 
+# Trailing modes are float32, which ends at 3e38.
+MAX_VALUE = 1e30
 # Rows kept beyond those that the newest update needs, for a later one that overlaps it or steps back.
 _SPARE_ROWS = 10_000
 
@@ -114,10 +116,11 @@ class Decomposer(Versioned, BaseTransformer):
         """Row numbers on the fitted grid, and a copy of the values in the fitted column order."""
         check_unique(X.index)
         values = _select(X, self.columns_)
-        if (infinite := np.isinf(values)).any():
-            row, column = np.argwhere(infinite)[0]
+        if (impossible := np.abs(values) > MAX_VALUE).any():
+            row, column = np.argwhere(impossible)[0]
             raise ValueError(
-                f"Column {self.columns_[column]!r} is infinite at {X.index[row]}. Replace the value with NaN."
+                f"Column {self.columns_[column]!r} is {values[row, column]} at {X.index[row]}, "
+                "which cannot be a measurement. Replace the value with NaN."
             )
         return positions(X.index, self._origin, self._step), values
 

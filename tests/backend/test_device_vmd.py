@@ -30,9 +30,8 @@ def test_chunks_and_later_rows_change_nothing(x, monkeypatch):
     whole = device_vmd.trailing_modes(torch.tensor(x), ENDS[:3], 48, 3, 4, max_iter=20)
     x[151:] = np.nan
     monkeypatch.setattr(device_vmd, "_CHUNK_VALUES", 1)
-    torch.testing.assert_close(
-        device_vmd.trailing_modes(torch.tensor(x), ENDS[:3], 48, 3, 4, max_iter=20), whole
-    )
+    chunked = device_vmd.trailing_modes(torch.tensor(x), ENDS[:3], 48, 3, 4, max_iter=20)
+    np.testing.assert_allclose(chunked, whole, atol=1e-5)
 
 
 def test_stays_on_the_device_and_reads_no_value_back():

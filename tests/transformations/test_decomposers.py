@@ -142,7 +142,7 @@ def test_a_failed_update_changes_no_series_of_a_panel(decomposer, frame):
     expected = decomposer.fit(past).transform(new)
     bad = past * 2
     bad.iloc[-1, 1] = np.inf
-    with pytest.raises(ValueError, match="'speed' is infinite at 2024-04-01 12:00"):
+    with pytest.raises(ValueError, match="'speed' is inf at 2024-04-01 12:00"):
         decomposer.update(bad)
     assert_same(decomposer.transform(new), expected)
     assert_same(expected.loc["south"], decomposer.fit_transform(-frame).iloc[60:])
@@ -159,6 +159,12 @@ def test_columns_are_matched_by_name(decomposer, frame):
 
 def test_nullable_columns_are_accepted(decomposer, gappy):
     assert_same(decomposer.fit_transform(gappy.astype("Float64")), decomposer.fit_transform(gappy))
+
+
+def test_a_fill_value_too_large_for_float32_is_named(decomposer, frame):
+    frame.iloc[1, 0] = -3.4e38
+    with pytest.raises(ValueError, match=r"'power' is -3\.4e\+38 at 2024-03-30 01:00"):
+        decomposer.fit(frame)
 
 
 def test_a_repeated_stamp_is_named(decomposer, frame):
