@@ -20,6 +20,8 @@ def fill_slots(
 
     `others` are searched for a column that tells rows with one stamp apart, to name it in the error.
     """
+    if np.array_equal(slots, np.arange(n_slots)):
+        return values
     grid = np.full((len(values), n_slots), np.nan)
     grid[:, slots] = values
     shared = np.bincount(slots)[slots] > 1
@@ -51,18 +53,23 @@ def _remedy(slots: np.ndarray, clashes: np.ndarray, others: Sequence[Column]) ->
         pairs = pd.DataFrame({"slot": slots[clashes], "label": labels.indices.to_numpy()})
         is_label = column.matches(r"\d+|.*[^\d.,eE+-].*").all() and 2 * len(labels.dictionary) <= len(clashes)
         if is_label and not pairs.duplicated().any():
-            return f"If they belong to different turbines or sites, pass site={column.heading!r}. Or {choose}"
+            return (
+                f"If they belong to different turbines or sites, pass site={column.heading!r} (in a list "
+                f"with any other site columns). Or {choose}"
+            )
     return f"Name a turbine or site column with site=, or the zone of a clock change with tz=, or {choose}"
 
 
 def refuse_repeated_hour(index: pd.DatetimeIndex, slots: np.ndarray, stamps: Column) -> None:
     """Without a zone, refuse the hour that clocks repeat, even where calm makes both passes agree."""
     repeats = np.flatnonzero(np.bincount(slots)[slots] > 1)
+    if len(repeats) == 0:
+        return
     when = index[slots[repeats] % len(index)]
     # Europe; North America and Australia.
     last_of_october = (when.month == 10) & (when.day > 24)
     first_of_month = when.month.isin([11, 4]) & (when.day < 8)
-    on_the_day = (when.dayofweek == 6) & (last_of_october | first_of_month)
+    on_the_day = (when.day_of_week == 6) & (last_of_october | first_of_month)
     for day in when[on_the_day].normalize().unique():
         today = when.normalize() == day
         hours = when[today].hour.unique()

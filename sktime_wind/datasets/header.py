@@ -97,7 +97,7 @@ def _headings(rows: list[Row], place: int) -> Row:
         upper_is_header = _filled(upper) >= max(2, _filled(row)) and not any(
             is_number(cell) or kind_of(cell) in ("stamp", "date") for cell in upper
         )
-        if not (upper_is_header and (gives_units or _names_time(upper, place))):
+        if not (upper_is_header and (gives_units or _names_time(upper, place) or _filled(row) == 1)):
             break
         chosen -= 1
     headings = rows[chosen]

@@ -14,14 +14,15 @@ import pyarrow as pa
 from pandas.tseries.frequencies import to_offset
 
 from ..checks import check_choice
+from .delimited import read_delimited
 from .duplicates import fill_slots, refuse_repeated_hour
-from .files import read_table
 from .grid import build_grid
 from .numerals import read_numbers
 from .sites import read_sites, refuse_unnamed_sites
 from .stamps import read_stamps
 from .table import Column, find_column
 from .time_columns import find_time
+from .workbooks import WORKBOOK_SUFFIXES, read_workbook
 from .zones import to_instants
 
 _INDEX_HEADING = re.compile(r"|unnamed: ?\d+(?:\.\d+)?|index|level_0|#", re.IGNORECASE)
@@ -112,9 +113,9 @@ def read_measurements(
     check_choice("repeated_hour", repeated_hour, (None, "summer", "winter"))
     check_choice("decimal", decimal, (None, ".", ","))
 
-    table = read_table(Path(path), sheet, encoding)
-    site_columns = [find_column(table.columns, name, "site") for name in site_names]
-    others = _without(table.columns, site_columns)
+    table, separator = _read_table(Path(path), sheet, encoding)
+    site_columns = [find_column(table, name, "site") for name in site_names]
+    others = _without(table, site_columns)
     found = find_time(others, time_names, day_zero)
     stamps = read_stamps(found.stamps, dayfirst, found.ends)
     others = _without(others, found.used + found.across)
@@ -123,12 +124,12 @@ def read_measurements(
 
     if found.across:
         # With one row a day, each cell becomes a row of its own.
-        days = np.repeat(np.arange(len(table.columns[0])), len(found.across))
+        days = np.repeat(np.arange(len(table[0])), len(found.across))
         site_columns, others = ([column.take(days) for column in group] for group in (site_columns, others))
         measured, required = [_day_by_day(found.across)], True
     else:
         measured, required = [find_column(others, name, "columns") for name in wanted] or others, bool(wanted)
-    numbers = read_numbers(measured, decimal, missing_words, table.comma_separated)
+    numbers = read_numbers(measured, decimal, missing_words, comma_separated=separator == ",")
     headings, values = _numeric_columns(measured, numbers, required)
 
     sites, site_of_row = read_sites(site_columns, len(stamps.wall))
@@ -145,6 +146,16 @@ def read_measurements(
         refuse_repeated_hour(index, slots, cells)
     grid = fill_slots(slots, n_sites * len(index), values, duplicates, cells, others)
     return pd.DataFrame(grid.T, index if sites is None else _panel_index(sites, index), headings, copy=False)
+
+
+def _read_table(path: Path, sheet: str | int | None, encoding: str) -> tuple[list[Column], str | None]:
+    if path.stat().st_size == 0:
+        raise ValueError(f"{path.name} is empty.")
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return read_workbook(path, sheet), None
+    if sheet is not None:
+        raise ValueError(f"sheet= is for Excel files, and {path.name} is not one.")
+    return read_delimited(path, encoding)
 
 
 def _texts(name: str, value: Any) -> list[str]:

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import pyarrow as pa
 
-from .table import Column
+from .table import Column, as_bytes, from_bytes
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -54,6 +53,7 @@ _STAMP = re.compile(rf"{_DATE}(?:[-T\s_,:/]*{_CLOCK})?{_ZONE}{_END}", re.IGNOREC
 _CLOCK_FIRST = re.compile(rf"(?=00?:){_CLOCK}[\s,]+{_DATE}{_ZONE}", re.IGNORECASE)
 _CLOCK_ONLY = re.compile(rf"(?=00?[:h]00|00?\s*[ap]m|00\s*-\s*00$){_CLOCK}{_ZONE}{_END}", re.IGNORECASE)
 _COMPACT = re.compile(r"(19|20|21)\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d")
+_TO_ZERO = str.maketrans("123456789", "000000000")
 _LONGEST = 100
 
 
@@ -75,7 +75,7 @@ def kind_of(cell: str) -> str | None:
     """Whether a cell is written like a "stamp", a "date" or a "clock"."""
     if len(cell) > _LONGEST:
         return None
-    shape = re.sub("[1-9]", "0", cell)
+    shape = cell.translate(_TO_ZERO)
     if match := _match(shape):
         if match["compact"] and not _COMPACT.match(cell, match.start("compact")):
             return None
@@ -85,10 +85,10 @@ def kind_of(cell: str) -> str | None:
 
 def read_fields(column: Column) -> Iterator[Fields]:
     """The fields of a column's stamps, shape by shape."""
-    offsets, text = _buffers(column.cells)
-    zeroed = np.where(text - np.uint8(ord("0")) < 10, np.uint8(ord("0")), text)
-    shapes = pa.LargeStringArray.from_buffers(len(column), pa.py_buffer(offsets), pa.py_buffer(zeroed))
-    encoded = shapes.dictionary_encode()
+    starts, text = as_bytes(column.cells)
+    digits = text - np.uint8(ord("0"))
+    digits *= digits < 10
+    encoded = from_bytes(starts, np.subtract(text, digits, out=digits)).dictionary_encode()
     codes = encoded.indices.to_numpy()
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     for shape, positions in zip(encoded.dictionary.to_pylist(), groups, strict=True):
@@ -98,14 +98,9 @@ def read_fields(column: Column) -> Iterator[Fields]:
                 f"{column.quote(positions[0])}, which is not a date and time such as 2024-01-31 13:45. "
                 "Correct or delete the row, or name the column of stamps with time=."
             )
-        block = _buffers(column.cells.take(positions))[1].reshape(len(positions), -1)
+        cells = column.cells if len(groups) == 1 else column.cells.take(positions)
+        block = as_bytes(cells)[1].reshape(len(positions), -1)
         yield _Digits(match, block).fields(positions)
-
-
-def _buffers(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    _, offsets, text = cells.cast(pa.large_string()).buffers()
-    starts = np.frombuffer(offsets, np.int64)[cells.offset : cells.offset + len(cells) + 1]
-    return starts - starts[0], np.frombuffer(text, np.uint8)[starts[0] : starts[-1]]
 
 
 @lru_cache(maxsize=1024)

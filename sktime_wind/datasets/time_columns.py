@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ _END = re.compile(
 )
 _ZONED = re.compile(r"(?:\d(?:Z|\s?\+\d\d:?\d\d)|:\d\d:\d\d-\d\d:\d\d|UTC|GMT)\)?$")
 _ZONE_NAME = re.compile(r"UTC|GMT|BST|[CEW]ES?T|MES?Z|[ECMP][SD]T|(?:UTC|GMT)?[-+]\d\d:\d\d")
+_ZONE_HEADING = re.compile("zone|tz|offset|utc", re.IGNORECASE)
 _HOUR_HEADING = re.compile(r"hour|hr|stunde|heure|hora|uur|time|zeit|uhrzeit|hhmm")
 _DAY_HEADING = re.compile(r"day|tag|date|datum")
 _MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
@@ -40,7 +40,7 @@ class TimeColumns:
 def find_time(columns: list[Column], names: Sequence[str], origin: pd.Timestamp | None) -> TimeColumns:
     """Find the time among `columns`, or in those that `names` gives."""
     kinds = {id(column): _kind(column) for column in columns}
-    timed = [column for column in columns if kinds[id(column)]]
+    timed = [column for column in columns if kinds[id(column)] and not _may_be_meter(column)]
     across = [column for column in columns if kind_of(column.heading) == "clock"]
     across = across if len(across) > 1 else []
 
@@ -66,7 +66,7 @@ def _kind(column: Column) -> str | None:
     cells = [cell for cell in column.sample() if cell.casefold() not in MISSING]
     if not cells:
         return None
-    if all(map(_ZONE_NAME.fullmatch, cells)):
+    if _ZONE_HEADING.search(column.heading) and all(map(_ZONE_NAME.fullmatch, cells)):
         return "zone"
     kinds = Counter(map(kind_of, cells))
     # A meter reading of eight or ten digits may look like a date now and then.
@@ -83,6 +83,10 @@ def _is_compact_time(column: Column, kinds: Counter[str | None]) -> bool:
     return bool(TIME_HEADING.search(column.heading)) or (
         not kinds[None] and not column.matches(".*[.,].*").any()
     )
+
+
+def _may_be_meter(column: Column) -> bool:
+    return not TIME_HEADING.search(column.heading) and all(map(is_number, column.sample()))
 
 
 def _varies(column: Column) -> bool:
@@ -130,7 +134,7 @@ def _choose(candidates: list[Column]) -> Column:
     preferences: list[Callable[[Column], bool]] = [
         lambda column: not _END.search(column.heading),
         _varies,
-        lambda column: bool(TIME_HEADING.search(column.heading)) or not all(map(is_number, column.sample())),
+        lambda column: not _may_be_meter(column),
         lambda column: "utc" in column.heading.lower() or all(map(_ZONED.search, column.sample())),
         lambda column: any(_precedes(column, other) for other in candidates if other is not column),
     ]
@@ -157,17 +161,20 @@ def _both_zoned(first: Column, other: Column) -> bool:
 
 
 def _precedes(starts: Column, ends: Column) -> bool:
-    """Whether each row ends where the next begins, and the headings do not say that one is issued."""
+    """Whether each row ends where its neighbour begins, and no heading speaks of an issue time."""
     if re.search("issue|run|publi|creat|updat", starts.heading + ends.heading, re.IGNORECASE):
         return False
-    follows = pc.equal(starts.cells[1:], ends.cells[:-1]).true_count > len(starts) / 2
-    return follows and _rises(starts)
+    chained = max(
+        pc.equal(starts.cells[1:], ends.cells[:-1]).true_count,
+        pc.equal(starts.cells[:-1], ends.cells[1:]).true_count,
+    )
+    pairs = zip(starts.cells[:50].to_pylist(), ends.cells[:50].to_pylist(), strict=True)
+    earlier = np.mean([_digit_groups(start) < _digit_groups(end) for start, end in pairs])
+    return bool(chained >= (len(starts) - 1) / 2 and earlier > 0.5)
 
 
-def _rises(column: Column) -> bool:
-    """Whether the rows run forward in time; in a backward file, the ends seem to lead."""
-    numbers = [list(map(int, re.findall(r"\d+", cell))) for cell in column.cells[:50].to_pylist()]
-    return sum(a < b for a, b in pairwise(numbers)) > len(numbers) / 2 - 1
+def _digit_groups(cell: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", cell)))
 
 
 def _assemble(
@@ -211,7 +218,8 @@ def _without_midnight(dates: pa.Array) -> pa.Array:
 
 def _across_times(across: list[Column]) -> list[str]:
     times = [column.heading for column in across]
-    if re.fullmatch(r"0?0:00(:00)?", times[-1]) and times[0] != times[-1] and times[0] < times[1]:
+    first, second, last = (_digit_groups(times[place]) for place in (0, 1, -1))
+    if not any(last) and any(first) and first < second:
         times[-1] = "24:00"
     return times
 
