@@ -11,7 +11,7 @@ from sktime.forecasting.base import BaseForecaster
 
 from sktime_wind.checks import check_choice, check_integer, check_real
 from sktime_wind.evaluation import inputs
-from sktime_wind.evaluation.parts import batched_part, known_columns, reads_only_forecasts
+from sktime_wind.evaluation.parts import batched_part, known_columns, parts_of, reads_only_forecasts
 from sktime_wind.evaluation.replay import Forecasts, Replay
 from sktime_wind.evaluation.result import BacktestResult
 from sktime_wind.run_columns import parse_run_column
@@ -205,9 +205,9 @@ def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None
     """Refuse a first cutoff before the end of what the forecaster has learned from."""
     index, name = replay.y.index, type(fitted).__name__
     batched = batched_part(fitted)
+    ends = [part.trained_until_ for part in parts_of(fitted) if hasattr(part, "trained_until_")]
     # Only a batched forecaster can go back from its cutoff: a looped one holds the later rows.
-    until = getattr(fitted, "trained_until_", None) if batched is fitted else None
-    until = fitted.cutoff[0] if until is None else until
+    until = max(ends if ends and batched is fitted else [*ends, fitted.cutoff[0]])
     if first < inputs.rows_of([until], index)[0]:
         raise ValueError(
             f"This {name} was trained on rows up to {until}, past the first cutoff, {index[first]}. "

@@ -155,7 +155,8 @@ def on_common_ground(results: Any) -> Results:
             raise ValueError(f"{name!r} and {first_name!r} were backtested on different series.")
     persistence = first.persistence()
     given = shared.setdefault(PERSISTENCE, persistence)
-    if not np.allclose(given.forecasts, persistence.forecasts, rtol=1e-6, atol=0):
+    capped = persistence.forecasts.clip(upper=given.forecasts.max(axis=None))  # it may stop at capacity
+    if not np.allclose(given.forecasts, capped, rtol=1e-6, atol=0):
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
     return shared
 
@@ -167,7 +168,7 @@ def _named(forecasters: Any) -> dict[Hashable, Any]:
         entries = {}
         for entry in forecasters if isinstance(forecasters, list | tuple) else [forecasters]:
             model = entry.forecaster if isinstance(entry, BacktestResult) else entry
-            name = PERSISTENCE if model is None else type(model).__name__
+            name = "forecast" if model is None else type(model).__name__
             if name in entries:
                 raise ValueError(f"Two entries would be named {name!r}. Pass a dict, to name them yourself.")
             entries[name] = entry

@@ -14,7 +14,7 @@ from sktime_wind.saving import Versioned
 class ObservedMetric(Versioned, BaseForecastingErrorMetric):
     """Scores each column on its observed rows. A NaN forecast of an observed row makes the score NaN."""
 
-    _tags = {"authors": "sktime_wind developers", "maintainers": "sktime_wind developers"}
+    _tags: dict[str, Any] = {"authors": "sktime_wind developers", "maintainers": "sktime_wind developers"}
 
     def _evaluate(self, y_true: pd.DataFrame, y_pred: pd.DataFrame, **kwargs: Any) -> Any:
         weights = self._set_sample_weight_on_kwargs(**kwargs)
@@ -22,11 +22,11 @@ class ObservedMetric(Versioned, BaseForecastingErrorMetric):
         scores = []
         for actual, forecast, *others in zip(*arrays, *self._other_arrays(y_true, **kwargs), strict=True):
             failed = (np.isnan(forecast) & ~np.isnan(actual)).any()
-            points = self._points(actual, forecast, *others)
-            seen = ~np.isnan(points[0])
+            first, second = self._points(actual, forecast, *others)
+            seen = ~np.isnan(first)
             # A point that spans several rows takes the weight of its last.
             kept = None if weights is None else weights[len(actual) - len(seen) :][seen]
-            scores.append(np.nan if failed else self._score(*(each[seen] for each in points), weights=kept))
+            scores.append(np.nan if failed else self._score(first[seen], second[seen], kept))
         return self._handle_multioutput(pd.Series(scores, y_true.columns, float), self.multioutput)
 
     def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
@@ -37,7 +37,7 @@ class ObservedMetric(Versioned, BaseForecastingErrorMetric):
         """The arrays that `_score` takes, the first of them NaN where nothing was observed."""
         return [forecast - actual, actual]
 
-    def _score(self, first: np.ndarray, second: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, first: np.ndarray, second: np.ndarray, weights: Weights, /) -> float:
         raise NotImplementedError
 
 

@@ -49,7 +49,7 @@ class R2Score(ObservedMetric):
 
     _tags = {"lower_is_better": False}
 
-    def _score(self, error: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, error: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.r2(error, actual, weights)
 
     @classmethod
@@ -78,7 +78,7 @@ class NormalizedMAE(CapacityMetric):
     0.15
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.mae(share, weights)
 
 
@@ -102,7 +102,7 @@ class NormalizedRMSE(CapacityMetric):
     0.173
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.rmse(share, weights)
 
 
@@ -128,7 +128,7 @@ class GridAccuracy(CapacityMetric):
 
     _tags = {"lower_is_better": False}
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.accuracy(share, weights)
 
 
@@ -174,7 +174,7 @@ class NormalizedBias(CapacityMetric):
             )
         return super().get_tag(tag_name, *args, **kwargs)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         bias = formulas.mean(share, weights)
         return abs(bias) if self.absolute else bias
 
@@ -215,7 +215,7 @@ class QualificationRate(CapacityMetric):
         self.threshold = threshold
         super().__init__(capacity, multioutput, multilevel, by_index)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.qualification_rate(share, weights, self.threshold)
 
 
@@ -279,7 +279,7 @@ class SkillScore(ObservedMetric):
     def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
         return [forecast - actual, others[0] - actual]
 
-    def _score(self, error: np.ndarray, reference_error: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, error: np.ndarray, reference_error: np.ndarray, weights: Weights) -> float:
         return formulas.skill(error, reference_error, weights)
 
     @classmethod

@@ -35,7 +35,7 @@ class _RampMetric(CapacityMetric):
             )
         return [(each[self.window :] - each[: -self.window]) / self.capacity for each in (actual, forecast)]
 
-    def _score(self, actual: np.ndarray, forecast: np.ndarray, /, weights: Weights) -> float:
+    def _score(self, actual: np.ndarray, forecast: np.ndarray, weights: Weights) -> float:
         return formulas.ramps(actual, forecast, self.threshold, weights)[self._rate]
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,11 +58,7 @@ class Replay:
                 if cutoff > seen:
                     forecaster.update(*self._rows(seen + 1, cutoff), update_params=False)
                     seen = cutoff
-                X = self._ahead(latest, cutoff, known)
-                mean[i] = self._values(forecaster.predict(self.leads.tolist(), X), cutoff)[:, 0]
-                if self.alpha:
-                    levels = forecaster.predict_quantiles(self.leads.tolist(), X, self.alpha)
-                    quantiles[i] = self._values(levels, cutoff)
+                mean[i], quantiles[i] = self._forecast(forecaster, cutoff, self._ahead(latest, cutoff, known))
             except Exception as error:
                 error.add_note(f"The backtest of {type(fitted).__name__} was at {self.y.index[cutoff]}.")
                 raise
@@ -86,11 +83,25 @@ class Replay:
             steady = pd.Series(level, self.y.index, name=self.y.name)
             probe = Replay(fitted, steady, self.observed_X, self.leads, None)
             forecasts.append(probe.loop(fitted, later[-1:], known)[0])
-        return fitted if np.array_equal(*forecasts) else None
+        return fitted if np.array_equal(forecasts[0], forecasts[1]) else None
 
     def cutoff_row(self, fitted: BaseForecaster) -> int:
         """The last row that a fitted forecaster has been given."""
         return int(rows_of(fitted.cutoff, self.y.index)[0])
+
+    def _forecast(self, forecaster: BaseForecaster, cutoff: int, X: pd.DataFrame | None) -> tuple[Any, Any]:
+        fh = self.leads.tolist()
+        try:
+            mean = forecaster.predict(fh, X)
+        except ValueError:
+            # Deep in an outage of the meter, a forecaster may rightly decline.
+            if self.takes_gaps and np.isnan(self.y.iloc[cutoff]):
+                return np.nan, np.nan
+            raise
+        levels = (
+            self._values(forecaster.predict_quantiles(fh, X, self.alpha), cutoff) if self.alpha else np.nan
+        )
+        return self._values(mean, cutoff)[:, 0], levels
 
     def _rows(self, first: int, last: int) -> tuple[pd.Series, pd.DataFrame | None]:
         # Copies, since a view would keep the later rows within the forecaster's reach.

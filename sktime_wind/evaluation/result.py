@@ -94,9 +94,9 @@ class BacktestResult(Versioned):
         return cls(forecasts, actuals, levels, stamps[~usable], y, **details)
 
     def __repr__(self) -> str:
-        name = "persistence" if self.forecaster is None else type(self.forecaster).__name__
+        name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
         cutoffs, leads = self.forecasts.shape
-        return f"BacktestResult({name}, {cutoffs:,} cutoffs by {leads} leads, {self.n_skipped:,} skipped)"
+        return f"BacktestResult({name}{cutoffs:,} cutoffs by {leads} leads, {self.n_skipped:,} skipped)"
 
     @property
     def n_skipped(self) -> int:

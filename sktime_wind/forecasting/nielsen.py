@@ -69,11 +69,11 @@ class NielsenForecaster(Versioned, BaseForecaster):
     def update(self, y: Any, X: Any = None, update_params: bool = True) -> "NielsenForecaster":
         """Move the forecast on to the end of `y`. If that fails, nothing changes."""
         # sktime moves the cutoff before `_update` can refuse the rows.
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             return super().update(y, X, update_params)
         except Exception:
-            vars(self).update(before)
+            self.__dict__.update(before)
             raise
 
     def _update(self, y: pd.Series, X: Any = None, update_params: bool = True) -> "NielsenForecaster":

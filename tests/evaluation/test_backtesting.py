@@ -19,6 +19,7 @@ from sktime.split import SingleWindowSplitter
 from sktime.transformations.compose import Id
 
 from sktime_wind import NielsenForecaster, backtest
+from sktime_wind.baselines import PersistenceBaseline
 
 
 def random_walk(n=60, index=None):
@@ -259,6 +260,21 @@ def test_cutoffs_without_a_weather_forecast_are_skipped_and_counted():
     assert list(result.skipped) == list(y.index[[49, 51]])
     assert len(result.forecasts) == 8
     assert sees_the_future(result)
+
+
+def test_a_cutoff_inside_an_outage_is_skipped_if_the_forecaster_declines():
+    gappy = y.mask(y.index.isin(y.index[50:54]))
+    model = PersistenceBaseline(window_length=2)
+    looped = backtest(TransformedTargetForecaster([Id(), model]), gappy, fh=1)
+    assert list(looped.skipped) == list(backtest(model, gappy, fh=1).skipped) == list(y.index[51:54])
+
+
+def test_moving_a_cutoff_back_does_not_hide_the_training_rows():
+    fitted = (
+        TransformedTargetForecaster([Id(), NielsenForecaster()]).fit(y).update(y[:48], update_params=False)
+    )
+    with pytest.raises(ValueError, match="trained on rows up to 2024-04-01 11:00"):
+        backtest(fitted, y, fit=False, **few)
 
 
 def test_quantiles_are_those_of_the_forecaster():

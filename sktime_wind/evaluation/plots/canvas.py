@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 OBSERVED = "black"
-REFERENCE = {"color": "0.45", "linestyle": "--"}
+REFERENCE: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
 _COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # grey is the reference's
 _DASHES = ("-", "-.", ":")
 _LEGEND_ROWS_INSIDE = 6
@@ -42,7 +42,7 @@ def text(name: Any, default: str = "") -> str:
     return default if name is None else str(name).replace("$", r"\$")
 
 
-def line_style(name: Any, position: int) -> dict[str, str]:
+def line_style(name: Any, position: int) -> dict[str, Any]:
     """A line's look: persistence is dashed grey, and the others stay apart past one cycle of colours."""
     if name == "persistence":
         return REFERENCE

@@ -57,7 +57,8 @@ def plot_forecast(
         actual, quantiles = observed if actual is None else actual, levels if quantiles is None else quantiles
     elif not isinstance(forecast, pd.Series):
         raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
-    ax, entries = canvas.axes(ax, (11, 4)), {}
+    ax = canvas.axes(ax, (11, 4))
+    entries: dict[Any, Any] = {}
     if actual is not None:
         (entries["actual"],) = ax.plot(canvas.time_axis(ax, actual.index), actual, canvas.OBSERVED, lw=1)
     label = "forecast" if lead is None else f"forecast, lead {lead}"
@@ -211,15 +212,17 @@ def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: "Axes | None" = N
         share = (values - worst) / (best - worst) if best != worst else values * 0 + 1
         reach.append(_RADAR_WORST + (1 - _RADAR_WORST) * share.to_numpy())
         labels.append(f"{f'|{name}|' if name in _ZERO_IS_BEST else name}\n{worst:.3g} to {best:.3g}")
-    ax, entries = canvas.axes(ax, (8, 5.4), polar=True), {}
+    ax, entries = canvas.axes(ax, (9.5, 5.4), polar=True), {}
     angles = np.linspace(0, 2 * np.pi, len(scores) + 1)
     for position, (name, radii) in enumerate(zip(table.index, np.transpose([*reach, reach[0]]), strict=True)):
         (entries[name],) = ax.plot(angles, radii, marker=".", **canvas.line_style(name, position))
     ax.set(theta_zero_location="N", theta_direction=-1, ylim=(0, 1.05), title="Further out is better")
     ax.set_yticks([_RADAR_WORST, 1], [])
     ax.set_xticks(angles[:-1], labels)
-    ax.tick_params("x", pad=22)
-    canvas.legend(ax, entries, outside=True, bbox_to_anchor=(1.15, 1.15))
+    ax.tick_params("x", pad=8)
+    for label, side in zip(ax.get_xticklabels(), np.sign(np.sin(angles[:-1]).round(6)), strict=True):
+        label.set_horizontalalignment({1: "left", 0: "center", -1: "right"}[side])  # type: ignore[arg-type]
+    canvas.legend(ax, entries, outside=True, bbox_to_anchor=(1.32, 1.1))
     return ax
 
 
@@ -245,7 +248,8 @@ def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     shared = on_common_ground(results)
     if not any(result.alpha for result in shared.values()):
         raise ValueError("These backtests have no quantiles. Pass alpha= to backtest.")
-    ax, entries = canvas.axes(ax, (5.6, 5)), {}
+    ax = canvas.axes(ax, (5.6, 5))
+    entries: dict[Any, Any] = {}
     (entries["calibrated"],) = ax.plot([0, 1], [0, 1], **canvas.REFERENCE)
     for position, (name, result) in enumerate(shared.items()):
         if result.quantiles is not None:

@@ -68,7 +68,7 @@ def plot_power_curve(speed: pd.Series, power: pd.Series, *, ax: "Axes | None" = 
     """
     speed, power = _paired(speed=speed, power=power)
     ax = canvas.axes(ax)
-    opacity = float(np.clip(1_500 / len(speed), 0.03, 0.6))
+    opacity = float(np.clip(3_000 / len(speed), 0.1, 0.6))
     ax.plot(speed, power, ".", color="C0", ms=3, mew=0, alpha=opacity, rasterized=True)
     bins = pd.cut(speed.to_numpy(), _CURVE_BINS, labels=False)
     speeds, powers = (each.groupby(bins) for each in (speed, power))
