@@ -108,17 +108,16 @@ class ScadaCleaner(Versioned, BaseTransformer):
         """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
         self.check_is_fitted()
         if self._is_vectorized:
-            levels = list(range(X.index.nlevels - 1))
             reports = {
                 key: cleaner.report(X.loc[key], None if y is None else y.loc[key])
                 for key, cleaner in self.transformers_.iloc[:, 0].items()
             }
-            return pd.concat(reports, names=[X.index.names[level] for level in levels])
+            return pd.concat(reports, names=X.index.names[:-1])
         X, y = self._check_X_y(X=X, y=y)[:2]
         names = self._names(X)
         readings = self._after_history(self._readings(X, y))
         verdicts = self._verdicts(readings)
-        codes = np.column_stack([verdicts[name][-len(X) :] for name in names])
+        codes = np.column_stack([verdicts[name][len(readings) - len(X) :] for name in names])
         rows, columns = np.nonzero(codes != rules.KEPT)
         removed = {
             "column": X.columns[columns],
@@ -177,7 +176,7 @@ class ScadaCleaner(Versioned, BaseTransformer):
         what, values = quantity(name), readings[name].to_numpy()
         kind = "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
         real = values[np.isfinite(values) & ~np.isin(values, rules.USUAL_SENTINELS)]
-        possible = (self.ranges or {}).get(name) or rules.physical_range(kind, real, self.capacity)
+        possible = (self.ranges or {}).get(name, rules.physical_range(kind, real, self.capacity))
         real = real[rules.within(real, possible)]
         sentinels: Any = rules.implausible_sentinels(real) if is_auto(self.sentinels) else self.sentinels
         real = real[~np.isin(real, tuple(sentinels))]
@@ -261,17 +260,19 @@ class ScadaCleaner(Versioned, BaseTransformer):
         return readings.reindex(columns=self._inputs).astype(float).set_axis(_times(X.index))
 
     def _after_history(self, readings: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat([self._history[self._history.index < readings.index[0]], readings])
+        return pd.concat([self._before(readings), readings])
+
+    def _before(self, readings: pd.DataFrame) -> pd.DataFrame:
+        return self._history[self._history.index < readings.index.min()]
 
     def _remember(self, readings: pd.DataFrame) -> None:
         """Keep the rows before `readings`, which a pipeline transforms next, and their own last ones."""
         runs = [limits["stuck_after"] for limits in self.limits_.values()]
         needed = int(max(filter(np.isfinite, runs), default=0)) + self.fill_limit + 1
-        before = self._history[self._history.index < readings.index[0]]
-        self._history = pd.concat([before.iloc[-needed:], readings.iloc[-needed:]])
+        self._history = pd.concat([self._before(readings).iloc[-needed:], readings.iloc[-needed:]])
 
     def _follows(self, readings: pd.DataFrame) -> np.ndarray:
-        return np.append(False, np.diff(readings.index) < 1.5 * self._step)
+        return np.append(False, np.diff(readings.index) < 1.5 * self._step)[: len(readings)]
 
     def _check_roles(self) -> None:
         powers = [name for name in self.columns_ if self.limits_[name]["kind"] == "power"]

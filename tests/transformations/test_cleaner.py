@@ -217,3 +217,9 @@ def test_sdwpf_loses_its_broken_thermometers_and_keeps_idle_and_rated_power(data
     assert gone["Etmp"][data["Etmp"].abs() > 200].all()
     assert not gone["Patv"][(data["Wspd"] < 3) & (data["Patv"] <= 0) | (data["Patv"] > 1500)].any()
     assert not gone[["Wspd", "Wdir", "Ndir"]].any().any()
+
+
+def test_an_empty_chunk_passes_through(farm):
+    cleaner, empty = ScadaCleaner(fill="linear").fit(farm[1]), farm[1][:0]
+    assert cleaner.update(empty).transform(empty).shape == (0, 6)
+    assert cleaner.report(empty).empty
