@@ -174,15 +174,15 @@ class _Run:
             return False
         if (part := self.replay.stale_part(self.fitted, cutoffs, self._known())) is None:
             return False
-        problem = f"{type(part).__name__}'s forecast does not follow update"
+        problem = f"{type(part).__name__} does not follow update"
         if not may_refit:
             raise ValueError(
-                f"{problem}, so it would be stale between fits. Pass fit=True and leave out refit_every, "
-                "to refit it at every cutoff."
+                f"{problem}, so forecasts would be stale between fits. Pass fit=True and leave out "
+                "refit_every, to refit it at every cutoff."
             )
         warnings.warn(
-            f"{problem}, so it is refitted at each of {len(cutoffs):,} cutoffs. A larger step means fewer "
-            "fits; refit_every=1 asks for them without this warning.",
+            f"{problem}, so the model is refitted at each of {len(cutoffs):,} cutoffs. A larger step "
+            "means fewer fits; refit_every=1 asks for them without this warning.",
             stacklevel=4,
         )
         return True

@@ -5,24 +5,27 @@ from typing import Any
 
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
+from sktime.transformations.base import BaseTransformer
+from sktime.transformations.difference import Differencer
+from sktime.transformations.impute import Imputer
 
 from sktime_wind.evaluation.inputs import as_names
 from sktime_wind.run_columns import parse_run_column
 
 
-def parts_of(forecaster: BaseForecaster) -> list[BaseForecaster]:
-    """The forecaster and every one inside it, be it a parameter or a fitted component."""
-    found = [forecaster]
+def parts_of(whole: Any, kind: type = BaseForecaster) -> list[Any]:
+    """`whole` and every estimator of this kind inside it, be it a parameter or a fitted component."""
+    found = [whole]
     for part in found:
-        found += [child for child in _children(part) if not any(child is seen for seen in found)]
+        found += [child for child in _children(part, kind) if not any(child is seen for seen in found)]
     return found
 
 
-def _children(forecaster: BaseForecaster) -> Iterator[BaseForecaster]:
-    pending = list(vars(forecaster).values())
+def _children(parent: Any, kind: type) -> Iterator[Any]:
+    pending = list(vars(parent).values())
     while pending:
         value = pending.pop()
-        if isinstance(value, BaseForecaster):
+        if isinstance(value, kind):
             yield value
         elif isinstance(value, list | tuple | dict):
             pending.extend(value.values() if isinstance(value, dict) else value)
@@ -71,15 +74,28 @@ def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
             )
 
 
-def part_without_update(fitted: BaseForecaster) -> BaseForecaster | None:
-    """A fitted part whose `update` only moves the cutoff, leaving its forecast as it was."""
+def part_without_update(fitted: BaseForecaster) -> Any:
+    """A fitted forecaster or pipeline step that `update` does not bring up to date, or None."""
     for part in parts_of(fitted):
         # sktime tags all its statsmodels wrappers as updatable, but can only update through `append`.
         results = getattr(part, "_fitted_forecaster", None)
         cannot_append = type(results).__module__.startswith("statsmodels") and not hasattr(results, "append")
         if part.is_fitted and (type(part)._update is BaseForecaster._update or cannot_append):
             return part
+        # Only a pipeline's steps count: a reducer's own transformers are given the whole history.
+        steps = [step for _, step in getattr(part, "steps_", ()) if isinstance(step, BaseTransformer)]
+        for step in steps:
+            if forgetful := list(filter(_loses_history, parts_of(step, BaseTransformer))):
+                return forgetful[0]
     return None
+
+
+def _loses_history(step: BaseTransformer) -> bool:
+    # At `update`, sktime's Lag and its kin keep only the newest rows, and Differencer only the training rows.
+    if type(step).update is not BaseTransformer.update:
+        return False
+    looks_back = isinstance(step, Differencer) or step.get_tag("remember_data", False, raise_error=False)
+    return step.is_fitted and looks_back and not isinstance(step, Imputer)
 
 
 def batched_part(fitted: BaseForecaster) -> BaseForecaster | None:

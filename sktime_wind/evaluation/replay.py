@@ -64,10 +64,8 @@ class Replay:
                 raise
         return mean, quantiles if self.alpha else None
 
-    def stale_part(
-        self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]
-    ) -> BaseForecaster | None:
-        """The part, if any, whose forecast would not follow `update` over these cutoffs."""
+    def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Any:
+        """The part, if any, that would not follow `update` over these cutoffs."""
         seen = self.cutoff_row(fitted)
         later = cutoffs[(cutoffs > seen) & self._has_weather(cutoffs, known)]
         if len(later) == 0:

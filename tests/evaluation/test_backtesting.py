@@ -17,6 +17,8 @@ from sktime.forecasting.naive import NaiveForecaster
 from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import SingleWindowSplitter
 from sktime.transformations.compose import Id
+from sktime.transformations.difference import Differencer
+from sktime.transformations.lag import Lag
 
 from sktime_wind import NielsenForecaster, backtest
 from sktime_wind.baselines import PersistenceBaseline
@@ -206,11 +208,19 @@ def test_one_stale_member_is_enough_to_refit_an_ensemble():
         assert is_persistence(backtest(ensemble, y, **few))
 
 
+def test_a_pipeline_step_that_loses_its_history_is_refitted():
+    with pytest.warns(UserWarning, match="Differencer"):
+        drifting = backtest(Differencer() * NaiveForecaster("mean"), y, **few)
+    np.testing.assert_allclose(drifting.forecasts[1], drifting.persistence().forecasts[1], atol=0.5)
+    with pytest.raises(ValueError, match="Lag does not follow update"):
+        backtest(ForecastingPipeline([Id() * Lag(0), Echo()]), y, X, refit_every=8, **few)
+
+
 def test_exponential_smoothing_is_refitted_although_tagged_updatable():
     pytest.importorskip("statsmodels")
     from sktime.forecasting.exp_smoothing import ExponentialSmoothing
 
-    with pytest.warns(UserWarning, match="ExponentialSmoothing's forecast does not follow"):
+    with pytest.warns(UserWarning, match="ExponentialSmoothing does not follow"):
         assert backtest(ExponentialSmoothing(), y, **few).n_fits == 3
 
 
