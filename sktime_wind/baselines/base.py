@@ -78,6 +78,7 @@ class WindowBaseline(Versioned, BaseForecaster):
         self._scale = frame.std(ddof=0).where(frame.max() > frame.min(), 1.0).to_numpy()
         self._floor = min(0.0, float(y.min()))
         self._learn(self._windows(values, self._end))
+        self.trained_until_ = self._end
         self._recent = self._read(y, X, self._end, self.window_length_)
         return self
 

@@ -147,7 +147,7 @@ class NeuralForecastBaseline(WindowBaseline):
 
     @contextmanager
     def _seeded_network(self, n_variables: int) -> Iterator[Architecture]:
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(range(torch.cuda.device_count())):
             shape = self.window_length_, n_variables, self.horizon_
             yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
 
