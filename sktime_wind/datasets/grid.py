@@ -77,7 +77,7 @@ def _refuse_lone_stamps(times: np.ndarray, distinct: np.ndarray, stamps: Column)
     """A few stamps that lie far from all the others are most likely mistyped."""
     if len(distinct) < 3:
         return
-    few = max(1, len(distinct) // 100)
+    few = max(np.count_nonzero(stamps.rows == stamps.rows[0]), len(distinct) // 100)  # At least one row's.
     gaps = np.diff(distinct)
     long = np.flatnonzero(gaps > max(_LONE_GAP, 10 * np.median(gaps)))
     for gap in long[np.argsort(-gaps[long])]:

@@ -36,8 +36,7 @@ def find_header(rows: list[Row]) -> Header | None:
         place, wanted = anchor
         is_data = [len(row) > place and row[place] in wanted for row in kinds]
     else:
-        place = 0
-        is_data = [sum(map(is_number, row)) >= max(1, _filled(row) / 2) and len(row) > 1 for row in rows]
+        place, is_data = 0, _like_most_rows(rows)
     if not any(is_data):
         return None
     # A title may hold a date too, but no measurement beside it.
@@ -64,6 +63,14 @@ def _anchor(kinds: list[list[str | None]], wanted: tuple[str, ...]) -> tuple[int
     return (place, wanted) if is_column else None
 
 
+def _like_most_rows(rows: list[Row]) -> list[bool]:
+    """Without stamps to go by, data is the rows whose numbers start where those of most rows do."""
+    shapes = [(len(row), next((n for n, cell in enumerate(row) if is_number(cell)), None)) for row in rows]
+    cells = Counter(shape for shape in shapes if shape[1] is not None for _ in range(shape[0]))
+    usual = max(cells, key=cells.__getitem__, default=None)
+    return [shape == usual for shape in shapes]
+
+
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
 
@@ -85,7 +92,7 @@ def _is_damaged_data(rows: list[Row], above: list[int], place: int, is_data: lis
     row = rows[above[-1]]
     if len(above) < 2 or _names_time(row, place) or not _has_values(row, place):
         return False
-    return is_data[above[-2]] or _filled(rows[above[-2]]) >= _filled(row) - 1 > 0 or _filled(row) == 1
+    return _filled(row) == 1 or any(is_data[n] or _filled(rows[n]) >= _filled(row) - 1 for n in above[:-1])
 
 
 def _headings(rows: list[Row], place: int) -> Row:

@@ -65,10 +65,11 @@ def read_numbers(
     numeric = list(filter(None, readings))
     marks = {one.mark for one in numeric} - {None} or {one.likely_mark for one in numeric} - {None}
     file_mark = decimal or (marks.pop() if len(marks) == 1 else None)
-    return [reading and _values(reading, file_mark, comma_separated) for reading in readings]
+    return [_values(reading, file_mark, comma_separated) if reading else None for reading in readings]
 
 
-def _are_gaps(cells: pa.Array, words: pa.Array) -> np.ndarray:
+def are_gaps(cells: pa.Array, words: pa.Array) -> np.ndarray:
+    """Which cells are among the lower-case `words`, in any case."""
     return as_mask(pc.is_in(pc.utf8_lower(cells), words))
 
 
@@ -83,7 +84,7 @@ def _read_plain(column: Column, decimal: str | None, words: pa.Array) -> _Readin
     mark = None if (point == comma).all() else "." if point.all() else ","
     if not (len(head) and (point | comma).all()) or (mark and decimal not in (None, mark)):
         return None
-    if not _are_gaps(column.cells.take(np.flatnonzero(~filled)), words).all():
+    if not are_gaps(column.cells.take(np.flatnonzero(~filled)), words).all():
         return None
     # With no mark shown, a point may separate thousands. A comma would fail the cast.
     if mark != "." and (text == ord(".")).any():
@@ -102,7 +103,7 @@ def _examine(column: Column, decimal: str | None, words: pa.Array) -> _Reading |
     codes = encoded.indices.to_numpy()
     first_seen = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     cells = pc.utf8_trim_whitespace(encoded.dictionary)
-    gaps = _are_gaps(cells, words)
+    gaps = are_gaps(cells, words)
     distinct = Column(column.heading, _without_unit(pc.if_else(gaps, None, cells)), column.rows[first_seen])
     counts = np.bincount(codes)
 

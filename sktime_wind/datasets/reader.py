@@ -117,22 +117,24 @@ def read_measurements(
     site_columns = [find_column(table, name, "site") for name in site_names]
     others = _without(table, site_columns)
     found = find_time(others, time_names, day_zero)
-    stamps = read_stamps(found.stamps, dayfirst, found.ends)
     others = _without(others, found.used + found.across)
     if not site_columns and not wanted:
         refuse_unnamed_sites(others)
 
     if found.across:
+        if set(wanted) - {"value"}:
+            raise ValueError("A file with one row a day has one measurement, 'value'. Leave columns= out.")
         # With one row a day, each cell becomes a row of its own.
         days = np.repeat(np.arange(len(table[0])), len(found.across))
         site_columns, others = ([column.take(days) for column in group] for group in (site_columns, others))
         measured, required = [_day_by_day(found.across)], True
     else:
         measured, required = [find_column(others, name, "columns") for name in wanted] or others, bool(wanted)
+    sites, site_of_row = read_sites(site_columns, len(found.stamps))
+    stamps = read_stamps(found, dayfirst, site_of_row)
     numbers = read_numbers(measured, decimal, missing_words, comma_separated=separator == ",")
     headings, values = _numeric_columns(measured, numbers, required)
 
-    sites, site_of_row = read_sites(site_columns, len(stamps.wall))
     instants = to_instants(stamps, zone, site_of_row, values, repeated_hour)
     times, cells = instants.times, stamps.column
     if not instants.exists.all():

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .header import Header, Row
-from .numerals import is_number
+from .numerals import MISSING, are_gaps, is_number
 from .spelling import kind_of
-from .table import Column, are_filled, as_mask
+from .table import Column, are_filled, as_bytes, as_mask
 
 HEAD_ROWS = 200
 SEPARATORS = "\t;|,"  # A comma comes last, as it may be a decimal mark.
@@ -38,8 +38,7 @@ def data_rows(cells: list[pa.Array], lengths: np.ndarray, header: Header, head: 
         raise ValueError(f"Row {header.start + 1} is data, with no headings above it. Add a header row.")
     rows = np.arange(len(lengths)) + header.start + 1
     cells = cells + [empty_cells(len(rows))] * (len(header.headings) - len(cells))
-    filled = list(map(are_filled, cells))
-    keep = np.any(filled, axis=0)
+    keep = ~_are_blank(cells)
     # Files joined end to end repeat their titles and headings.
     for title in filter(any, head[: header.start]):
         same = keep.copy()
@@ -53,7 +52,7 @@ def data_rows(cells: list[pa.Array], lengths: np.ndarray, header: Header, head: 
         keep[position] = False
 
     n_headings = len(header.headings)
-    too_long = keep & np.any([np.zeros_like(keep), *filled[n_headings:]], axis=0)
+    too_long = keep & np.any([np.zeros_like(keep), *map(are_filled, cells[n_headings:])], axis=0)
     last_measured = max((n for n, column in enumerate(cells) if _holds_numbers(column)), default=0)
     if (uneven := too_long | (keep & (lengths <= min(last_measured, n_headings - 1)))).any():
         raise ValueError(
@@ -62,6 +61,18 @@ def data_rows(cells: list[pa.Array], lengths: np.ndarray, header: Header, head: 
         )
     columns = [Column(heading, column, rows) for heading, column in zip(header.headings, cells, strict=False)]
     return columns if keep.all() else [column.take(np.flatnonzero(keep)) for column in columns]
+
+
+def _are_blank(cells: list[pa.Array]) -> np.ndarray:
+    """Which rows hold nothing but words for "missing"."""
+    words = pa.array(MISSING, pa.large_string())
+    # The longest column is likely the stamps, which rule out nearly every row by their length alone.
+    longest = max(cells, key=lambda column: len(as_bytes(column)[1]))
+    blank = np.diff(as_bytes(longest)[0]) <= max(map(len, MISSING))
+    for column in cells:
+        positions = np.flatnonzero(blank)
+        blank[positions] = are_gaps(column.take(positions), words)
+    return blank
 
 
 def _holds_numbers(cells: pa.Array) -> bool:
@@ -75,5 +86,5 @@ def _is_closing_note(row: Row, first_row: Row) -> bool:
         return False
     if any(_SUMMARY.match(cell) for cell in cells if not is_number(cell)):
         return True
-    unsplit = re.search(rf"^\d|[{SEPARATORS}]-?\d", cells[0])
+    unsplit = cells[0][0].isdigit() or any(re.search(rf"[{SEPARATORS}]-?\d", cell) for cell in cells)
     return not unsplit and not any(map(is_number, cells))

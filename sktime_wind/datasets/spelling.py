@@ -34,14 +34,14 @@ _MONTHS = (
     "december dezember décembre diciembre",
 )
 _WORD = r"[^\W\d_]{3,10}"
-_GAP = r"(?:[-/._\s年月]{1,2}|(?<=[^\W\d])|(?=[^\W\d]))"
+_GAP = r"(?:[-/._\s年月]\s?|(?<=[^\W\d])|(?=[^\W\d]))"
 _DATE = (
     rf"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,?\s+)?"
     rf"(?:(?P<compact>0{{8}})(?=(?:00)*(?!0))|(?P<a>0{{1,4}}|{_WORD}){_GAP}(?P<b>0{{1,2}}|{_WORD})"
     rf"(?:{_GAP}|,\s*)(?P<c>0{{1,4}})(?!0)[日.]?)"
 )
 _CLOCK = (
-    r"(?P<hour>00?)(?:(?P<mark>[-:._h ]?)(?P<minute>00)"
+    r"(?P<hour>00?)(?P<turn>[AB](?=:))?(?:(?P<mark>[-:._h ]?)(?P<minute>00)"
     r"(?:(?P=mark)(?P<second>00)(?:[.,:](?P<fraction>0+))?)?)?(?!0)"
     r"(?:\s*(?P<half>[ap])\.?m\b\.?|\s*(?:uhr|h)\b)?"
 )
@@ -49,11 +49,13 @@ _OFFSET = r"(?P<sign>[-+−])(?P<offset_hour>00?)(?::?(?P<offset_minute>00))?"
 _NAME = r"[a-z]{1,5}(?:/[a-z]{3,5})?"
 _ZONE = rf"(?:\s*[(\[]?(?:(?:utc|gmt)?\s?{_OFFSET}(?:\s[a-z]{{3,5}})?|(?P<zone>{_NAME}))[)\]]?)?"
 _END = rf"(?:\s*(?:[-–—/~]|to|bis)\s*(?P<end>[^(]*?0(?:\s*[ap]m)?)(?:\s*[(\[]?(?P<end_zone>{_NAME})[)\]]?)?)?"
-_STAMP = re.compile(rf"{_DATE}(?:[-T\s_,:/]*{_CLOCK})?{_ZONE}{_END}", re.IGNORECASE)
+_STAMP = re.compile(rf"{_DATE}(?:(?:[-T_:/]|,?\s*|\s[-/]\s(?=00?:)){_CLOCK})?{_ZONE}{_END}", re.IGNORECASE)
 _CLOCK_FIRST = re.compile(rf"(?=00?:){_CLOCK}[\s,]+{_DATE}{_ZONE}", re.IGNORECASE)
-_CLOCK_ONLY = re.compile(rf"(?=00?[:h]00|00?\s*[ap]m|00\s*-\s*00$){_CLOCK}{_ZONE}{_END}", re.IGNORECASE)
+_CLOCK_ONLY = re.compile(rf"(?=00?[AB]?[:h]00|00?\s*[ap]m|00\s*-\s*00$){_CLOCK}{_ZONE}{_END}", re.IGNORECASE)
 _COMPACT = re.compile(r"(19|20|21)\d\d(0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(19|20)\d\d")
 _TO_ZERO = str.maketrans("123456789", "000000000")
+# German and Austrian operators call the two passes of autumn's repeated hour 2A and 2B.
+_TURNS = {"A": "CEST", "B": "CET", "a": "CEST", "b": "CET"}
 _LONGEST = 100
 
 
@@ -106,7 +108,12 @@ def read_fields(column: Column) -> Iterator[Fields]:
 @lru_cache(maxsize=1024)
 def _match(shape: str) -> re.Match[str] | None:
     match = _STAMP.fullmatch(shape) or _CLOCK_FIRST.fullmatch(shape)
-    return match if match and (match["compact"] or _orders(match)) else None
+    if not match or not (match["compact"] or _orders(match)):
+        return None
+    end = match.groupdict().get("end")
+    if not match["hour"]:  # What follows a bare date must not be a damaged clock.
+        return match if not match["sign"] and (not end or _match(end)) else None
+    return match if not end or end == "00" or _CLOCK_ONLY.fullmatch(end) or _match(end) else None
 
 
 def _month(word: str) -> int | None:
@@ -158,7 +165,7 @@ class _Digits:
             orders,
             clock,
             self.offset(clock),
-            (groups["zone"] or "").upper(),
+            (groups["zone"] or _TURNS.get(groups["turn"], "")).upper(),
             (groups.get("end_zone") or "").upper(),
             self.match.start("end") if groups.get("end") else None,
         )

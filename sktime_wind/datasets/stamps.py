@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from .spelling import DAY, HOUR, Fields, kind_of, read_fields
 from .table import Column
+from .time_columns import TimeColumns
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 NO_OFFSET = np.iinfo(np.int64).min
@@ -27,8 +28,9 @@ class Stamps:
     labels: dict[str, np.ndarray]  # A zone's abbreviation, and the positions of the stamps that it follows.
 
 
-def read_stamps(column: Column, dayfirst: bool | None, ends: Column | None = None) -> Stamps:
-    """Read a column of stamps. The `ends` of their intervals may settle the order of day and month."""
+def read_stamps(found: TimeColumns, dayfirst: bool | None, sites: np.ndarray) -> Stamps:
+    """Read a table's stamps, given the number of each row's site."""
+    column = found.stamps
     shapes = list(read_fields(column))
     clock, offset = np.empty(len(column), np.int64), np.full(len(column), NO_OFFSET)
     labelled: dict[str, list[np.ndarray]] = {}
@@ -42,8 +44,13 @@ def read_stamps(column: Column, dayfirst: bool | None, ends: Column | None = Non
     if (impossible := (clock < 0) | (offset > 14 * HOUR)).any():
         raise ValueError(f"{column.quote(impossible)}, which is not a time of day. Correct the row.")
     readings = _valid_readings(column, shapes, dayfirst)
-    days = _most_regular(column, readings, clock, ends or _interval_ends(column, shapes, len(readings)))
-    wall = _close_days_at_midnight(column, days * DAY + clock)
+    days = _most_regular(column, readings, clock, found.ends or _interval_ends(column, shapes, len(readings)))
+    wall = _close_days_at_midnight(column, days * DAY + clock, sites)
+    if found.undated is not None and (early := found.undated & (np.diff(wall, prepend=0) < -HOUR)).any():
+        raise ValueError(
+            f"{column.quote(early)}, if its empty date is that of the row above, but its clock runs back. "
+            "Fill in the date."
+        )
     labels = {label: np.concatenate(parts) for label, parts in labelled.items() if label}
     return Stamps(column, wall, offset, labels)
 
@@ -127,14 +134,16 @@ def _is_regular(days: np.ndarray, dates_only: bool) -> bool:
     return dates_only and np.array_equal(days, _MONTH_STARTS[first : first + len(days)])
 
 
-def _close_days_at_midnight(column: Column, wall: np.ndarray) -> np.ndarray:
+def _close_days_at_midnight(column: Column, wall: np.ndarray, sites: np.ndarray) -> np.ndarray:
     """Some loggers end each day with 00:00 under that day's date, meaning 24:00."""
-    changes = np.flatnonzero(np.diff(wall, prepend=wall[0] - 1))
-    midnights = changes[wall[changes] % DAY == 0]
-    if len(midnights) == 0 or midnights[0] == 0:
+    if wall[0] % DAY == 0:
         return wall
-    drop = wall[midnights - 1] - wall[midnights]
-    if not ((drop >= DAY - HOUR) & (drop < DAY)).all():
+    order = np.argsort(sites, kind="stable")
+    places = np.flatnonzero(wall[order] % DAY == 0)
+    midnights, before = order[places], order[places - 1]
+    drop = np.where((sites[before] == sites[midnights]) & (places > 0), wall[before] - wall[midnights], -1)
+    midnights, drop = midnights[drop != 0], drop[drop != 0]  # Copies of a row prove nothing.
+    if len(drop) == 0 or not ((drop >= DAY - HOUR) & (drop < DAY)).all():
         return wall
     if len(midnights) == 1:
         raise ValueError(

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from .header import TIME_HEADING
 from .numerals import MISSING, is_number
 from .spelling import kind_of
-from .table import Column, find_column, plain
+from .table import Column, are_filled, find_column, plain
 
 _END = re.compile(
     r"(?<![a-z])(?:to|bis|until|tot|fin|stop)(?![a-z])|(?<![a-z])(?:end|eind)|(?-i:End|To$)", re.I
@@ -21,9 +21,12 @@ _END = re.compile(
 _ZONED = re.compile(r"(?:\d(?:Z|\s?\+\d\d:?\d\d)|:\d\d:\d\d-\d\d:\d\d|UTC|GMT)\)?$")
 _ZONE_NAME = re.compile(r"UTC|GMT|BST|[CEW]ES?T|MES?Z|[ECMP][SD]T|(?:UTC|GMT)?[-+]\d\d:\d\d")
 _ZONE_HEADING = re.compile("zone|tz|offset|utc", re.IGNORECASE)
-_HOUR_HEADING = re.compile(r"hour|hr|stunde|heure|hora|uur|time|zeit|uhrzeit|hhmm")
+_HOUR_HEADING = re.compile(r"hour(?:ending)?|hr|stunde|heure|hora|uur|time|zeit|uhrzeit|hhmm")
 _DAY_HEADING = re.compile(r"day|tag|date|datum")
 _MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
+_DURATION_HEADING = re.compile("duration|dauer|(?:down|up|run) ?time", re.IGNORECASE)
+# What spreadsheets and databases put before a bare time of day.
+_DUMMY_DATE = r"^(?:1899-12-3[01]|1900-01-01|1970-01-01)[T ]"
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
@@ -34,6 +37,7 @@ class TimeColumns:
     stamps: Column
     used: list[Column]  # Columns that hold times, and so no measurements.
     ends: Column | None = None
+    undated: np.ndarray | None = None  # Rows that take the date above them, as under a merged cell.
     across: list[Column] = field(default_factory=list)  # With one row a day, the columns of the day's times.
 
 
@@ -50,7 +54,8 @@ def find_time(columns: list[Column], names: Sequence[str], origin: pd.Timestamp 
     if names:
         parts = [find_column(columns, name, "time") for name in names]
         if len(parts) == 2 and kinds[id(parts[1])] == "stamp":
-            return _assemble([parts[0]], timed, [], origin, parts[1])
+            start, end = parts if kinds[id(parts[0])] == "stamp" else (parts[1], None)
+            return _assemble([start], timed, [], origin, end)
         parts.sort(key=lambda column: kinds[id(column)] == "clock")
         if len(parts) == 1 and of_kind("date", among=parts) and of_kind("clock") and not across:
             parts.append(_choose(of_kind("clock")))
@@ -72,8 +77,8 @@ def _kind(column: Column) -> str | None:
     # A meter reading of eight or ten digits may look like a date now and then.
     if kinds[None] > len(cells) / 2 or (all(map(is_number, cells)) and not _is_compact_time(column, kinds)):
         return None
-    if kinds["clock"] > len(cells) / 2:
-        return "clock"
+    if kinds["clock"] > len(cells) / 2 or all(re.match(_DUMMY_DATE, cell) for cell in cells):
+        return "duration" if _DURATION_HEADING.search(column.heading) else "clock"
     if kinds["stamp"] and all(re.search(_MIDNIGHT, cell) for cell in cells):
         return "stamp" if not column.matches(f".*{_MIDNIGHT}|").all() else "date"
     return "stamp" if kinds["stamp"] else "date"
@@ -161,8 +166,8 @@ def _both_zoned(first: Column, other: Column) -> bool:
 
 
 def _precedes(starts: Column, ends: Column) -> bool:
-    """Whether each row ends where its neighbour begins, and no heading speaks of an issue time."""
-    if re.search("issue|run|publi|creat|updat", starts.heading + ends.heading, re.IGNORECASE):
+    """Whether each row ends where its neighbour begins, and no heading gives another reason for two times."""
+    if re.search("issue|run|publi|creat|updat|lo[ck]al", starts.heading + ends.heading, re.IGNORECASE):
         return False
     chained = max(
         pc.equal(starts.cells[1:], ends.cells[:-1]).true_count,
@@ -189,6 +194,12 @@ def _assemble(
     zone = [parts.pop().cells] if len(parts) > 1 and _kind(parts[-1]) == "zone" else []
     if zone and all(map(_ZONED.search, parts[-1].sample())):
         zone = []
+    undated = None
+    if len(parts) == 2 and not (dated := are_filled(parts[0].cells)).all():
+        undated = ~dated
+        parts[0] = parts[0].with_cells(
+            parts[0].cells.take(np.maximum.accumulate(dated * np.arange(len(dated))))
+        )
     if len(parts) >= 3 and parts[0].matches(r"\d{4}").all():
         date, clocks = _join([part.cells for part in parts[:3]], "-"), parts[3:]
     else:
@@ -200,9 +211,9 @@ def _assemble(
         days = np.repeat(np.arange(len(rows)), len(across))
         times = pa.array(_across_times(across), date.type).take(np.tile(np.arange(len(across)), len(rows)))
         cells = _join([date.take(days), times, *(names.take(days) for names in zone)], " ")
-        return TimeColumns(Column(heading, cells, rows[days]), used, None, across)
+        return TimeColumns(Column(heading, cells, rows[days]), used, across=across)
     cells = _join([date, *([_clock(clocks)] if clocks else []), *zone], " ")
-    return TimeColumns(Column(heading, cells, rows), used, ends)
+    return TimeColumns(Column(heading, cells, rows), used, ends, undated)
 
 
 def _join(parts: list[pa.Array], separator: str) -> pa.Array:
@@ -232,6 +243,8 @@ def _clock(parts: list[Column]) -> pa.Array:
     if len(parts) > 1:
         return _join([pc.utf8_lpad(part.cells, 2, "0") for part in parts], ":")
     clock = parts[0]
+    if re.match(_DUMMY_DATE, clock.cells[0].as_py()):
+        return pc.replace_substring_regex(clock.cells, _DUMMY_DATE, "")
     is_hhmm = is_number(clock.cells[0].as_py()) and clock.matches(r"\d{3,4}").any()
     return pc.utf8_lpad(clock.cells, 4, "0") if is_hhmm else clock.cells
 

@@ -66,6 +66,8 @@ def _as_text(cell: Any) -> str:
     # Excel keeps times as fractions of a day, which drift when filled down a column.
     if isinstance(cell, dt.datetime):
         return str((cell + dt.timedelta(seconds=0.5)).replace(microsecond=0))
+    if cell == dt.date(1900, 1, 1):
+        return "24:00:00"  # Day 1, in a column of clock times.
     if isinstance(cell, dt.time):
         cell = dt.datetime.combine(dt.date.min, cell) - dt.datetime.min
     if isinstance(cell, dt.timedelta):

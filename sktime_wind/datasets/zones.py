@@ -24,7 +24,7 @@ _ZONES = (
 )
 _TRANSLATED = {"MEZ": "CET", "MESZ": "CEST", "Z": "UTC"}
 _HEADING_UTC = re.compile(r"(?:(?<![a-z])(?:utc|gmt)|UTC|GMT)(?:\s*([-+])(\d\d?):?(\d\d)?)?(?![a-z]|/BST)")
-_HEADING_NAME = re.compile(r"\b(?:[CEW]ES?T|MES?Z|GMT/BST)(?:/[A-Z]{3,4})?\b")
+_HEADING_NAME = re.compile(r"\b(?:(?i:CES?T|MES?Z)|[EW]ES?T|GMT/BST)(?:/[A-Za-z]{3,4})?\b")
 _NAT = np.iinfo(np.int64).min
 _NEAR = 6 * HOUR
 
@@ -59,7 +59,8 @@ def to_instants(
     early, late = (_localize(stamps.wall, local, first) for first in (True, False))
     early, late = np.minimum(early, late), np.maximum(early, late)
     skipped = on_wall & (early == _NAT)
-    if (filled := np.flatnonzero(skipped)[~np.isnan(values[:, skipped]).all(axis=0)]).size:
+    filled = np.flatnonzero(skipped)[~np.isnan(values[:, skipped]).all(axis=0) | skipped.all()]
+    if filled.size:
         raise ValueError(
             f"{stamps.column.quote(filled[0])}, a time that clocks in {local} skip in spring. If the "
             "file's clock ignores summer time, pass its fixed offset, such as tz='+01:00' or tz='UTC'."
@@ -83,8 +84,8 @@ def _stated_zones(stamps: Stamps) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Each row's offset from UTC, and the abbreviations of local zones, from the cells and the heading."""
     offset, heading = stamps.offset.copy(), stamps.column.heading
     stated = dict(stamps.labels)
-    if not stated and (name := _HEADING_NAME.search(heading.replace("_", " ").upper())):
-        stated[name[0]] = np.empty(0, np.intp)
+    if not stated and (in_heading := _HEADING_NAME.search(heading.replace("_", " "))):
+        stated[in_heading[0].upper()] = np.empty(0, np.intp)
     labels: dict[str, np.ndarray] = {}
     for label, positions in stated.items():
         names = [_TRANSLATED.get(name, name) for name in label.split("/")]

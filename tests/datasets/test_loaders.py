@@ -56,7 +56,9 @@ def test_elia(data_dir, tz, n_rows):
         data, pd.Timestamp("2019-03-01", tz=tz), pd.Timestamp("2019-03-31 23:45", tz=tz), "15min", n_rows
     )
     with CalamineWorkbook.from_path(path) as workbook:
-        assert_holds(data, workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()[6:], [1, 2, 3, 4, 5, 7])
+        assert_holds(
+            data, workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()[6:], [1, 2, 3, 4, 5, 7]
+        )
 
 
 @pytest.mark.parametrize("site", [None, "Wind_turbine_name"])

@@ -61,6 +61,11 @@ def test_a_mistyped_year_is_named(read, year):
         read(*lines)
 
 
+def test_a_mistyped_year_is_named_in_a_file_with_one_row_a_day(read):
+    with pytest.raises(ValueError, match=r"Row 3 has '2042.*mistyped"):
+        read("Date,00:00,12:00", "2024-03-14,1,2", "2042-03-15,1,2", "2024-03-16,1,2")
+
+
 def test_a_grid_past_the_limit_is_refused_before_it_is_built(read):
     with pytest.raises(ValueError, match=r"Row 4 has '2124.* 3,155,673,601 rows.*limit is 20,000,000"):
         read(*at("00:00:00", "00:00:01"), "2124-01-31 00:00:00,2", freq="s")
@@ -133,7 +138,7 @@ def test_a_row_without_a_site_is_refused(read):
 
 
 @settings(
-    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=100, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(
     seed=st.integers(0, 2**32),

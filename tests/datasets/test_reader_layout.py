@@ -38,7 +38,7 @@ LAYOUTS = {
     "units row": [HEADER, ",kW,m/s", *ROWS],
     "logger header": ["TOA5,Mast,CR1000,4711", HEADER, "TS,kW,meters/second", ",Avg,Avg", *ROWS],
     "group row": [",Turbine,Mast", *LINES],
-    "empty rows": ["", HEADER, "", ROWS[0], "   ", ",,", ROWS[1], "", ROWS[2], ",,", ""],
+    "empty rows": ["", HEADER, "", ROWS[0], "   ", ",,", ROWS[1], "NaN,-,-", ROWS[2], ",,", ""],
     "trailing separators": [line + "," for line in LINES],
     "trailing separators on data alone": [HEADER, *(row + "," for row in ROWS)],
     "index column": ["," + HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS))],
@@ -83,6 +83,9 @@ def test_measurements_without_a_heading_are_kept(read):
         ([HEADER, *ROWS, "2024-01-31 01:00,12,5,7"], "Row 5 has 4 cells under 3 headings"),
         ([HEADER, *ROWS, "2024-01-31 01:00,12"], "Row 5 has 2 cells"),
         ([HEADER, *ROWS, "2024-01-31 01:00;12;7"], "Row 5 has 1 cells"),
+        (["Farm", "", HEADER, "", *ROWS, "2024-01-31 01:00,12"], "Row 8 has 2 cells"),
+        ([HEADER, ",1,", "soon,1,2", *ROWS], "Row 2 has ''"),
+        (["Area," + HEADER, "A," + ROWS[0], "A," + ROWS[1], 'A,"' + ROWS[2]], "Row 4 has 2 cells"),
         ([HEADER, "soon,1,2", *ROWS], "Row 2 has 'soon'"),
         ([HEADER, ",1,2", *ROWS], "Row 2 has ''"),
         ([HEADER, "", *ROWS, ",1,2"], "Row 6 has ''"),
@@ -129,6 +132,17 @@ def test_an_open_decimal_mark_is_asked_for(read, cells, decimal, first):
     with pytest.raises(ValueError, match=r"Row 2 has '1.401'.*decimal="):
         read(*column(*cells))
     assert read(*column(*cells), decimal=decimal)["P"].iloc[0] == first
+
+
+def test_many_whole_numbers_show_their_thousands_points(read):
+    values = list(range(800, 1700, 40))
+    assert read(*column(*(f"{value:,}".replace(",", ".") for value in values)))["P"].tolist() == values
+
+
+def test_a_long_file_is_read_whole(read):
+    stamps = pd.date_range("2024-01-01", periods=60_000, freq="min").astype(str)
+    data = read("Time,A,B", *(f"{stamp},{n}.5,{n}" for n, stamp in enumerate(stamps)), "End of report")
+    np.testing.assert_array_equal(data, np.arange(60_000)[:, None] + np.array([0.5, 0]))
 
 
 def test_another_column_settles_the_decimal_mark(read):

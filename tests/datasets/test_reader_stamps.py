@@ -71,6 +71,7 @@ def test_every_spelling_gives_the_same_index(read, spelling):
         ("Date;Time;P", "{a:%d.%m.%Y};{a:%H:%M};{n}"),
         ("P;Clock;Date", "{n};{a:%I:%M %p};{a:%b %d, %Y}"),
         ("Date;Time;P", "{a:%Y-%m-%d} 00:00:00;{a:%H:%M:%S};{n}"),
+        ("Date;Time;P", "{a:%F};1900-01-01 {a:%T};{n}"),
         ("DATE;TIME;P", "{a:%Y%m%d};{a.hour}{a:%M};{n}"),
         ("Date;Hour;Minute;P", "{a:%Y-%m-%d};{a.hour};{a.minute};{n}"),
         ("Year;Month;Day;Hour;Minute;P", "{a.year};{a.month};{a.day};{a.hour};{a.minute};{n}"),
@@ -120,6 +121,27 @@ def test_two_unrelated_times_need_a_choice(read):
 @pytest.mark.parametrize("time", [("D", "C"), ("C", "D"), "D"])
 def test_time_names_a_date_and_a_clock(read, time):
     assert_counts_along(read(*lines("D;C;P", "{a:%F};{a:%R};{n}"), time=time))
+
+
+def test_a_date_written_once_a_day_holds_for_the_rows_below(read):
+    rows = ["Date;Time;P", "04.03.2024;23:00;0", ";23:30;1", "05.03.2024;00:00;2", ";00:30;3"]
+    assert_counts_along(read(*rows), INDEX[24:28])
+    with pytest.raises(ValueError, match=r"Row 4 .*Fill in the date"):
+        read(*rows[:3], rows[4], dayfirst=True)
+
+
+def test_calendar_columns_are_found_below_numeric_titles(read):
+    rows = lines("Year,Month,Day,Hour,Minute,P", "{a.year},{a.month},{a.day},{a.hour},{a.minute},{n}")
+    assert_counts_along(read("Site,123", "Longitude,-100.1", *rows))
+
+
+def test_a_duration_is_not_a_clock(read):
+    assert read("Date;Downtime;P", "2024-03-04;01:30;0", "2024-03-05;02:30;1").index.freqstr == "D"
+
+
+def test_a_site_that_starts_at_midnight_does_not_close_the_day_of_the_site_above(read):
+    rows = [f"{site};{stamp};1" for site in "ABC" for stamp in ONE_DAY]
+    assert len(read("Site;Time;P", *rows[1:], site="Site")) == len(rows)
 
 
 def test_a_day_number_needs_an_origin(read):
@@ -188,6 +210,11 @@ def test_the_end_of_the_last_interval_settles_one_day(read, header, gap):
     )
 
 
+def test_an_interval_of_dates_is_not_a_date_and_a_clock(read):
+    data = read("Period;P", "13.03.24 - 14.03.24;0", "14.03.24 - 15.03.24;1")
+    assert_counts_along(data, pd.date_range("2024-03-13", periods=2, name="time"))
+
+
 def test_days_that_could_be_months_are_not_guessed(read):
     rows = ["Date;P", "01/01/2024;0", "01/02/2024;1", "01/03/2024;2"]
     with pytest.raises(ValueError, match="dayfirst="):
@@ -213,6 +240,9 @@ def test_midnight_that_closes_each_day_belongs_to_the_next(read):
         ("13/01/2024 02:61", "Row 4 .*not a time of day"),
         ("13/01/0224 02:00", "Row 4 .*from 1900 to 2199"),
         ("13/01/20244 02:00", "Row 4 .*not a date and time"),
+        ("1-3/01/2024 02:00", "Row 4 .*not a date and time"),
+        ("13/01/2024 -2:00", "Row 4"),
+        ("13//1/2024 02:00", "Row 4 .*not a date and time"),
         ("2024-01-13 02:00", "Row 4 .*one way"),
     ],
 )

@@ -133,6 +133,17 @@ def test_gaps_and_copies_in_the_repeated_hour_keep_their_pass(read):
     assert_counts_along(read("Time;P", *lines, *lines, tz=BERLIN), AUTUMN)
 
 
+def test_the_passes_may_be_marked_2a_and_2b(read):
+    index = span("2024-10-27 01:00", periods=4, freq="h")
+    hours = (f"27.10.2024 {hour}:00:00;{n}" for n, hour in enumerate(["01", "2A", "2B", "03"]))
+    assert_counts_along(read("Zeit;P", *hours), index)
+
+
+def test_a_local_time_beside_another_is_not_taken_for_an_end(read):
+    with pytest.raises(ValueError, match="time="):
+        read("time;local_time;P", *rows(span("2024-01-15", freq="h"), "{a:%F %R};{b:%F %R}"), tz=BERLIN)
+
+
 def test_rows_sorted_by_wall_clock_have_summer_first(read):
     assert_counts_along(read("Time;P", *sorted(rows(AUTUMN), key=lambda row: row[:16]), tz=BERLIN), AUTUMN)
 
@@ -163,6 +174,8 @@ def test_the_hour_skipped_in_spring_may_be_listed_only_if_empty(read):
     assert_counts_along(read("Time;P", *before, "31.03.2024 02:00;", *after, tz=BERLIN), SPRING)
     with pytest.raises(ValueError, match=r"Row 10 .*skip in spring.*tz="):
         read("Time;P", *before, "31.03.2024 02:00;5", *after, tz=BERLIN)
+    with pytest.raises(ValueError, match="skip in spring"):
+        read("Time;P", "31.03.2024 02:00;", tz=BERLIN)
 
 
 def test_one_row_a_day_may_have_a_spare_column_for_the_repeated_hour(read):
