@@ -22,9 +22,9 @@ def infer_step(index: pd.Index) -> Any:
     check_unique(index)
     if len(index) < 2:
         raise ValueError("The time step cannot be told from one row. Set the index's freq.")
-    if len(index) > 2 and index.inferred_freq:
-        return to_offset(index.inferred_freq)
-    spacings, counts = np.unique(np.abs(np.diff(index.values)), return_counts=True)
+    if (inferred := pd.DatetimeIndex(index, freq="infer").freq) is not None:
+        return inferred
+    spacings, counts = np.unique(np.abs(np.diff(_instants(index))), return_counts=True)
     # The shortest common spacing: a stray stamp is rare, and gaps only lengthen spacings.
     step = pd.Timedelta(spacings[counts >= _COMMON_SHARE * counts.max()][0])
     return to_offset(f"{step.days}D" if step == pd.Timedelta(days=step.days) else step)
@@ -49,7 +49,7 @@ def positions(index: pd.Index, origin: Any, step: Any) -> np.ndarray:
     elif not isinstance(index, pd.DatetimeIndex):
         rows, remainder = np.divmod(index.to_numpy(np.int64) - origin, step)
     elif _is_fixed(step):
-        rows, remainder = np.divmod(index.values - origin.asm8, pd.Timedelta(step).asm8)
+        rows, remainder = np.divmod(_instants(index) - origin.asm8, pd.Timedelta(step).asm8)
     else:
         local = index if origin.tz is None else index.tz_convert(origin.tz)
         before = pd.date_range(origin, min(local.min(), origin), freq=-step)
@@ -79,6 +79,27 @@ def stamps(rows: np.ndarray, origin: Any, step: Any) -> pd.Index:
     first, last = (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
     span = pd.date_range(origin + first * step, periods=last - first + 1, freq=step)
     return span if np.array_equal(rows, np.arange(first, last + 1)) else span[rows - first]
+
+
+def time_of_day(rows: np.ndarray, origin: Any, step: Any) -> np.ndarray:
+    """Each row's share of the day, in UTC where there is a zone, since the sun ignores clock changes."""
+    if isinstance(origin, pd.Timestamp | pd.Period) and _is_fixed(step):
+        day, stamp = (
+            pd.Timedelta(days=1).value,
+            origin.start_time if isinstance(origin, pd.Period) else origin,
+        )
+        return (stamp.value % day + rows * step.nanos) % day / day
+    return np.full(len(rows), np.nan)
+
+
+def rows_per_day(step: Any) -> int:
+    """How many steps make a day; 0 unless that is a whole number above 1."""
+    count, remainder = divmod(pd.Timedelta(days=1).value, step.nanos) if _is_fixed(step) else (0, 0)
+    return count if count > 1 and not remainder else 0
+
+
+def _instants(index: pd.DatetimeIndex) -> np.ndarray:
+    return index.asi8.view(f"datetime64[{index.unit}]")
 
 
 def _is_fixed(step: Any) -> bool:

@@ -1,0 +1,31 @@
+"""A training step replayed as a CUDA graph, since small networks are bound by kernel launches."""
+
+from collections.abc import Callable
+
+import torch
+
+_WARM_UP = 3
+
+
+class GraphedStep:
+    """Runs `step` eagerly a few times, as capture requires, then captures it once and replays it."""
+
+    def __init__(self, step: Callable[[], None], generator: torch.Generator) -> None:
+        self.step, self.calls = step, 0
+        self.graph = torch.cuda.CUDAGraph()
+        self.graph.register_generator_state(generator)
+        self.stream = torch.cuda.Stream(generator.device)
+
+    def __call__(self) -> None:
+        self.calls += 1
+        if self.calls <= _WARM_UP:
+            main = torch.cuda.current_stream(self.stream.device)
+            self.stream.wait_stream(main)
+            with torch.cuda.stream(self.stream):
+                self.step()
+            main.wait_stream(self.stream)
+            return
+        if self.calls == _WARM_UP + 1:
+            with torch.cuda.graph(self.graph, stream=self.stream):
+                self.step()
+        self.graph.replay()

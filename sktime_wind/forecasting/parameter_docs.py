@@ -1,0 +1,59 @@
+"""The documentation of the parameters that the neural forecasters share, written once."""
+
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_WINDOW = """window_length : int, optional
+        Rows that the network reads up to the cutoff, at most 4,096. The default shrinks to the history.
+    known_future : tuple of str, default=()
+        Columns of X that are forecasts, and so are read over the horizon. Every other column is a
+        measurement, and is never read after the cutoff.
+    recipe : {"tuned", "plain"}, default="tuned"
+        "tuned" puts the network under a head that knows persistence, the recent level and the time of
+        day, and trains with a one-cycle rate, averaged weights, augmentation and a final pass over the
+        validation rows. "plain" is a linear head under Adam at a constant rate, as in the papers."""
+
+_TRAINING = """capacity : float or str, optional
+        The largest possible power, in y's unit; or the column of X that holds the available capacity,
+        known ahead, of which power is then learned as a share.
+    n_members : int
+        Networks trained from different seeds and averaged. On a CPU they train at once, one to a core.
+    max_steps : int, optional
+        Training steps before the final pass; early stopping may end sooner. The default grows with the
+        history, within limits.
+    batch_size : int
+        Windows in a step.
+    learning_rate : float
+        The peak rate.
+    device : str, default="auto"
+        "cpu", "cuda" or "cuda:N". "auto" takes CUDA where there is one.
+    cuda_options : tuple of str, default=()
+        Optimisations that have not yet run on a real GPU: "graph" replays each step as a CUDA graph,
+        "bfloat16" trains in mixed precision, and "vmd" decomposes on the device. A CPU ignores them.
+    random_state : int, optional
+        The same seed gives the same forecast on the same machine.
+    verbose : bool, default=True
+        Show a progress bar, on a terminal or in a notebook only."""
+
+_FITTED = """history_ : pd.DataFrame
+        Training and validation loss by step, averaged over the members.
+    n_skipped_ : int
+        Training cutoffs left out for want of a weather forecast.
+    trained_until_ : time stamp
+        The last stamp whose power the networks may have learned."""
+
+_WINDOW_FITTED = """window_length_, horizon_ : int
+        The window in use, and the largest lead that `predict` takes."""
+
+
+def with_shared_docs(cls: Class) -> Class:
+    """Fill the {window}, {training}, {fitted} and {window_fitted} slots of a class's docstring."""
+    slots = {"window": _WINDOW, "training": _TRAINING, "fitted": _FITTED, "window_fitted": _WINDOW_FITTED}
+    docstring = cls.__doc__ or ""
+    # Python 3.13 strips a docstring's indentation when it compiles.
+    indent = "\n    " if "\n    Parameters" in docstring else "\n"
+    for name, text in slots.items():
+        docstring = docstring.replace(f"{{{name}}}", text.replace("\n    ", indent))
+    cls.__doc__ = docstring
+    return cls

@@ -1,0 +1,43 @@
+"""A user's own module, behind the interface of the package's networks."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .inputs import Inputs
+
+
+class NetworkShape(NamedTuple):
+    """The sizes that a user's module is built for."""
+
+    window_length: int
+    n_variables: int
+    horizon: int
+    n_future: int
+
+
+class CustomNetwork(nn.Module):
+    """Calls `module(past, future)`, having learned from a trial call how many features it returns."""
+
+    def __init__(self, module: nn.Module, shape: NetworkShape) -> None:
+        super().__init__()
+        if not isinstance(module, nn.Module):
+            raise TypeError(f"network must build a torch.nn.Module, not a {type(module).__name__}.")
+        self.module = module
+        past = torch.zeros(2, shape.window_length, shape.n_variables)
+        with torch.no_grad():
+            features = module.eval()(past, torch.zeros(2, shape.horizon, shape.n_future))
+        found = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
+        if found[:-1] not in ((2,), (2, shape.horizon)):
+            raise ValueError(
+                f"network must return a tensor [batch, k] or [batch, lead, k]; for a batch of 2 and "
+                f"{shape.horizon} leads it returned {found}."
+            )
+        self.n_features = features.shape[-1]
+
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        past = inputs.past
+        if inputs.modes.numel():
+            past = torch.cat([past, inputs.modes[:, 0].flatten(1, 2).mT], -1)
+        return self.module(past, inputs.weather[:, :, 0]), past.new_zeros(())

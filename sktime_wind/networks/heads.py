@@ -1,0 +1,150 @@
+"""Heads that turn any network's features into a mean and quantiles for each lead."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .bitgcn import stack_bitgcn
+from .inputs import Inputs
+
+_N_KNOTS = 6  # weights vary with the lead piecewise linearly between these, on a log scale
+_N_LAGS = 8
+_REACH = 6  # each lead reads the weather this many steps to either side
+_CHANGE_GAIN = 3.0  # step-to-step changes are small beside standardised levels
+
+
+def lead_basis(horizon: int) -> Tensor:
+    """Interpolation weights [lead, knot]."""
+    place = torch.arange(1, horizon + 1).log() / math.log(max(horizon, 2)) * (_N_KNOTS - 1)
+    return (1 - (place[:, None] - torch.arange(_N_KNOTS)).abs()).relu()
+
+
+def recent_filters(length: int) -> Tensor:
+    """Filters [time, k] for the last value, its latest changes, and its distance from two short means."""
+    lags = torch.eye(length)[:, (length - 1 - torch.arange(_N_LAGS)).clamp(min=0)]
+    means = torch.stack([torch.eye(length)[:, -span:].mean(1) for span in (4, 16)], 1)
+    changes = torch.cat([lags[:, :-1] - lags[:, 1:], lags[:, :1] - means], 1)
+    return torch.cat([lags[:, :1], _CHANGE_GAIN * changes], 1)
+
+
+def weather_neighbourhoods(inputs: Inputs) -> Tensor:
+    """Each lead's forecast and its differences from its neighbours', [batch, lead, k]."""
+    both = torch.cat([inputs.weather[:, :, 0], inputs.available], -1)
+    steps = inputs.leads[:, None] + torch.arange(2 * _REACH + 1, device=both.device)
+    around = functional.pad(both, (0, 0, _REACH, _REACH)).index_select(1, steps.flatten())
+    around = around.unflatten(1, steps.shape)
+    centre = around[:, :, _REACH, :-1]
+    # A masked neighbour counts as no change, so the edges of the horizon need no special case.
+    differences = (around[..., :-1] - centre[:, :, None]) * around[..., -1:]
+    return torch.cat([centre, differences.flatten(2), around[..., -1].mean(-1, keepdim=True) - 1], -1)
+
+
+class WindHead(nn.Module):
+    """Persistence that decays to the recent level, plus corrections scaled to each lead's uncertainty."""
+
+    basis: Tensor
+    filters: Tensor
+    correlation: Tensor
+    normal_quantiles: Tensor
+
+    def __init__(
+        self,
+        *,
+        n_features: int,
+        window_length: int,
+        n_variables: int,
+        n_trends: int,
+        n_weather: int,
+        correlation: Tensor,
+        levels: Tensor,
+        width: int,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("basis", lead_basis(len(correlation)), persistent=False)
+        self.register_buffer("filters", recent_filters(window_length), persistent=False)
+        self.register_buffer("correlation", correlation, persistent=False)
+        spread = 0.4 if n_weather else 0.8
+        self.register_buffer("normal_quantiles", spread * torch.special.ndtri(levels), persistent=False)
+        n_context = self.filters.shape[1] + 4 * (n_variables - 1) + 2 + 2 * n_variables + n_trends
+        self.n_weather = n_weather
+        self.context = nn.Sequential(nn.Linear(n_context, width), nn.GELU(), nn.Linear(width, width))
+        self.features = nn.Linear(n_features, width, bias=False)
+        self.per_lead = nn.Linear(4 + (n_weather and (2 * _REACH + 2) * n_weather + 1), width)
+        self.hidden = nn.Linear(width, width)
+        self.output = nn.Linear(width, 1 + len(levels))
+        # Per lead: a shift and a gain of the hidden state, a linear skip, and the two baseline weights.
+        self.sizes = [width, width, n_context, 1, 1]
+        self.lead_weights = nn.Parameter(torch.zeros(_N_KNOTS, sum(self.sizes)))
+        with torch.no_grad():
+            self.lead_weights[:, :width].normal_(0, 0.3)
+            # Training starts from the baseline, and takes from the network only what helps.
+            for parameter in (*self.output.parameters(), self.features.weight):
+                parameter.mul_(0.1)
+
+    def summarise(self, inputs: Inputs) -> Tensor:
+        """The recent past in a few numbers, [batch, k]."""
+        recent = inputs.past.mT @ self.filters
+        power = inputs.past[..., 0]
+        swings = _CHANGE_GAIN * (power - power.roll(1, 1)).abs()[:, 1:]
+        missing = 1 - inputs.observed
+        parts = [recent[:, 0], recent[:, 1:, :2].flatten(1), recent[:, 1:, -2:].flatten(1)]
+        parts += [swings[:, -_N_LAGS:].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
+        return torch.cat([*parts, missing[:, -1], missing.mean(1), inputs.trends], 1)
+
+    def forward(self, inputs: Inputs, features: Tensor) -> Tensor:
+        """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
+        context = self.summarise(inputs)
+        shift, gain, skip, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
+        per_lead = inputs.clock
+        if self.n_weather:
+            per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
+        state = (self.context(context)[:, None] + self.features(features)) * inputs.trust[:, None]
+        state = torch.addcmul(self.per_lead(per_lead) + shift, state, 1 + gain)
+        outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
+
+        correlation = self.correlation[inputs.leads]
+        uncertainty = (1 - correlation.square()).sqrt()
+        # With weather forecasts to say where power is heading, the recent level only misleads.
+        level = torch.zeros_like(inputs.level) if self.n_weather else inputs.level
+        memory = correlation + _CHANGE_GAIN * decay[:, 0] * uncertainty
+        baseline = level + memory * (inputs.past[:, -1, :1] - level) + _CHANGE_GAIN * daily.T * inputs.profile
+        mean = (baseline + uncertainty * (context @ skip.T + outputs[..., 0]))[..., None]
+        return torch.cat([mean, mean + uncertainty[:, None] * (outputs[..., 1:] + self.normal_quantiles)], -1)
+
+
+class LinearHead(nn.Module):
+    """A linear map for each lead, as the papers use; Bi-TGCN reads the weather forecasts, if any."""
+
+    def __init__(self, *, n_features: int, horizon: int, n_weather: int, n_outputs: int, width: int) -> None:
+        super().__init__()
+        bound = n_features**-0.5
+        self.weight = nn.Parameter(torch.empty(horizon, n_features, n_outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(horizon, n_outputs))
+        self.weather = None
+        if n_weather:
+            self.weather = nn.Sequential(stack_bitgcn(n_weather + 1, width, 1), nn.Linear(width, n_outputs))
+
+    def forward(self, inputs: Inputs, features: Tensor) -> Tensor:
+        """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
+        weight, bias = (x.index_select(0, inputs.leads) for x in (self.weight, self.bias))
+        outputs = torch.einsum("blk,lko->blo", features, weight) + bias
+        if self.weather is not None:
+            weather = torch.cat([inputs.weather[:, :, 0], inputs.available], -1)
+            outputs = outputs + self.weather(weather).index_select(1, inputs.leads)
+        return outputs
+
+
+class Headed(nn.Module):
+    """A network that returns features and its own auxiliary loss, under a head."""
+
+    def __init__(self, body: nn.Module, head: nn.Module, auxiliary_weight: float) -> None:
+        super().__init__()
+        self.body, self.head, self.auxiliary_weight = body, head, auxiliary_weight
+
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The outputs [batch, lead, site, 1 + level] for one site, and the weighted auxiliary loss."""
+        features, loss = self.body(inputs)
+        features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)
+        return self.head(inputs, features).unsqueeze(2), self.auxiliary_weight * loss

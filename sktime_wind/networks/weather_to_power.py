@@ -1,0 +1,48 @@
+"""Bi-TGCN from the weather forecasts of several sites to their power."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .bitgcn import BiTGCN
+from .inputs import Inputs
+
+
+class WeatherToPower(nn.Module):
+    """Layers shared by all sites, between a small input and output map that each site has to itself."""
+
+    normal_quantiles: Tensor
+
+    def __init__(self, *, n_sites: int, n_weather: int, width: int, n_layers: int, levels: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("normal_quantiles", 0.4 * torch.special.ndtri(levels), persistent=False)
+        n_inputs = n_weather + 1
+        self.embed = nn.Linear(n_inputs, width)
+        self.site_embed = nn.Parameter(torch.zeros(n_sites, n_inputs, width))
+        self.encode = nn.Linear(width, width)
+        self.clock = nn.Linear(4, width)
+        # For each group of channels, how much each site takes from each other site.
+        self.n_groups = next(n for n in (4, 2, 1) if width % n == 0)
+        self.neighbours = nn.Parameter(torch.zeros(self.n_groups, n_sites, n_sites))
+        self.layers = nn.ModuleList(BiTGCN(width, width) for _ in range(n_layers))
+        self.site_hidden = nn.Parameter(torch.zeros(n_sites, width, width))
+        self.hidden = nn.Linear(width, width)
+        self.output = nn.Linear(width, 1 + len(levels))
+        with torch.no_grad():
+            self.output.weight.mul_(0.1)
+
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """The mean and quantiles [batch, lead, site, 1 + level], and no auxiliary loss."""
+        x = torch.cat([inputs.weather, inputs.available[..., None]], -1).permute(2, 0, 1, 3)
+        shape, x = x.shape[:-1], x.flatten(1, 2)  # [site, batch × lead, variable]
+        x = self.encode(functional.gelu(self.embed(x) + x @ self.site_embed)) * x[..., -1:]
+        groups = x.unflatten(-1, (self.n_groups, -1))
+        x = x + torch.einsum("gst,tngc->sngc", self.neighbours, groups).flatten(2)
+        x = x.unflatten(1, shape[1:]) + self.clock(inputs.clock)
+        for layer in self.layers:
+            x = layer(x)
+        x = x.flatten(1, 2)
+        outputs = self.output(functional.gelu(self.hidden(x) + x @ self.site_hidden))
+        mean = outputs[..., :1]
+        outputs = torch.cat([mean, mean + outputs[..., 1:] + self.normal_quantiles], -1)
+        return outputs.unflatten(1, shape[1:]).permute(1, 2, 0, 3), x.new_zeros(())
