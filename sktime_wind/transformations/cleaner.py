@@ -180,7 +180,7 @@ class ScadaCleaner(Versioned, BaseTransformer):
         real = real[rules.within(real, possible)]
         sentinels: Any = rules.implausible_sentinels(real) if is_auto(self.sentinels) else self.sentinels
         real = real[~np.isin(real, tuple(sentinels))]
-        limits = {
+        limits: dict[str, Any] = {
             "kind": kind,
             "sentinels": tuple(sentinels),
             "range": tuple(possible),
