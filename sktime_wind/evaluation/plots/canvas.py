@@ -14,7 +14,7 @@ OBSERVED = "black"
 REFERENCE: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
 _COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # grey is the reference's
 _DASHES = ("-", "-.", ":")
-_LEGEND_ROWS_INSIDE = 6
+_LEGEND_ROWS_INSIDE, _LEGEND_ROWS = 6, 20
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (7, 4.2), polar: bool = False) -> "Axes":
@@ -53,7 +53,14 @@ def line_style(name: Any, position: int) -> dict[str, Any]:
 def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options: Any) -> None:
     """A legend of artists by name. Given explicitly, a name may start with an underscore."""
     if outside or len(entries) > _LEGEND_ROWS_INSIDE:
-        options = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), **options}
+        size = "small" if len(entries) > _LEGEND_ROWS_INSIDE else None
+        columns = -(-len(entries) // _LEGEND_ROWS)
+        options = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1.01, 1),
+            "fontsize": size,
+            "ncols": columns,
+        } | options
     ax.legend(list(entries.values()), [text(name) for name in entries], frameon=False, **options)
 
 

@@ -101,7 +101,7 @@ def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" =
     """
     tables = {name: result.scores("lead") for name, result in on_common_ground(results).items()}
     check_choice("score", score, max(tables.values(), key=np.size).columns)
-    ax, entries = canvas.axes(ax), {}
+    ax, entries = canvas.axes(ax, (8, 4.8)), {}
     for position, (name, table) in enumerate(tables.items()):
         if score in table:
             (entries[name],) = ax.plot(table[score], marker=".", **canvas.line_style(name, position))

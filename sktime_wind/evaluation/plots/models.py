@@ -79,10 +79,10 @@ def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     """
     graphs = _fitted_attribute(forecaster, "graphs_", Mapping)
     side = min(2.6 + 0.2 * max(map(len, graphs.values())), 8)
-    axes = canvas.panels(ax, 1, len(graphs), (side * len(graphs) + 1, side + 0.6), sharey=True)
+    axes = canvas.panels(ax, 1, len(graphs), (side * len(graphs) + 1, side + 1), sharey=True)
     strongest = max(graph.to_numpy().max() for graph in graphs.values())
     for panel, (scale, graph) in zip(axes, graphs.items(), strict=True):
-        image = canvas.heat_map(panel, graph, cmap="Blues", vmin=0, vmax=strongest)
+        image = canvas.heat_map(panel, graph, cmap="Blues", vmin=0, vmax=strongest, aspect="auto")
         panel.set(title=f"Scale {canvas.text(scale)}", xlabel="from")
     axes[0].set_ylabel("to")
     axes[0].figure.colorbar(image, ax=axes, label="edge weight", shrink=0.8)
