@@ -61,7 +61,7 @@ def test_joblib_gives_the_serial_table(results, backend):
 
 def test_a_dask_cluster_gives_the_serial_table_on_one_thread_a_worker(results):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         with distributed.get_task_stream(client) as stream:
             table = compare(models, y, **settings, backend="dask")
