@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from sklearn.utils import check_random_state
 
+from ..backend.randomness import PrivateStream
 from ..checks import check_choice, check_integer, check_real
 from ..saving import public
 from .architectures import ARCHITECTURES, Architecture
@@ -147,7 +148,9 @@ class NeuralForecastBaseline(WindowBaseline):
 
     @contextmanager
     def _seeded_network(self, n_variables: int) -> Iterator[Architecture]:
-        with torch.random.fork_rng(range(torch.cuda.device_count())):
+        # The stream keeps threads apart; the fork undoes Lightning's seeding of the GPUs too.
+        stream = PrivateStream(self._seed, torch.device("cpu"))
+        with stream.active(), torch.random.fork_rng(range(torch.cuda.device_count())):
             shape = self.window_length_, n_variables, self.horizon_
             yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
 from ..checks import check_integer, check_real
@@ -15,6 +16,7 @@ from .windows import Windows
 
 _BLOCK_STARTS = np.array([0, 1, 2, 3, *2 ** np.arange(2, 14)])
 _CHUNK = 2048
+_PENALTIES = np.logspace(0, 5, 11)
 
 
 def summarise(past: np.ndarray) -> np.ndarray:
@@ -40,9 +42,18 @@ def _changes(windows: Windows, ends: np.ndarray, features: np.ndarray, lead: int
     return changes
 
 
+def _best_penalty(table: np.ndarray, target: np.ndarray) -> float:
+    """By error on unbroken blocks: a row left out alone is given away by its neighbours."""
+    errors, copies = np.zeros(len(_PENALTIES)), np.tile(target[:, None], len(_PENALTIES))
+    for train, test in KFold(min(4, len(target))).split(table):
+        model = Ridge(_PENALTIES).fit(table[train], copies[train])
+        errors += np.square(model.predict(table[test]) - copies[test]).sum(axis=0)
+    return _PENALTIES[errors.argmin()]
+
+
 @public("sktime_wind.baselines")
 class RidgeBaseline(WindowBaseline):
-    """One ridge regression for each lead, its penalty chosen by leave-one-out error.
+    """One ridge regression for each lead, its penalty cross-validated afresh at leads 1, 2, 4, 8 and so on.
 
     Parameters
     ----------
@@ -68,13 +79,17 @@ class RidgeBaseline(WindowBaseline):
     def _learn(self, windows: Windows) -> None:
         ends = windows.training_ends(self.horizon_)
         features = _summaries(windows, ends)
-        models = []
+        # Enlarging the last power spares it the penalty, so the model shrinks to a decay towards the mean.
+        emphasis = np.r_[10.0, np.ones(features.shape[1] - 1)]
+        models, penalty = [], 1.0
         for lead in range(1, self.horizon_ + 1):
             changes = _changes(windows, ends, features, lead)
             seen = ~np.isnan(changes)
-            # Overlapping targets make leave-one-out too trusting, the more so the longer the lead.
-            models.append(RidgeCV(lead * np.logspace(0, 3, 4)).fit(features[seen], changes[seen]))
-        self.coef_ = np.column_stack([model.coef_ for model in models])
+            table, target = features[seen] * emphasis, changes[seen]
+            if lead.bit_count() == 1:
+                penalty = _best_penalty(table, target)
+            models.append(Ridge(penalty).fit(table, target))
+        self.coef_ = np.column_stack([model.coef_ * emphasis for model in models])
         self.intercept_ = np.array([model.intercept_ for model in models])
 
     def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:

@@ -94,7 +94,9 @@ class ARIMABaseline(WindowBaseline):
         with warnings.catch_warnings():
             # These are about the optimiser's starting point, not its result.
             warnings.filterwarnings("ignore", ".*starting")
-            self.params_ = arima(windows.values[:, 0], order=self.order).fit(return_params=True)
+            model = arima(windows.values[:, 0], order=self.order)
+            # statsmodels' 50 iterations are too few near a unit root, where power lies.
+            self.params_ = model.fit(return_params=True, method_kwargs={"maxiter": 300})
         # The forecast is affine in the window, so filtering a basis once gives every later forecast.
         basis = np.eye(windows.length + 1, windows.length, -1)
         responses = np.array(

@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 import torch
 
-from sktime_wind import make_wind_farm
+from sktime_wind import MSTGCNForecaster, TimeAttentionForecaster, compare, make_wind_farm
 from sktime_wind.baselines import BASELINES, make_baseline
+from sktime_wind.datasets import load_stategrid
 
 LEADS = [1, 2, 4]
 SPLIT = 200
@@ -121,6 +122,16 @@ def test_fit_is_seeded_and_quiet_and_survives_pickling(name, tmp_path, monkeypat
     assert not list(tmp_path.iterdir())
     assert not caplog.records
     assert capfd.readouterr() == ("", "")
+
+
+def test_compare_runs_ours_and_every_baseline_on_state_grid(data_dir):
+    y, X = load_stategrid(data_dir / "stategrid" / "site1_first_20000.csv")
+    models = {name: make_baseline(name, window_length=12, **TINY.get(name, NEURAL)) for name in BASELINES}
+    models |= {"mstgcn": MSTGCNForecaster(**NEURAL), "time_attention": TimeAttentionForecaster(**NEURAL)}
+    table = compare(models, y[:1000], X[:1000], fh=12, step=4)
+    assert set(table.index) == set(models)
+    assert np.isfinite(table["mse"]).all()
+    assert (table["skipped"] == 0).all()
 
 
 def test_an_unknown_name_lists_the_known_ones():
