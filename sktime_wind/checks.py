@@ -1,7 +1,7 @@
 """Parameter checks whose errors name the parameter."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,5 +26,5 @@ def check_real(name: str, value: Any, low: float, high: float = math.inf, *, str
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of `choices`."""
-    if value not in list(choices):
+    if not isinstance(value, Hashable) or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

@@ -48,8 +48,8 @@ def positions(index: pd.Index, origin: Any, step: Any) -> np.ndarray:
         rows, remainder = np.divmod(index.asi8 - origin.ordinal, step.n)
     elif not isinstance(index, pd.DatetimeIndex):
         rows, remainder = np.divmod(index.to_numpy(np.int64) - origin, step)
-    elif _is_fixed(step):
-        rows, remainder = np.divmod(_instants(index) - origin.asm8, pd.Timedelta(step).asm8)
+    elif _is_fixed(step) or (isinstance(step, pd.offsets.Day) and origin.tz is None):
+        rows, remainder = np.divmod(_instants(index) - origin.asm8, pd.Timedelta(step.nanos).asm8)
     else:
         local = index if origin.tz is None else index.tz_convert(origin.tz)
         before = pd.date_range(origin, min(local.min(), origin), freq=-step)

@@ -13,6 +13,7 @@ from torch import nn
 
 from .quantiles import Bounds, calibrate
 from .sampling import Rows, split_rows, usable_origins
+from .threads import set_own_threads
 from .training import Check, Plan, Trainer, best_check, held_out
 from .windows import Windows
 
@@ -103,8 +104,7 @@ def _team(
             bar.update()
 
     def limit_threads() -> None:
-        torch.get_num_threads()  # torch sets up a thread's count on first use, which would undo ours
-        torch.set_num_threads(1 if small else threads)
+        set_own_threads(1 if small else threads)
 
     trainers = [Trainer(model, windows, plan, seed + 2 * i, advance) for i, model in enumerate(models)]
     pool = ThreadPoolExecutor(min(threads, len(models)) if small else 1, initializer=limit_threads)
@@ -121,6 +121,6 @@ def _team(
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+        set_own_threads(threads)
         if bar is not None:
             bar.close()

@@ -53,7 +53,8 @@ def split_rows(windows: Windows, seed: int) -> Split:
             held_out[rows[-max(1, round(VALIDATION_SHARE * len(rows)))] : rows[-1] + 1] = True
     origins = torch.from_numpy(np.flatnonzero(is_origin)).to(windows.device)
     origins, n_skipped = usable_origins(windows, windows.targets, origins)
-    if len(origins) > windows.max_origins(sharing=True):
+    # Origins that lie apart share no modes, so it is the rows that bound the number of decompositions.
+    if len(windows.targets) > windows.max_origins(sharing=True):
         order = torch.randperm(len(origins), generator=torch.Generator().manual_seed(seed))
         origins = origins[order[: windows.max_origins(sharing=False)].sort().values.to(windows.device)]
     windows.decompose(origins)

@@ -102,9 +102,11 @@ class Trainer:
                     self.advance()
             with optimiser.averaged():
                 check = Check(start + count, float(self.total) / count, self._validate(validation))
-                if not (check.train_loss < _BLOWN_UP and optimiser.weights.isfinite().all()):
+                # The training loss is from before each step, so only validation shows what the last one did.
+                worst = max(check.train_loss, check.validation_loss)
+                if not (worst < _BLOWN_UP and optimiser.weights.isfinite().all()):
                     raise FloatingPointError(
-                        f"Training diverged: the loss was {check.train_loss:.3g} at step {check.step}. "
+                        f"Training diverged: the loss was {worst:.3g} at step {check.step}. "
                         f"Lower learning_rate from {self.plan.learning_rate:g}."
                     )
                 checks.append(check)
@@ -156,7 +158,8 @@ class Trainer:
         self.model.eval()
         if rows is None or not len(rows.origins):
             return math.nan
-        return float(forecast_loss(*held_out([self.model], self.windows, rows, self.plan), self.levels))
+        loss = float(forecast_loss(*held_out([self.model], self.windows, rows, self.plan), self.levels))
+        return math.inf if math.isnan(loss) else loss  # NaN stands for no validation
 
 
 def best_check(checks: list[Check]) -> Check:

@@ -1,24 +1,25 @@
 """What every forecaster on the backend shares: settings, weights, the time grid and sktime's outputs."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+from sktime.forecasting.base import ForecastingHorizon
 from torch import nn
 
 from ..backend import ensemble
 from ..backend.devices import CUDA_OPTIONS, resolve_device
 from ..backend.inference import request
 from ..backend.randomness import PrivateStream
-from ..backend.training import Plan, Weights, load_weights, weights_of
+from ..backend.training import Check, Plan, Weights, load_weights, weights_of
 from ..backend.windows import Windows
 from ..checks import check_choice, check_integer, check_real
 from ..saving import Versioned
 from ..timegrid import infer_step, positions, stamps
 from .columns import Roles, all_columns, read_rows
+from .guarded import GuardedForecaster
 from .units import Units, standard_bounds
 
 _MAX_STEP_FLOATS = 2**29  # in one layer of one training step
@@ -37,7 +38,16 @@ class _LiveNetworks:
         return isinstance(other, _LiveNetworks)
 
 
-class BackendForecaster(Versioned, BaseForecaster):
+def _finite_frame(index: pd.Index, forecasts: np.ndarray, columns: Any) -> pd.DataFrame:
+    if (bad := ~np.isfinite(forecasts).all(1)).any():
+        raise FloatingPointError(
+            f"The network's forecast for {index[bad][0]} is not finite. "
+            "Look for inputs far outside the range of the training rows."
+        )
+    return pd.DataFrame(forecasts, index, columns)
+
+
+class BackendForecaster(Versioned, GuardedForecaster):
     """Fitted state is plain data, and is replaced rather than changed in place."""
 
     _tags = {
@@ -83,21 +93,6 @@ class BackendForecaster(Versioned, BaseForecaster):
         super().__setstate__(state)
         self._live = _LiveNetworks()
 
-    def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Move the cutoff to the end of y and, with `update_params`, fine-tune on the new rows.
-
-        If the update fails or is interrupted, the forecaster is left as it was.
-        """
-        parts = [self, *(self.forecasters_.to_numpy().ravel() if hasattr(self, "forecasters_") else ())]
-        states = [dict(vars(part)) for part in parts]
-        try:
-            return super().update(y, X=X, update_params=update_params)
-        except BaseException:
-            for part, state in zip(parts, states, strict=True):
-                vars(part).clear()
-                vars(part).update(state)
-            raise
-
     def _build(self) -> nn.Module:
         """A new, untrained network for the fitted shapes."""
         raise NotImplementedError
@@ -109,19 +104,21 @@ class BackendForecaster(Versioned, BaseForecaster):
         raise NotImplementedError
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        index, mean = self._forecast(self._leads(fh), X, None)
-        return pd.DataFrame(mean, index, self._get_columns("predict"))
+        return _finite_frame(*self._forecast(self._leads(fh), X, None), self._get_columns("predict"))
 
     def _predict_quantiles(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
         index, quantiles = self._forecast(self._leads(fh), X, alpha)
-        return pd.DataFrame(quantiles, index, self._get_columns("predict_quantiles", alpha=alpha))
+        return _finite_frame(index, quantiles, self._get_columns("predict_quantiles", alpha=alpha))
 
     def _set_cutoff_from_y(self, y: pd.DataFrame) -> None:
         """Keep the step that fit found, since sktime loses it on an index with gaps or of one row."""
         times = y.index.get_level_values(-1)
-        if y.index.nlevels > 1 and "pd-multiindex" not in self.get_tag("y_inner_mtype"):
+        per_series = y.index.nlevels > 1 and "pd-multiindex" not in self.get_tag("y_inner_mtype")
+        if self.is_fitted and not self._is_vectorized and (per_series or y.shape[1] > 1):
+            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
+        if per_series:
             return super()._set_cutoff_from_y(y)  # each series gets a forecaster, and a step, of its own
         if not self.is_fitted:
             self._step = infer_step(times.unique().sort_values() if y.index.nlevels > 1 else times)
@@ -228,8 +225,10 @@ class BackendForecaster(Versioned, BaseForecaster):
     def _keep(self, weights: list[Weights], report: ensemble.Report) -> None:
         """Store the outcome of fit."""
         self._weights, self._spread = weights, report.spread
-        checks = pd.DataFrame([check for member in report.checks for check in member])
-        self.history_ = checks.groupby("step").mean()
+        checks = np.array([check for member in report.checks for check in member])
+        steps = pd.Index(checks[:, 0].astype(int), name="step")
+        history = pd.DataFrame(checks[:, 1:], steps, Check._fields[1:])
+        self.history_ = history if steps.is_unique else history.groupby("step").mean()
         self.n_skipped_ = report.n_skipped
         self.trained_until_ = self._cutoff[0]
 

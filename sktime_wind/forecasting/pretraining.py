@@ -42,17 +42,29 @@ class PretrainableForecaster(RollingForecaster):
         finally:
             self._restore_pretrained_state({"pretrained_": pretrained, "_pretrained_attrs": ["pretrained_"]})
 
+    def _check_X_y(
+        self, X: Any = None, y: Any = None, y_inner_mtype: Any = None, multivariate: Any = None
+    ) -> Any:
+        """For pretraining, sktime lets y be a panel but would refuse an X that is one."""
+        if y_inner_mtype is None:
+            return super()._check_X_y(X, y, y_inner_mtype, multivariate)
+        own = self.get_tag("X_inner_mtype")
+        self.set_tags(X_inner_mtype=y_inner_mtype)
+        try:
+            return super()._check_X_y(X, y, y_inner_mtype, multivariate)
+        finally:
+            self.set_tags(X_inner_mtype=own)
+
     def _pretrain(
         self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: ForecastingHorizon | None = None
     ) -> Self:
-        if fh is not None and not (fh.is_relative and pd.api.types.is_integer_dtype(fh.to_pandas())):
+        leads = None if fh is None else fh.to_numpy()
+        if fh is not None and not (fh.is_relative and fh.to_pandas().dtype.kind == "i" and min(fh) > 0):
             raise ValueError(
                 "pretrain takes fh as leads, such as range(1, 25), since its series share no cutoff."
             )
         # On a copy, so that only the outcome stays with this forecaster.
-        self.pretrained_ = copy(self)._learn_fleet(
-            list(_each_series(y, X)), None if fh is None else fh.to_numpy()
-        )
+        self.pretrained_ = copy(self)._learn_fleet(list(_each_series(y, X)), leads)
         return self
 
     def _learn_fleet(self, fleet: list[Series], leads: np.ndarray | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Between the user's units and the backend's standardised ones, physical limits included."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def power_of(values: np.ndarray, roles: Roles) -> np.ndarray:
     return values[:, 0] / np.where(available > 0, available, np.nan)
 
 
-def variables_of(values: np.ndarray, roles: Roles) -> list[np.ndarray]:
+def variables_of(values: np.ndarray, roles: Roles, site: Any = None) -> list[np.ndarray]:
     """The values of each variable that gets a scale of its own; a run's leads share one."""
     columns = [*roles["measured"], *roles["ahead"]]
     variables = [power_of(values, roles), *values.T[1 : 1 + len(columns)]]
@@ -45,15 +45,16 @@ def variables_of(values: np.ndarray, roles: Roles) -> list[np.ndarray]:
     names = ["y", *(f"Column {name!r} of X" for name in (*columns, *roles["run_variables"]))]
     for name, variable in zip(names, variables, strict=True):
         if np.isnan(variable).all():
+            where = "" if site is None else f" of site {site!r}"
             raise ValueError(
-                f"{name} has no usable value in the training rows. Drop it, or check its stamps."
+                f"{name} has no usable value in the training rows{where}. Drop it, or check its stamps."
             )
     return variables
 
 
-def learn_units(values: np.ndarray, roles: Roles, capacity: float | str | None) -> Units:
+def learn_units(values: np.ndarray, roles: Roles, capacity: float | str | None, site: Any = None) -> Units:
     """Learn from the training rows [row, column] of one series."""
-    variables = variables_of(values, roles)
+    variables = variables_of(values, roles, site)
     ceiling = 1.0 if isinstance(capacity, str) else capacity
     scaling = learn_scaling(variables, ceiling)
     plausible = (variables[0] >= scaling["low"][0]) & (variables[0] <= scaling["high"][0])

@@ -114,11 +114,18 @@ class WeatherToPowerForecaster(BackendForecaster):
                 raise ValueError(
                     f"Training needs {_MIN_ROWS} rows of measured power, but {where} has {n_rows}."
                 )
-        self._units = [learn_units(own, self._roles, self.capacity) for own in values]
+        self._units = [
+            learn_units(own, self._roles, self.capacity, site)
+            for site, own in zip(self._sites, values, strict=True)
+        ]
         self._keep(*self._train(self._windows(values, rows, self._fit_leads), self._fit_leads, self._units))
         self._latest, self._latest_row = values[:, -1].copy(), int(rows[-1])
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
+        if unknown := [site for site in split_sites(y) if site not in self._sites]:
+            raise ValueError(
+                f"y has the site {unknown[0]!r}, but fit saw {self._sites}. Fit again to add it."
+            )
         given = self._rows(y.index.get_level_values(-1))
         cutoff = int(given.max())
         n_new = max(0, cutoff - max(self._latest_row, int(given.min()) - 1)) if update_params else 0
@@ -172,10 +179,6 @@ class WeatherToPowerForecaster(BackendForecaster):
 
     def _read_sites(self, y: pd.DataFrame, X: pd.DataFrame | None, rows: np.ndarray) -> np.ndarray:
         """Power and weather [site, row, column]."""
-        if unknown := [site for site in split_sites(y) if site not in self._sites]:
-            raise ValueError(
-                f"y has the site {unknown[0]!r}, but fit saw {self._sites}. Fit again to add it."
-            )
         pairs = zip(self._by_site(y), self._by_site(X), strict=True)
         return np.stack([self._read(power, weather, rows) for power, weather in pairs])
 
