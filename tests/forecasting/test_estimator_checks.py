@@ -1,0 +1,12 @@
+"""sktime's own conformance suite, a test for each check, with nothing left out."""
+
+from sktime.utils.estimator_checks import check_estimator, parametrize_with_checks
+
+from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, WeatherToPowerForecaster
+
+
+@parametrize_with_checks(
+    [MSTGCNForecaster, TimeAttentionForecaster, NetworkForecaster, WeatherToPowerForecaster]
+)
+def test_passes_sktime_check(obj, test_name):
+    check_estimator(obj, tests_to_run=test_name, raise_exceptions=True, verbose=False)

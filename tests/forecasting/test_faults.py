@@ -1,0 +1,331 @@
+"""Faults that users of forecasting libraries report, for every neural forecaster."""
+
+import pickle
+import random
+import warnings
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sktime.forecasting.base import ForecastingHorizon
+from sktime.split import ExpandingWindowSplitter
+from tiny_models import (
+    LEADS,
+    NEURAL,
+    WINDOWED,
+    assert_close,
+    differs,
+    farm,
+    fitted,
+    fleet,
+    tiny,
+    weather_driven,
+)
+from torch import nn
+
+from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, WeatherToPowerForecaster
+from sktime_wind.backend.optimiser import FlatAdamW
+
+each_forecaster = pytest.mark.parametrize("cls", NEURAL)
+each_windowed = pytest.mark.parametrize("cls", WINDOWED)
+
+
+@each_windowed
+def test_update_moves_the_forecast_on_and_only_fine_tuning_changes_the_network(cls):
+    model, y, X = fitted(cls)
+    calm, gale, tuned = (
+        deepcopy(model).update(0 * y[150:170] + level, X=X, update_params=learn)
+        for level, learn in ((5, False), (90, False), (90, True))
+    )
+    assert calm.predict(X=X).index.equals(y.index[170:174])
+    assert (calm.predict(X=X) < gale.predict(X=X)).all()
+    assert differs(gale.predict(X=X), tuned.predict(X=X))
+    assert_close(gale.predict_rolling(y, X, y.index[[149]], LEADS)[0][0], model.predict(X=X))
+
+
+@each_forecaster
+def test_fine_tuning_costs_steps_in_proportion_to_the_new_rows(cls, monkeypatch):
+    model, steps, step = fitted(cls, batch_size=1)[0], [], FlatAdamW.step
+    monkeypatch.setattr(FlatAdamW, "step", lambda *arguments: steps.append(step(*arguments)))
+    y, X = farm(cls=cls)
+    model.update(y[:150], X=X)
+    assert not steps
+    model.update(y[:151], X=X)
+    assert len(steps) == 1
+    model.update(y[:200], X=X)
+    assert 2 < len(steps) <= 50
+
+
+@each_windowed
+def test_overlapping_updates_and_a_cutoff_that_moves_back_keep_the_history_right(cls):
+    model, y, X = fitted(cls)
+    expected = deepcopy(model).update(y[150:170], X=X, update_params=False).predict(X=X)
+    for rows in (slice(140, 160), slice(155, 180), slice(165, 170)):
+        model.update(y[rows], X=X[rows], update_params=False)
+    pd.testing.assert_series_equal(model.predict(X=X), expected)
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+@each_forecaster
+def test_an_absent_stamp_is_the_same_as_nan_on_an_index_without_freq(cls, zone):
+    y, X = (part.tz_localize(zone) for part in farm(cls=cls))
+    kept = ~np.isin(np.arange(200), [1, 70, 71, 148, 150])
+    forecasts = []
+    for power, columns in ((y[kept], X[kept]), (y.where(kept), X.where(pd.Series(kept, X.index), axis=0))):
+        model = weather_driven(cls).fit(power[: y.index[149]], X=columns, fh=LEADS)
+        last = power[power.index == y.index[151]]
+        forecasts.append(model.update(last.set_axis(list(last.index)), X=columns).predict(X=columns))
+    assert list(forecasts[0].index) == list(y.index[152:156])
+    assert_close(*forecasts)
+
+
+@pytest.mark.parametrize("change", ["2024-03-31", "2024-10-27"])
+@each_forecaster
+def test_a_horizon_runs_across_a_clock_change(cls, change):
+    start = pd.Timestamp(change, tz="Europe/Berlin") - pd.Timedelta(hours=149)
+    index = pd.DatetimeIndex(list(pd.date_range(start, periods=200, freq="h")))
+    y, X = (part.set_axis(index) for part in farm(cls=cls))
+    model = weather_driven(cls).fit(y[:150], X=X, fh=LEADS)
+    forecast = model.predict(X=X)
+    assert forecast.index.equals(index[150:154])
+    for absolute in (index[150:154], ForecastingHorizon(index[150:154], is_relative=False), None):
+        assert forecast.equals(model.predict(absolute, X))
+    in_utc = weather_driven(cls).fit(y[:150].tz_convert("UTC"), X=X, fh=LEADS)
+    assert_close(forecast, in_utc.predict(X=X))
+
+
+@pytest.mark.parametrize("length", [30, 1500])
+@each_forecaster
+def test_a_long_outage_before_the_cutoff_still_gives_a_forecast(cls, length):
+    y, X = farm(160 + length, cls)
+    y = y.where(np.arange(len(y)) < 150)[:-10]
+    updated = fitted(cls, capacity=99.0)[0].update(y[150:], X=X)
+    for model in (updated, updated.clone().fit(y, X=X, fh=LEADS)):
+        forecast = model.predict(X=X)
+        assert forecast.index.equals(X.index[-10:-6])
+        assert forecast.between(y.min(), 99).all()
+
+
+@each_windowed
+def test_a_sensor_may_die_after_training_but_not_before(cls):
+    model, y, X = fitted(cls)
+    dead = X.assign(mast_speed=np.nan)
+    assert model.update(y[150:190], X=dead).predict(X=dead).notna().all()
+    with pytest.raises(ValueError, match="'mast_speed' of X has no usable value"):
+        model.fit(y, X=dead, fh=LEADS)
+
+
+@each_forecaster
+def test_a_renamed_or_absent_column_is_named_and_an_extra_one_ignored(cls):
+    model, y, X = fitted(cls)
+    renamed, extra = X.rename(columns={"nwp_speed": "speed"}), X.assign(aaa=1.0)
+    for call in (model.predict, lambda X: model.update(y[150:160], X=X)):
+        for wrong in (renamed, None):
+            with pytest.raises(ValueError, match="'nwp_speed'"):
+                call(X=wrong)
+    one, other = (deepcopy(model).update(y[150:160], X=x).predict(X=x) for x in (X, extra))
+    assert one.equals(other)
+
+
+@each_forecaster
+def test_update_refuses_more_series_than_fit_had(cls):
+    model, y, X = fitted(cls)
+    for wrong in ((pd.DataFrame({"a": y, "b": y}), X), fleet(cls=cls)):
+        with pytest.raises(ValueError, match=r"[Ff]it "):
+            model.update(*wrong)
+
+
+@each_forecaster
+def test_infinities_and_repeated_stamps_are_named(cls):
+    y, X = farm(cls=cls)
+    stamp, twice = y.index[40], np.r_[:41, 40:200]
+    for data, message in [
+        ((y.mask(y.index == stamp, np.inf), X), f"y is infinite at {stamp}"),
+        ((y, X.assign(nwp_speed=X["nwp_speed"].mask(X.index == stamp, -np.inf))), f"'nwp_speed'.*{stamp}"),
+        ((y.iloc[twice], X), f"{stamp} occurs more than once"),
+        ((y, X.iloc[twice]), f"{stamp} occurs more than once"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            weather_driven(cls).fit(*data, fh=LEADS)
+
+
+@each_forecaster
+def test_one_row_too_few_gives_the_rows_needed_and_the_rows_given(cls):
+    y, X = farm(cls=cls)
+    needed = 12 + 4 + 1 if cls in WINDOWED else 4
+    assert weather_driven(cls).fit(y[:needed], X=X, fh=LEADS).predict(X=X).notna().all()
+    with pytest.raises(ValueError, match=f"needs {needed} rows.* has {needed - 1}"):
+        weather_driven(cls).fit(y[: needed - 1], X=X, fh=LEADS)
+
+
+@each_forecaster
+def test_weather_that_stops_short_of_the_horizon_is_named_with_its_stamp(cls):
+    model, y, X = fitted(cls)
+    with pytest.raises(ValueError, match=f"'nwp_speed' has no value for {y.index[153]}"):
+        model.predict(X=X[:153])
+    assert model.predict([1, 2, 3], X=X[:153]).notna().all()
+
+
+@each_forecaster
+def test_one_seed_gives_one_forecast_and_leaves_no_trace(cls, tmp_path, monkeypatch, capfd):
+    def global_state():
+        numpy_state = pickle.dumps(np.random.get_state())  # noqa: NPY002
+        torch_state = torch.get_rng_state().tolist(), torch.get_num_threads(), torch.is_grad_enabled()
+        return random.getstate(), numpy_state, torch_state, list(warnings.filters)
+
+    def forecast(seed):
+        params = {"dropout": 0.3} if "dropout" in cls.get_param_names() else {}
+        model = weather_driven(cls, n_members=2, random_state=seed, **params).fit(y[:150], X=X, fh=LEADS)
+        first = model.update(y[150:160], X=X).predict_quantiles(X=X)
+        assert first.equals(model.predict_quantiles(X=X))
+        return first
+
+    y, X = farm(cls=cls)
+    y.iloc[5] = X.iloc[7] = np.nan
+    monkeypatch.chdir(tmp_path)
+    first = forecast(1)  # imports may add warning filters of their own
+    inputs, state = deepcopy((y, X)), global_state()
+    with torch.no_grad():
+        assert first.equals(forecast(1))
+    assert differs(first, forecast(2))
+    assert differs(first, forecast(None))
+    assert global_state() == state
+    assert y.equals(inputs[0])
+    assert X.equals(inputs[1])
+    assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_progress_bar_shows_on_a_terminal_unless_it_is_switched_off(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    for verbose in (True, False):
+        fitted(NetworkForecaster, verbose=verbose)
+        assert ("Training" in capsys.readouterr().err) == verbose
+
+
+UPDATES = {
+    "update": lambda model, y, X: model.update(y, X=X),
+    "update_predict_single": lambda model, y, X: model.update_predict_single(y, LEADS, X),
+    "update_predict": lambda model, y, X: model.update_predict(
+        y, ExpandingWindowSplitter(LEADS, 5, 10), X, reset_forecaster=False
+    ),
+}
+
+
+@pytest.mark.parametrize("call", UPDATES)
+@each_forecaster
+def test_a_failed_update_changes_nothing(cls, call):
+    model, y, X = fitted(cls)
+    before = model.predict(X=X)
+    with pytest.raises(ValueError, match="infinite"):
+        UPDATES[call](model, y[150:180].mask(y.index[150:180] == y.index[160], np.inf).rename("other"), X)
+    pd.testing.assert_series_equal(model.predict(X=X), before)
+
+
+@pytest.mark.parametrize("panel", [False, True])
+@each_forecaster
+def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
+    y, X = fleet(("a", "b") if panel else ("a",), 200, cls)
+    y, X = (y, X) if panel else (y.loc["a"], X.loc["a"])
+    old = y.index.get_level_values(-1) < y.index.get_level_values(-1)[150]
+    model = weather_driven(cls, batch_size=1).fit(y[old], X=X[old], fh=LEADS)
+    before, steps, step = model.predict(X=X), [], FlatAdamW.step
+    monkeypatch.setattr(FlatAdamW, "step", lambda *arguments: steps.append(step(*arguments)))
+    deepcopy(model).update(y[~old], X=X[~old])
+
+    def interrupt_the_last_step(*arguments):
+        step(*arguments)
+        steps.pop()
+        if not steps:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(FlatAdamW, "step", interrupt_the_last_step)
+    with pytest.raises(KeyboardInterrupt):
+        model.update(y[~old], X=X[~old])
+    pd.testing.assert_frame_equal(model.predict(X=X), before)
+
+
+@each_forecaster
+def test_memory_does_not_grow_over_updates_of_10000_rows(cls):
+    y, X = farm(11_000, cls)
+    model, sizes = weather_driven(cls).fit(y[:1000], X=X[:1000], fh=LEADS), []
+    for start in range(1000, 11_000, 200):
+        rows = slice(start, start + 200)
+        model.update(y[rows], X=X[rows], update_params=start % 5000 == 1000)
+        sizes.append(len(pickle.dumps(model)))
+    assert max(sizes) - min(sizes) < 50
+
+
+SHARED_BAD = [
+    {"capacity": -1},
+    {"capacity": "absent"},
+    {"capacity": [99]},
+    {"capacity": 0.099},
+    {"n_members": 0},
+    {"max_steps": 1.5},
+    {"batch_size": 10**9},
+    {"learning_rate": 0},
+    {"learning_rate": np.nan},
+    {"random_state": -1},
+    {"verbose": "yes"},
+    {"device": "gpu"},
+    {"device": 0},
+    {"cuda_options": "graph"},
+    {"cuda_options": ("tensorrt",)},
+]
+WINDOW_BAD = [{"window_length": 10**9}, {"window_length": "96"}, {"recipe": "best"}]
+WINDOW_BAD += [{"known_future": 3}, {"known_future": ("absent",)}]
+SIZE_BAD = [{"width": 0}, {"width": 10**7}, {"n_layers": -1}]
+PAPER_BAD = [*WINDOW_BAD, *SIZE_BAD, {"n_heads": 0}, {"patch_length": 0}, {"dropout": 1.0}]
+OWN_BAD = {
+    MSTGCNForecaster: [
+        *PAPER_BAD,
+        {"kernels": 5},
+        {"kernels": (0,)},
+        {"high_band": "min"},
+        {"use_graph": "no"},
+    ],
+    TimeAttentionForecaster: [*PAPER_BAD, {"n_modes": -1}, {"cross_variable": None}],
+    NetworkForecaster: [*WINDOW_BAD, {"network": nn.Identity()}, {"network_params": 3}, {"n_modes": 0.5}],
+    WeatherToPowerForecaster: SIZE_BAD,
+}
+
+
+@each_forecaster
+def test_a_bad_parameter_is_named_before_any_training(cls, monkeypatch):
+    y, X = farm(cls=cls)
+    monkeypatch.delattr(FlatAdamW, "step")
+    for bad in SHARED_BAD + OWN_BAD[cls]:
+        with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
+            tiny(cls, **bad).fit(y, X=X, fh=LEADS)
+
+
+@each_windowed
+def test_a_window_too_large_for_memory_is_named_before_any_training(cls, monkeypatch):
+    y, X = farm(4200)
+    monkeypatch.delattr(FlatAdamW, "step")
+    with pytest.raises(ValueError, match=r"GB.*window_length"):
+        tiny(cls, window_length=4096, batch_size=65_536).fit(y, X=X, fh=LEADS)
+
+
+@pytest.mark.parametrize("max_steps", [1, 10])
+@each_forecaster
+def test_divergence_is_an_error_that_names_the_learning_rate(cls, max_steps):
+    with pytest.raises(FloatingPointError, match=r"diverged.*learning_rate"):
+        fitted(cls, learning_rate=1e12, max_steps=max_steps)
+
+
+class Logarithm(nn.Module):
+    """Finite on the training rows, and NaN in a gale."""
+
+    def forward(self, past, future):
+        return (5 - future).log()
+
+
+def test_a_network_that_returns_nan_gives_an_error_and_not_a_forecast():
+    model, _, X = fitted(NetworkForecaster, network=lambda shape: Logarithm())
+    for predict in (model.predict, model.predict_quantiles):
+        with pytest.raises(FloatingPointError, match="not finite"):
+            predict(X=X + 100)
