@@ -69,11 +69,13 @@ def fine_tune(models: list[nn.Module], windows: Windows, plan: Plan, n_new: int,
     start, stop = int(windows.starts[0]), int(windows.starts[0] + windows.lengths[0])
     candidates = torch.arange(max(start, stop - n_new - windows.horizon) - 1, stop - 1, device=windows.device)
     origins, _ = usable_origins(windows, windows.targets, candidates)
-    if not len(origins):
+    # Counting the rows of an outage would spend their steps on the few targets beside it.
+    n_measured = int((~windows.targets[stop - n_new : stop].isnan()).any(1).sum())
+    if not (len(origins) and n_measured):
         return
     origins = origins[-windows.max_origins(sharing=True) :]
     windows.decompose(origins)
-    batches = n_new / plan.batch_size / (1 if windows.has_past else windows.horizon)
+    batches = n_measured / plan.batch_size / (1 if windows.has_past else windows.horizon)
     steps, rate = math.ceil(batches), 0.1 * plan.learning_rate * min(1.0, batches)
     with _team(models, windows, plan, seed, verbose=False) as each:
         each(lambda trainer: trainer.run(Rows(origins, windows.targets), steps, rate))

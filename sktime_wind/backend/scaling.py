@@ -25,8 +25,8 @@ def learn_scaling(variables: Sequence[np.ndarray], ceiling: float | None = None)
     for number, values in enumerate(variables):
         values = values[~np.isnan(values)]
         bottom, top = np.quantile(values, _BULK)
-        # A variable that barely varies, such as a flag, has no bulk to judge a spike by.
-        margin = _MARGIN * (top - bottom) or np.inf
+        # A variable that barely varies, such as a flag, has no bulk: its whole range stands in.
+        margin = _MARGIN * (top - bottom or np.ptp(values) or abs(top) or 1.0)
         low, high = bottom - margin, top + margin
         if number == 0 and ceiling is not None:
             high = 1.5 * max(ceiling, top)

@@ -82,7 +82,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
 
     def __init__(self, parameters: dict[str, Any]) -> None:
         """Store the subclass's arguments, given as its `locals()`, unchanged, as sktime requires."""
-        vars(self).update({name: parameters[name] for name in self.get_param_names()})
+        self.__dict__.update({name: parameters[name] for name in self.get_param_names()})
         self._live = _LiveNetworks()
         super().__init__()
 

@@ -45,8 +45,7 @@ class GuardedForecaster(BaseForecaster):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(state)
+            self.__dict__ = state
             raise
 
     def _predict_moving_cutoff(

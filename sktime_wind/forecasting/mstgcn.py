@@ -14,7 +14,7 @@ from ..saving import public
 from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
 
-_PUBLISHED = {
+_PUBLISHED: dict[str, Any] = {
     "window_length": 96,
     "width": 256,
     "channels": 12,
@@ -148,7 +148,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         """The learned graph at each scale, labelled by column."""
         if not hasattr(self, "_weights"):
             raise AttributeError("graphs_ exists once the forecaster is fitted to a single series.")
-        branch = self._networks()[0].get_submodule("body").graph
+        branch: Any = self._networks()[0].get_submodule("body").graph
         if branch is None:
             return {}
         with torch.no_grad():

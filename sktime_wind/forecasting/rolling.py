@@ -50,8 +50,8 @@ class RollingForecaster(WindowForecaster):
         frame, steps, origins = pd.DataFrame(y), np.asarray(leads, np.int64), self._rows(pd.Index(cutoffs))
         if self._is_vectorized or frame.shape[1] > 1:
             raise ValueError("predict_rolling takes one series, on a forecaster that was fitted to one.")
-        if not len(steps) or steps.min() < 1:
-            raise ValueError(f"leads must be positive, not {leads!r}.")
+        if not len(steps) or steps.min() < 1 or (steps != leads).any():
+            raise ValueError(f"leads must be positive integers, not {leads!r}.")
         self._check_leads(steps)
         levels = None if alpha is None else check_alpha(list(alpha), name="alpha")
         forecasts = np.empty((len(origins), len(steps), 1 + len(levels or ())))

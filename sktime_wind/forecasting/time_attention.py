@@ -15,7 +15,7 @@ from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
 
 # The paper gives only the design and the modes; the sizes are a small Timer-XL's.
-_PUBLISHED = {
+_PUBLISHED: dict[str, Any] = {
     "window_length": 168,
     "n_modes": 5,
     "patch_length": 24,

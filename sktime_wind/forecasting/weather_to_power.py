@@ -150,7 +150,7 @@ class WeatherToPowerForecaster(BackendForecaster):
             ahead = read_rows(weather, known, self._latest_row + leads, self._origin, self._step)
             require_forecasts(ahead, known, times, site)
             require_forecasts(own[:1, place(roles, runs)], runs, self._cutoff, site)
-            own[np.ix_(leads, place(roles, known))] = ahead
+            own[leads[:, None], place(roles, known)] = ahead
         windows = self._windows(values, self._latest_row + np.arange(values.shape[1]), leads)
         outputs = forecast(self._networks(), windows, np.zeros(1, np.int64), leads, 1 + len(LEVELS))[0]
         forecasts = []
@@ -174,8 +174,7 @@ class WeatherToPowerForecaster(BackendForecaster):
         if frame is None:
             return [None] * len(self._sites)
         parts = split_sites(frame)
-        nothing = next(iter(parts.values())).iloc[:0]
-        return [parts.get(site, nothing) for site in self._sites]
+        return [parts.get(site, frame.iloc[:0]) for site in self._sites]
 
     def _read_sites(self, y: pd.DataFrame, X: pd.DataFrame | None, rows: np.ndarray) -> np.ndarray:
         """Power and weather [site, row, column]."""

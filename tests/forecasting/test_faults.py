@@ -56,6 +56,10 @@ def test_fine_tuning_costs_steps_in_proportion_to_the_new_rows(cls, monkeypatch)
     assert len(steps) == 1
     model.update(y[:200], X=X)
     assert 2 < len(steps) <= 50
+    steps.clear()
+    y, X = farm(1000, cls)
+    model.update(y.iloc[[200, 999]], X=X)
+    assert 0 < len(steps) <= 2
 
 
 @each_windowed
@@ -115,6 +119,16 @@ def test_a_sensor_may_die_after_training_but_not_before(cls):
     assert model.update(y[150:190], X=dead).predict(X=dead).notna().all()
     with pytest.raises(ValueError, match="'mast_speed' of X has no usable value"):
         model.fit(y, X=dead, fh=LEADS)
+
+
+@pytest.mark.parametrize("rare_value", [0.0, 1.0])
+@each_forecaster
+def test_a_sentinel_in_a_column_that_barely_varied_does_not_wreck_the_forecast(cls, rare_value):
+    y, X = farm(cls=cls)
+    X = X.assign(icing=np.where(np.arange(200) == 20, rare_value, 0.0))
+    model = weather_driven(cls).fit(y[:150], X=X, fh=LEADS)
+    X.loc[y.index[159] :, "icing"] = -999_999
+    assert model.update(y[150:160], X=X).predict(X=X).max() < 200
 
 
 @each_forecaster

@@ -131,3 +131,10 @@ def test_neither_the_order_of_cutoffs_nor_the_chunking_matters(cls, monkeypatch)
     monkeypatch.setattr(rolling, "_BLOCK", 16)
     monkeypatch.setattr(windows, "MODE_BUDGET", 1000)
     assert_close(model.predict_rolling(y, X, y.index[150:190][::-1], LEADS)[0][::-1], whole)
+
+
+@pytest.mark.parametrize("leads", [[], [0, 1], [1.5]])
+def test_leads_must_be_positive_integers(leads):
+    model, y, X = fitted(NetworkForecaster)
+    with pytest.raises(ValueError, match="leads must be positive integers"):
+        model.predict_rolling(y, X, y.index[150:152], leads)

@@ -113,6 +113,8 @@ def test_a_site_without_weather_or_without_power_is_named(model, panel):
     y, X = panel
     with pytest.raises(ValueError, match=f"'nwp_speed' has no value for {TIMES[150]} at site 'b'"):
         model.predict(LEADS, X.drop("b"))
+    with pytest.raises(ValueError, match="at site 'a'"):
+        model.predict(LEADS, X[:0])
     with pytest.raises(ValueError, match="site 'b'"):
         model.clone().fit(y, X=X.drop("b"))
     with pytest.raises(ValueError, match="site 'b' has 0"):
