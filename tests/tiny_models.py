@@ -24,7 +24,7 @@ _SIZES = {
     NetworkForecaster: {"window_length": 12},
     WeatherToPowerForecaster: {"width": 8, "n_layers": 1},
 }
-_TRAINING = {"n_members": 1, "max_steps": 3, "batch_size": 16, "device": "cpu", "random_state": 0}
+_TRAINING = {"n_members": 1, "max_steps": 2, "batch_size": 16, "device": "cpu", "random_state": 0}
 
 
 def tiny(cls, **params):

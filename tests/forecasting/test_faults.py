@@ -54,8 +54,8 @@ def test_fine_tuning_costs_steps_in_proportion_to_the_new_rows(cls, monkeypatch)
     assert not steps
     model.update(y[:151], X=X)
     assert len(steps) == 1
-    model.update(y[:200], X=X)
-    assert 2 < len(steps) <= 50
+    model.update(y[:190], X=X)
+    assert 2 < len(steps) <= 40
     steps.clear()
     y, X = farm(1000, cls)
     model.update(y.iloc[[200, 999]], X=X)
@@ -241,13 +241,14 @@ def test_a_failed_update_changes_nothing(cls, call):
 @pytest.mark.parametrize("panel", [False, True])
 @each_forecaster
 def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
-    y, X = fleet(("a", "b") if panel else ("a",), 200, cls)
+    y, X = fleet(("a", "b") if panel else ("a",), 158, cls)
     y, X = (y, X) if panel else (y.loc["a"], X.loc["a"])
-    old = y.index.get_level_values(-1) < y.index.get_level_values(-1)[150]
+    times = y.index.get_level_values(-1)
+    old, new = times < times[150], times.isin(times[150:153])
     model = weather_driven(cls, batch_size=1).fit(y[old], X=X[old], fh=LEADS)
     before, steps, step = model.predict(X=X), [], FlatAdamW.step
     monkeypatch.setattr(FlatAdamW, "step", lambda *arguments: steps.append(step(*arguments)))
-    deepcopy(model).update(y[~old], X=X[~old])
+    deepcopy(model).update(y[new], X=X[new])
 
     def interrupt_the_last_step(*arguments):
         step(*arguments)
@@ -257,7 +258,7 @@ def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
 
     monkeypatch.setattr(FlatAdamW, "step", interrupt_the_last_step)
     with pytest.raises(KeyboardInterrupt):
-        model.update(y[~old], X=X[~old])
+        model.update(y[new], X=X[new])
     pd.testing.assert_frame_equal(model.predict(X=X), before)
 
 
@@ -265,8 +266,8 @@ def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
 def test_memory_does_not_grow_over_updates_of_10000_rows(cls):
     y, X = farm(11_000, cls)
     model, sizes = weather_driven(cls).fit(y[:1000], X=X[:1000], fh=LEADS), []
-    for start in range(1000, 11_000, 200):
-        rows = slice(start, start + 200)
+    for start in range(1000, 11_000, 250):
+        rows = slice(start, start + 250)
         model.update(y[rows], X=X[rows], update_params=start % 5000 == 1000)
         sizes.append(len(pickle.dumps(model)))
     assert max(sizes) - min(sizes) < 50

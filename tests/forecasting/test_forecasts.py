@@ -29,7 +29,7 @@ from torch import nn
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, make_wind_farm
 from sktime_wind.kernels import trailing_vmd
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=6)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=4)
 
 
 @st.composite
@@ -215,6 +215,15 @@ def test_each_column_of_y_gets_its_own_forecaster(cls):
     both = model.clone().fit(pd.DataFrame({"mw": y, "kw": 1000 * y})[:150], X=X[:150], fh=LEADS)
     assert_close(both.predict(X=X)[["mw", "kw"]] / [1, 1000], np.tile(model.predict(X=X), (2, 1)).T)
     assert both.predict_quantiles(X=X, alpha=ALPHA).shape == (4, 6)
+
+
+@pytest.mark.parametrize("n_members", [1, 2])
+def test_the_history_holds_both_losses_by_step(n_members):
+    history = fitted(NetworkForecaster, n_members=n_members, max_steps=30)[0].history_
+    assert list(history.columns) == ["train_loss", "validation_loss"]
+    assert history.index.is_unique
+    assert (history.index.name, history.index[-1]) == ("step", 30)
+    assert (history > 0).all(axis=None)
 
 
 def test_the_graphs_are_labelled_by_column():

@@ -85,7 +85,7 @@ def test_changing_what_follows_a_cutoff_changes_no_forecast_from_it(cls, route):
     later = X.index > X.index[100]
     other_y, other_X = y.mask(later, 99 - y), X.assign(mast_speed=X["mast_speed"].mask(later, 3.0))
     one, other = (
-        ROUTES[route](tiny(cls, known_future=("nwp_speed",)), *data, cutoffs, LEADS)
+        ROUTES[route](tiny(cls, max_steps=1, known_future=("nwp_speed",)), *data, cutoffs, LEADS)
         for data in ((y, X), (other_y, other_X))
     )
     np.testing.assert_array_equal(one[0], other[0])

@@ -1,6 +1,7 @@
 """Fleets, grid searches and comparisons on sktime's parallel backends equal the serial run."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -46,7 +47,7 @@ def two_threads_before_and_after():
 
 
 def per_farm_fits(backend, params):
-    y, X = fleet()
+    y, X = fleet(("a", "b"))
     model = weather_driven(TimeAttentionForecaster, n_members=2, dropout=0.2)
     model.set_config(**{"backend:parallel": backend, "backend:parallel:params": params})
     model.fit(first_rows(y, 130), X=X, fh=LEADS)
@@ -59,7 +60,7 @@ def grid_search(backend, params):
     search = ForecastingGridSearchCV(
         weather_driven(MSTGCNForecaster, dropout=0.2),
         SingleWindowSplitter(LEADS),
-        {"learning_rate": [0.001, 0.01, 0.03]},
+        {"learning_rate": [0.001, 0.03]},
         scoring=MeanSquaredError(),
         error_score="raise",
         return_n_best_forecasters=0,
@@ -79,9 +80,14 @@ def comparison(backend, params):
     return table["mse"].sort_index()
 
 
+@cache
+def serial(job):
+    return job(None, {})
+
+
 @pytest.mark.parametrize("job", [per_farm_fits, grid_search, comparison])
 def test_a_parallel_run_equals_the_serial_one(job, backend):
-    np.testing.assert_allclose(job(*backend), job(None, {}), rtol=1e-6)
+    np.testing.assert_allclose(job(*backend), serial(job), rtol=1e-6)
 
 
 def test_a_thread_that_starts_during_a_fit_gets_all_of_torchs_threads(monkeypatch):

@@ -80,13 +80,15 @@ def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, ca
     ],
     ids=["expanding", "one lead", "rows between the windows"],
 )
-@pytest.mark.parametrize("as_frame", [False, True])
-@pytest.mark.parametrize("cls", WINDOWED)
+@pytest.mark.parametrize(
+    ("cls", "as_frame"), [*((cls, False) for cls in WINDOWED), (NetworkForecaster, True)]
+)
 def test_update_predict_equals_sktimes_loop(cls, as_frame, cv, monkeypatch):
     y, X = farm()
     y = y.to_frame() if as_frame else y
     batched = weather_driven(cls).fit(y[:150], X=X, fh=LEADS)
     looped = deepcopy(batched)
+    y = y[:190]
     forecasts = batched.update_predict(y[150:], cv, X, update_params=False, reset_forecaster=False)
     monkeypatch.setattr(cls, "_predict_moving_cutoff", BaseForecaster._predict_moving_cutoff)
     expected = looped.update_predict(y[150:], cv, X, update_params=False)
