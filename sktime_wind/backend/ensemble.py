@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import nn
 
-from .quantiles import Bounds, calibrate
+from .quantiles import calibrate
 from .sampling import Rows, split_rows, usable_origins
 from .threads import set_own_threads
 from .training import Check, Plan, Trainer, best_check, held_out
@@ -19,7 +19,8 @@ from .windows import Windows
 
 Result = TypeVar("Result")
 
-_FINAL_SHARE = 0.25  # the final pass's steps, as a share of those that validation found useful
+_FINAL_RATE = 0.6  # as a share of the peak rate
+_FINAL_SHARE = 0.4  # the final pass's steps, as a share of those that validation found useful
 _SMALL_NETWORK = 150_000  # parameters
 
 
@@ -32,13 +33,7 @@ class Report(NamedTuple):
 
 
 def train(
-    models: list[nn.Module],
-    windows: Windows,
-    plan: Plan,
-    bounds: Bounds,
-    seed: int,
-    warm: bool,
-    verbose: bool,
+    models: list[nn.Module], windows: Windows, plan: Plan, seed: int, warm: bool, verbose: bool
 ) -> Report:
     """Train with early stopping, calibrate on the held-out tail, then pass over that tail too."""
     split = split_rows(windows, seed)
@@ -53,14 +48,14 @@ def train(
         if len(split.validation.origins):
             outputs, truth = (x.cpu().numpy() for x in held_out(models, windows, split.validation, plan))
             n_rows = int((~split.validation.targets.isnan()).sum())
-            spread = calibrate(outputs[..., 1:], truth, bounds, n_rows / max(windows.horizon, 24))
-        steps = round(_FINAL_SHARE * sum(best_check(c).step for c in checks) / len(checks))
+            spread = calibrate(outputs[..., 1:], truth, plan.bounds, n_rows / max(windows.horizon, 24))
+        steps = round(_FINAL_SHARE * sum(best_check(c, plan.tolerance).step for c in checks) / len(checks))
         if plan.tuned and steps:
             origins, targets = split.everything
             tail = origins[~torch.isin(origins, split.training.origins)]
             # The tail has missed its share of the steps so far.
-            rows = Rows(torch.cat([origins, tail.repeat(2)]), targets)
-            each(lambda t: t.run(rows, steps, 0.4 * plan.learning_rate))
+            rows = Rows(torch.cat([origins, tail]), targets)
+            each(lambda t: t.run(rows, steps, _FINAL_RATE * plan.learning_rate))
     return Report(checks, spread, split.n_skipped)
 
 

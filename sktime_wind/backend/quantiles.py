@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
+from torch.nn import functional
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MEDIAN = LEVELS.index(0.5)
 _PINBALL_WEIGHT = 8.0
+_SLOPE_BELOW_FLOOR = 0.1
 
 
-def forecast_loss(outputs: Tensor, truth: Tensor, levels: Tensor) -> Tensor:
+def forecast_loss(outputs: Tensor, truth: Tensor, levels: Tensor, floor: Tensor) -> Tensor:
     """Squared error of the mean plus pinball loss of the quantiles, over the targets that are not NaN."""
     measured = ~truth.isnan()
-    errors = (truth.nan_to_num()[..., None] - outputs.float()) * measured[..., None]
+    # Forecasts are clipped at the floor, so going below it costs little, and a calm can be exactly zero.
+    outputs = floor + functional.leaky_relu(outputs.float() - floor, _SLOPE_BELOW_FLOOR)
+    errors = (truth.nan_to_num()[..., None] - outputs) * measured[..., None]
     squared, misses = errors[..., 0].square().sum(), errors[..., 1:]
     pinball = (misses * (levels - (misses < 0).float())).sum() / len(levels)
     return (squared + _PINBALL_WEIGHT * pinball) / measured.sum().clamp(min=1)

@@ -46,13 +46,18 @@ def split_rows(windows: Windows, seed: int) -> Split:
     """Hold out the last tenth of each table's targets, and decompose what the origins need."""
     measured = (~windows.targets.isnan()).any(1).cpu().numpy()
     is_origin, held_out = np.zeros((2, len(measured)), bool)
-    for start, length in zip(windows.starts, windows.lengths, strict=True):
-        rows = start + np.flatnonzero(measured[start : start + length])
-        if len(rows) > 2:
+    tables = [(start, start + length) for start, length in zip(windows.starts, windows.lengths, strict=True)]
+    for start, stop in tables:
+        if len(rows := start + np.flatnonzero(measured[start:stop])) > 2:
             is_origin[rows[0] : rows[-1]] = True
-            held_out[rows[-max(1, round(VALIDATION_SHARE * len(rows)))] : rows[-1] + 1] = True
     origins = torch.from_numpy(np.flatnonzero(is_origin)).to(windows.device)
     origins, n_skipped = usable_origins(windows, windows.targets, origins)
+    usable = origins.cpu().numpy()
+    for start, stop in tables:
+        # Counted in rows that can be learned, so that weather which ends early leaves a tail to validate on.
+        own = usable[slice(*np.searchsorted(usable, [start, stop]))]
+        if len(rows := own[measured[own + 1]] + 1) > 1:
+            held_out[rows[-max(1, round(VALIDATION_SHARE * len(rows)))] : stop] = True
     # Origins that lie apart share no modes, so it is the rows that bound the number of decompositions.
     if len(windows.targets) > windows.max_origins(sharing=True):
         order = torch.randperm(len(origins), generator=torch.Generator().manual_seed(seed))

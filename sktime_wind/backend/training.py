@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .cuda_graph import GraphedStep
 from .inference import average_outputs
 from .optimiser import FlatAdamW
-from .quantiles import LEVELS, forecast_loss
+from .quantiles import LEVELS, Bounds, forecast_loss
 from .randomness import PrivateStream
 from .sampling import Rows, Sampler
 from .windows import Windows
@@ -20,6 +20,7 @@ from .windows import Windows
 Weights = dict[str, np.ndarray]
 
 _PATIENCE = 5
+_TOLERANCE = 0.01  # a validation tail is noisy, so a later check this close to the lowest is preferred
 _BLOWN_UP = 1e4  # in standardised units, where forecasting the mean scores about 3
 
 
@@ -31,9 +32,14 @@ class Plan(NamedTuple):
     learning_rate: float
     tuned: bool  # one-cycle rate, weight decay, averaging and augmentation; otherwise plain Adam
     requested: Tensor  # the leads that fit was asked for, as a mask over the horizon
-    zero: float  # zero power, standardised
+    bounds: Bounds  # standardised, each [site, 1]
     cuda_options: tuple[str, ...] = ()
-    weight_decay: float = 0.1
+    weight_decay: float = 0.3
+
+    @property
+    def tolerance(self) -> float:
+        """How far above the lowest validation loss a later check is still preferred."""
+        return _TOLERANCE if self.tuned else 0.0
 
 
 class Check(NamedTuple):
@@ -73,7 +79,9 @@ class Trainer:
         self, model: nn.Module, windows: Windows, plan: Plan, seed: int, advance: Callable[[], None]
     ) -> None:
         self.model, self.windows, self.plan, self.advance = model, windows, plan, advance
-        self.sampler = Sampler(windows, plan.batch_size, plan.requested, plan.zero, plan.tuned, seed)
+        zero = float(np.mean(plan.bounds.zero))
+        self.sampler = Sampler(windows, plan.batch_size, plan.requested, zero, plan.tuned, seed)
+        self.floor = torch.tensor(plan.bounds.low, dtype=torch.float32, device=windows.device)
         self.stream = PrivateStream(seed + 1, windows.device)
         self.levels = torch.tensor(LEVELS, device=windows.device)
         self.options = plan.cuda_options if windows.device.type == "cuda" else ()
@@ -88,7 +96,7 @@ class Trainer:
         """
         optimiser = self.make_optimiser(steps, rate)
         take_step = self.make_step(rows, optimiser)
-        interval = min(100, max(25, steps // 10))
+        interval = min(100, max(25, steps // 8))
         checks, best = [], weights_of(self.model)
         if from_start and validation:
             checks.append(Check(0, math.nan, self._validate(validation)))
@@ -110,10 +118,9 @@ class Trainer:
                         f"Lower learning_rate from {self.plan.learning_rate:g}."
                     )
                 checks.append(check)
-                since_best = len(checks) - 1 - checks.index(best_check(checks))
-                if since_best == 0:
+                if best_check(checks, self.plan.tolerance) is check:
                     best = weights_of(self.model)
-            if since_best >= _PATIENCE:
+            if check.step - best_check(checks, self.plan.tolerance).step >= _PATIENCE * interval:
                 break
         load_weights(self.model, best).eval()
         return checks
@@ -139,7 +146,7 @@ class Trainer:
             )
             with precision:
                 outputs, auxiliary = self.model(inputs)
-            loss = forecast_loss(outputs, truth, self.levels)
+            loss = forecast_loss(outputs, truth, self.levels, self.floor)
             optimiser.step(loss + auxiliary)
             self.total += loss.detach()
 
@@ -158,11 +165,16 @@ class Trainer:
         self.model.eval()
         if rows is None or not len(rows.origins):
             return math.nan
-        loss = float(forecast_loss(*held_out([self.model], self.windows, rows, self.plan), self.levels))
+        loss = float(
+            forecast_loss(*held_out([self.model], self.windows, rows, self.plan), self.levels, self.floor)
+        )
         return math.inf if math.isnan(loss) else loss  # NaN stands for no validation
 
 
-def best_check(checks: list[Check]) -> Check:
-    """The check with the lowest validation loss; the last one, where nothing was validated."""
+def best_check(checks: list[Check], tolerance: float) -> Check:
+    """The last check within `tolerance` of the lowest validation loss, or the last if there is none."""
     validated = [check for check in checks if not math.isnan(check.validation_loss)]
-    return min(reversed(validated), key=lambda check: check.validation_loss) if validated else checks[-1]
+    if not validated:
+        return checks[-1]
+    limit = (1 + tolerance) * min(check.validation_loss for check in validated)
+    return next(check for check in reversed(validated) if check.validation_loss <= limit)

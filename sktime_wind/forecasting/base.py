@@ -203,7 +203,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
             learning_rate=self.learning_rate,
             tuned=getattr(self, "recipe", "tuned") == "tuned",
             requested=request(leads, windows.horizon, windows.device),
-            zero=float(np.mean(standard_bounds(sites).zero)),
+            bounds=standard_bounds(sites),
             cuda_options=tuple(self.cuda_options),
         )
 
@@ -218,8 +218,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
         networks, plan = self._new_networks(start), self._plan(windows, leads, sites)
         if start:
             plan = plan._replace(learning_rate=plan.learning_rate / 4)
-        bounds = standard_bounds(sites)
-        report = ensemble.train(networks, windows, plan, bounds, self._seed, bool(start), self.verbose)
+        report = ensemble.train(networks, windows, plan, self._seed, bool(start), self.verbose)
         return [weights_of(network) for network in networks], report
 
     def _keep(self, weights: list[Weights], report: ensemble.Report) -> None:

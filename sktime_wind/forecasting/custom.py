@@ -77,7 +77,7 @@ class NetworkForecaster(RollingForecaster):
         n_members: int = 1,
         max_steps: int | None = None,
         batch_size: int = 128,
-        learning_rate: float = 4e-3,
+        learning_rate: float = 7e-3,
         device: str = "auto",
         cuda_options: Sequence[str] = (),
         random_state: int | None = None,

@@ -12,6 +12,8 @@ from .inputs import Inputs
 _N_KNOTS = 6  # weights vary with the lead piecewise linearly between these, on a log scale
 _N_LAGS = 8
 _REACH = 6  # each lead reads the weather this many steps to either side
+_CENTRE_GAIN = 3.0  # so that a lead's own forecast is not lost among its neighbours'
+_FEATURE_GAIN = 0.3  # a deep network overfits sooner than the head, so it gains weight more slowly
 _CHANGE_GAIN = 3.0  # step-to-step changes are small beside standardised levels
 
 
@@ -30,15 +32,16 @@ def recent_filters(length: int) -> Tensor:
 
 
 def weather_neighbourhoods(inputs: Inputs) -> Tensor:
-    """Each lead's forecast and its differences from its neighbours', [batch, lead, k]."""
+    """Each lead's forecast and those of its neighbours, [batch, lead, k]."""
     both = torch.cat([inputs.weather[:, :, 0], inputs.available], -1)
     steps = inputs.leads[:, None] + torch.arange(2 * _REACH + 1, device=both.device)
     around = functional.pad(both, (0, 0, _REACH, _REACH)).index_select(1, steps.flatten())
     around = around.unflatten(1, steps.shape)
     centre = around[:, :, _REACH, :-1]
     # A masked neighbour counts as no change, so the edges of the horizon need no special case.
-    differences = (around[..., :-1] - centre[:, :, None]) * around[..., -1:]
-    return torch.cat([centre, differences.flatten(2), around[..., -1].mean(-1, keepdim=True) - 1], -1)
+    neighbours = torch.where(around[..., -1:] > 0, around[..., :-1], centre[:, :, None])
+    missing = 1 - around[..., -1].mean(-1, keepdim=True)
+    return torch.cat([_CENTRE_GAIN * centre, neighbours.flatten(2), missing], -1)
 
 
 class WindHead(nn.Module):
@@ -100,7 +103,9 @@ class WindHead(nn.Module):
         per_lead = inputs.clock
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
-        state = (self.context(context)[:, None] + self.features(features)) * inputs.trust[:, None]
+        state = (self.context(context)[:, None] + self.features(_FEATURE_GAIN * features)) * inputs.trust[
+            :, None
+        ]
         state = torch.addcmul(self.per_lead(per_lead) + shift, state, 1 + gain)
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 

@@ -49,10 +49,10 @@ def test_a_gross_spike_moves_no_scale_and_is_masked():
 
 
 def test_the_loss_ignores_missing_targets_and_so_does_its_gradient():
-    levels, truth = torch.tensor(LEVELS), torch.tensor([1.0, NAN, -2.0])
+    levels, truth, floor = torch.tensor(LEVELS), torch.tensor([1.0, NAN, -2.0]), torch.tensor(-2.0)
     outputs = torch.linspace(-1, 1, 3 * (1 + len(LEVELS))).view(3, -1).requires_grad_()
-    loss = forecast_loss(outputs, truth, levels)
-    torch.testing.assert_close(loss, forecast_loss(outputs[::2], truth[::2], levels))
+    loss = forecast_loss(outputs, truth, levels, floor)
+    torch.testing.assert_close(loss, forecast_loss(outputs[::2], truth[::2], levels, floor))
     gradient = torch.autograd.grad(loss, outputs)[0]
     assert gradient[::2].all()
     assert not gradient[1].any()
@@ -61,7 +61,7 @@ def test_the_loss_ignores_missing_targets_and_so_does_its_gradient():
 def test_the_loss_is_least_at_the_mean_and_the_quantiles():
     truth = torch.linspace(0, 1, 2001) ** 3
     best = torch.cat([truth.mean()[None], truth.quantile(torch.tensor(LEVELS))]).requires_grad_()
-    loss = forecast_loss(best.expand(len(truth), -1), truth, torch.tensor(LEVELS))
+    loss = forecast_loss(best.expand(len(truth), -1), truth, torch.tensor(LEVELS), torch.tensor(0.0))
     assert torch.autograd.grad(loss, best)[0].abs().max() < 2e-3
 
 

@@ -5,10 +5,12 @@ import pytest
 import torch
 from torch import nn
 
-from sktime_wind.backend.quantiles import LEVELS, forecast_loss
+from sktime_wind.backend.quantiles import LEVELS, Bounds, forecast_loss
 from sktime_wind.backend.sampling import split_rows
-from sktime_wind.backend.training import Plan, Trainer, best_check, held_out
+from sktime_wind.backend.training import Check, Plan, Trainer, best_check, held_out
 from sktime_wind.backend.windows import Table, Windows
+
+BOUNDS = Bounds(low=-100.0, high=100.0, zero=0.0, dead_band=0.0)
 
 
 class Constant(nn.Module):
@@ -26,24 +28,38 @@ def train(held_out_level, from_start=False):
     power[-10:] = held_out_level
     table = Table(power, power, np.empty((200, 1, 0)), np.empty((200, 1, 1, 0)), np.zeros(200))
     windows = Windows([table], 2, 1, 0, torch.device("cpu"))
-    plan = Plan(5000, 4, 0.002, tuned=False, requested=torch.ones(1, dtype=torch.bool), zero=0.0)
+    plan = Plan(5000, 4, 0.002, tuned=False, requested=torch.ones(1, dtype=torch.bool), bounds=BOUNDS)
     model, split = Constant(), split_rows(windows, seed=0)
     validation = split.validation._replace(origins=split.validation.origins[-9:])
     checks = Trainer(model, windows, plan, 0, lambda: None).run(
         split.training, plan.steps, plan.learning_rate, validation, from_start
     )
-    loss = forecast_loss(*held_out([model], windows, validation, plan), torch.tensor(LEVELS))
+    loss = forecast_loss(
+        *held_out([model], windows, validation, plan), torch.tensor(LEVELS), torch.tensor(BOUNDS.low)
+    )
     return model, checks, float(loss)
 
 
 def test_training_stops_early_at_the_best_weights():
     model, checks, loss = train(held_out_level=0.4)
-    assert checks[0].step < best_check(checks).step < checks[-1].step < 5000
+    assert checks[0].step < best_check(checks, 0).step < checks[-1].step < 5000
     assert loss == pytest.approx(min(check.validation_loss for check in checks))
     assert model.value.item() == pytest.approx(0.4, abs=0.1)
 
 
+def test_a_later_check_within_the_tolerance_is_preferred():
+    checks = [Check(step, 1.0, loss) for step, loss in enumerate([2.0, 1.0, 1.005, 1.1])]
+    assert [best_check(checks, tolerance).step for tolerance in (0, 0.01)] == [1, 2]
+
+
+def test_weather_that_ends_early_leaves_a_tail_to_validate_on():
+    power, ahead = np.ones((200, 1)), np.where(np.arange(200) < 100, 1.0, np.nan)[:, None, None]
+    table = Table(power, power, ahead, np.empty((200, 1, 1, 0)), np.zeros(200))
+    split = split_rows(Windows([table], 2, 1, 0, torch.device("cpu")), seed=0)
+    assert (len(split.training.origins), len(split.validation.origins), split.n_skipped) == (89, 10, 100)
+
+
 def test_warm_weights_are_kept_if_no_step_improves_on_them():
     model, checks, _ = train(held_out_level=-1.0, from_start=True)
-    assert best_check(checks).step == 0
+    assert best_check(checks, 0).step == 0
     assert model.value.item() == 0
