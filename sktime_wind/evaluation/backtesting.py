@@ -159,6 +159,13 @@ class _Run:
         self.fitted = self.replay.fit(self.template, cutoff)
         self.fit_seconds += perf_counter() - began
         self.n_fits += 1
+        stamp = self.replay.y.index[cutoff]
+        for part in parts_of(self.fitted):
+            if (until := getattr(part, "trained_until_", stamp)) > stamp:
+                raise ValueError(
+                    f"This {type(part).__name__} was pretrained on rows up to {until}, past the cutoff "
+                    f"{stamp}. Pretrain on earlier dates only, or start later."
+                )
 
     def _predict(self, cutoffs: np.ndarray) -> Forecasts:
         began = perf_counter()

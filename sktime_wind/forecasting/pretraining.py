@@ -10,7 +10,7 @@ from sktime.forecasting.base import ForecastingHorizon
 
 from ..backend.context import autocorrelation
 from ..backend.scaling import Scaling, learn_scaling
-from ..timegrid import infer_step, positions
+from ..timegrid import infer_step, positions, rows_per_day
 from .columns import all_columns, assign_roles, split_sites
 from .rolling import RollingForecaster
 from .units import Units, learn_units, variables_of
@@ -90,7 +90,14 @@ class PretrainableForecaster(RollingForecaster):
             self._shape["correlation"] = autocorrelation([t.targets[:, 0] for t in tables], int(leads.max()))
         # Bounds differ little between farms in these units, and fit calibrates anew.
         weights, _ = self._train(self._windows(tables), leads, sites[:1], earlier and earlier["weights"])
-        return {"weights": weights, "shape": self._shape, "roles": self._roles, "scaling": shared}
+        return {
+            "weights": weights,
+            "shape": self._shape,
+            "roles": self._roles,
+            "scaling": shared,
+            "step": self._step,
+            "until": _later(max(y.index.max() for y, _ in fleet), earlier and earlier["until"]),
+        }
 
     def _adopt(self, pretrained: dict[str, Any], leads: np.ndarray | None) -> np.ndarray:
         """Take the pretrained shape, if the columns and leads suit it; return the leads to train for."""
@@ -99,6 +106,11 @@ class PretrainableForecaster(RollingForecaster):
             raise ValueError(
                 f"The weights were pretrained on the columns {all_columns(roles)} with known_future "
                 f"{roles['ahead']}, but these are {all_columns(self._roles)} with {self._roles['ahead']}."
+            )
+        if rows_per_day(self._step) != rows_per_day(pretrained["step"]):
+            raise ValueError(
+                f"The weights were pretrained at a step of {pretrained['step']}, but y has a step of "
+                f"{self._step}. Resample one to the other."
             )
         self._shape = deepcopy(pretrained["shape"])
         horizon = self._shape["horizon"]
@@ -120,6 +132,18 @@ class PretrainableForecaster(RollingForecaster):
         self._units = _in_fleet_units(self._units, self.pretrained_["scaling"])
         windows = self._windows([self._table(values, rows, self._units)])
         self._keep(*self._train(windows, self._fit_leads, [self._units], self.pretrained_["weights"]))
+        # Farms share their weather, so another farm's later power would flatter a backtest too.
+        self.trained_until_ = _later(self.trained_until_, self.pretrained_["until"])
+
+
+def _later(stamp: Any, other: Any) -> Any:
+    """The later of two stamps; the first, if the other is absent or on another kind of index."""
+    if isinstance(stamp, pd.Timestamp) and isinstance(other, pd.Timestamp):
+        other = other.tz_convert(stamp.tz) if other.tz else other.tz_localize("UTC").tz_convert(stamp.tz)
+    try:
+        return max(stamp, other)
+    except (TypeError, ValueError):
+        return stamp
 
 
 def _in_fleet_units(units: Units, shared: Scaling) -> Units:

@@ -13,7 +13,7 @@ from tiny_models import LEADS, PAPERS, assert_close, differs, farm, fleet, tiny,
 
 from sktime_wind import MSTGCNForecaster, backtest
 
-Y, X = farm(300, random_state=9)
+Y, X = (part.shift(freq="20D") for part in farm(300, random_state=9))  # later than the fleet
 
 
 @pytest.fixture(scope="module", params=PAPERS)
@@ -41,6 +41,18 @@ def test_a_new_farm_gains_from_the_fleet(pretrained):
         for model in (pretrained, from_nothing(pretrained))
     )
     assert warm < 0.9 * cold
+
+
+@pytest.mark.parametrize("fit", [True, False])
+def test_a_backtest_refuses_cutoffs_within_the_fleets_dates(pretrained, fit):
+    y, weather = farm(300, random_state=9)
+    with pytest.raises(ValueError, match="trained on rows up to 2024-01-13"):
+        backtest(pretrained.fit(y[:40], X=weather, fh=LEADS), y, weather, LEADS, start=0.5, fit=fit)
+
+
+def test_another_time_step_is_refused(pretrained):
+    with pytest.raises(ValueError, match="pretrained at a step"):
+        pretrained.fit(Y[::2], X=X[::2], fh=LEADS)
 
 
 def test_the_weights_survive_clone_set_params_and_earlier_fits(pretrained):
