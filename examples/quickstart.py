@@ -12,6 +12,7 @@ from sktime_wind.evaluation import plot_forecast
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("path", nargs="?", help="one site's xlsx or CSV file")
 parser.add_argument("--plot", default="quickstart.png", help="where to save the plot (%(default)s)")
+parser.add_argument("--max-steps", type=int, help="cut training short, for a quick look")
 args = parser.parse_args()
 
 if args.path:
@@ -25,7 +26,9 @@ else:
     known_future = ("nwp_speed", "nwp_direction")
 print(f"{args.path or 'Simulated farm'}: {len(y):,} rows. Fitting on the first 80%, forecasting the rest.")
 
-model = MSTGCNForecaster(known_future=known_future, capacity=y.attrs.get("capacity"), random_state=0)
+model = MSTGCNForecaster(
+    known_future=known_future, capacity=y.attrs.get("capacity"), max_steps=args.max_steps, random_state=0
+)
 result = backtest(model, y, X, fh=12, start=0.8, alpha=[0.1, 0.25, 0.75, 0.9])
 table = compare({"MST-GCN": result, "Nielsen": NielsenForecaster()}, y, fh=12, start=0.8)
 

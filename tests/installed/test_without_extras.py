@@ -1,0 +1,48 @@
+"""The built wheel with no extras, as `tox -e wheel` installs it. The ordinary run leaves this folder out."""
+
+import re
+import runpy
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+import sktime_wind
+from sktime_wind import baselines, datasets, evaluation
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_the_package_is_the_installed_one_and_ships_its_types():
+    assert Path(sktime_wind.__file__).is_relative_to(sys.prefix)
+    assert (files("sktime_wind") / "py.typed").is_file()
+
+
+@pytest.mark.parametrize("package", [sktime_wind, baselines, datasets, evaluation])
+def test_every_public_name_imports(package):
+    assert all(getattr(package, name) is not None for name in package.__all__)
+
+
+def test_the_quickstart_runs_and_names_the_extra_that_draws_its_plot(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["quickstart.py"])
+    runpy.run_path(str(CHECKOUT / "examples" / "quickstart.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "persistence" in printed
+    assert 'pip install ".[plot]"' in printed
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_names_the_excel_extra(tmp_path):
+    openpyxl.Workbook().save(tmp_path / "farm.xlsx")
+    with pytest.raises(ModuleNotFoundError, match=re.escape('pip install ".[excel]"')):
+        sktime_wind.read_measurements(tmp_path / "farm.xlsx")
+
+
+@pytest.mark.parametrize("name", ["arima", "boosted_trees", "itransformer"])
+def test_a_baseline_names_the_baselines_extra(name):
+    y, _ = sktime_wind.make_wind_farm(500)
+    with pytest.raises(ModuleNotFoundError, match=re.escape('pip install ".[baselines]"')):
+        baselines.make_baseline(name).fit(y, fh=2)
