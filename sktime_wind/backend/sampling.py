@@ -127,7 +127,7 @@ class Sampler:
         if modes.numel():
             modes = modes * gains[:, None, :, None, None]
             modes[:, :, :, 0] += shifts[:, None, :, None]
-        noise = 1.0 if self.windows.has_weather else 0.5 * self._normal(*inputs.trends.shape)
+        noise = (1.0 if self.windows.has_weather else 0.5) * self._normal(*inputs.trends.shape)
         return inputs._replace(
             past=torch.addcmul(shifts[:, None], inputs.past, gains[:, None]),
             observed=inputs.observed * alive[:, None],
