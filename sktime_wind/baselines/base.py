@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+from sktime.forecasting.base import ForecastingHorizon
 
 from ..checks import check_integer, check_real
+from ..forecasting.guarded import GuardedForecaster
 from ..saving import Versioned
 from ..timegrid import check_unique, infer_step, positions, stamps
 from .windows import Windows
@@ -17,15 +18,16 @@ MAX_STEPS = 10_000  # of a window or a horizon
 _BATCH = 256
 
 
-class WindowBaseline(Versioned, BaseForecaster):
+class WindowBaseline(Versioned, GuardedForecaster):
     """A point forecaster that maps the last `window_length` rows to the leads.
 
+    `update` moves the window on and never retrains, whatever `update_params` says.
     Subclasses see standardised arrays: power, then X's columns, then the time of day as sine and cosine.
     """
 
     _tags = {
-        "authors": "sktime_wind",
-        "maintainers": "sktime_wind",
+        "authors": "sktime_wind developers",
+        "maintainers": "sktime_wind developers",
         "y_inner_mtype": "pd.Series",
         "X_inner_mtype": "pd.DataFrame",
         "capability:exogenous": True,
@@ -81,26 +83,6 @@ class WindowBaseline(Versioned, BaseForecaster):
         self.trained_until_ = self._end
         self._recent = self._read(y, X, self._end, self.window_length_)
         return self
-
-    def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Move the forecast on to the end of `y`. The model is never retrained: call `fit` for that.
-
-        Parameters
-        ----------
-        y : pd.Series
-            New power. Its rows replace any already seen.
-        X : pd.DataFrame, optional
-            The columns given to `fit`. Rows after the end of `y` are not read.
-        update_params : bool
-            Has no effect.
-        """
-        before = dict(self.__dict__)
-        try:
-            return super().update(y, X=X, update_params=update_params)
-        except Exception:
-            # sktime moves the cutoff before it calls _update.
-            self.__dict__.update(before)
-            raise
 
     def _update(self, y: pd.Series, X: pd.DataFrame | None = None, update_params: bool = True) -> Self:
         moved = positions(y.index, self._end, self._step)[-1]
@@ -184,15 +166,11 @@ class WindowBaseline(Versioned, BaseForecaster):
         self._cutoff = stamps(np.zeros(1), end, self._step).rename(self.cutoff.name)
 
     def _leads(self, fh: ForecastingHorizon) -> np.ndarray:
-        leads = fh.to_pandas()
-        if isinstance(leads, pd.TimedeltaIndex):
-            leads = positions(self._end + leads, self._end, self._step)
-        elif not fh.is_relative:
-            leads = positions(leads, self._end, self._step)
+        leads = super()._leads(fh)
         if min(leads) < 1:
             raise NotImplementedError(f"{type(self).__name__} can not perform in-sample prediction.")
         check_integer("The largest lead", max(leads), 1, MAX_STEPS)
-        return np.asarray(leads)
+        return leads
 
     def _read(
         self, y: pd.Series, X: pd.DataFrame | None, end: Any, n_rows: int, kept: np.ndarray | None = None

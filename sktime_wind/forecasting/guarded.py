@@ -6,18 +6,23 @@ from copy import copy, deepcopy
 from itertools import zip_longest
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sktime.datatypes import convert_to
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from sktime.forecasting.base._base import _format_moving_cutoff_predictions
 from sktime.utils.validation.forecasting import check_fh
 
+from ..timegrid import positions
+
 
 class GuardedForecaster(BaseForecaster):
     """A subclass must replace its fitted state, never change it in place, so that it can be put back."""
 
+    _step: Any  # of the time grid, as `infer_step` gives it
+
     def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Move the cutoff to the end of y and, with `update_params`, fine-tune on the new rows.
+        """Move the cutoff to the end of y. With `update_params`, also learn from it, if the model can.
 
         If the update fails or is interrupted, the forecaster is left as it was.
         """
@@ -67,6 +72,15 @@ class GuardedForecaster(BaseForecaster):
         self._y_metadata: dict = metadata
         self._converter_store_y = store
         return _format_moving_cutoff_predictions(forecasts, cutoffs)
+
+    def _leads(self, fh: ForecastingHorizon) -> np.ndarray:
+        """The horizon as steps after the cutoff."""
+        values = fh.to_pandas()
+        if isinstance(values, pd.TimedeltaIndex):
+            values = values + self._cutoff[0]
+        elif fh.is_relative:
+            return values.to_numpy(np.int64)
+        return positions(values, self._cutoff[0], self._step)
 
     def _check_fh(self, fh: Any, pred_int: bool = False) -> ForecastingHorizon | None:
         """sktime counts leads in local time, in which the hour of an autumn clock change occurs twice."""

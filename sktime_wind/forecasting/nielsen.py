@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import fft
-from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+from sktime.forecasting.base import ForecastingHorizon
 
-from sktime_wind import timegrid
-from sktime_wind.saving import Versioned, public
+from .. import timegrid
+from ..saving import Versioned, public
+from .guarded import GuardedForecaster
 
 _NEGLIGIBLE_VARIANCE = 1e-9
 
 
 @public()
-class NielsenForecaster(Versioned, BaseForecaster):
+class NielsenForecaster(Versioned, GuardedForecaster):
     """Nielsen's reference, which a wind power forecast should beat at every lead.
 
     The forecast at lead k is aₖ·P(t) + (1 − aₖ)·mean, where aₖ is the correlation of the training rows
@@ -66,16 +67,6 @@ class NielsenForecaster(Versioned, BaseForecaster):
         self._estimate()
         return self
 
-    def update(self, y: Any, X: Any = None, update_params: bool = True) -> "NielsenForecaster":
-        """Move the forecast on to the end of `y`. If that fails, nothing changes."""
-        # sktime moves the cutoff before `_update` can refuse the rows.
-        before = dict(self.__dict__)
-        try:
-            return super().update(y, X, update_params)
-        except Exception:
-            self.__dict__.update(before)
-            raise
-
     def _update(self, y: pd.Series, X: Any = None, update_params: bool = True) -> "NielsenForecaster":
         end, size = y.index[-1], len(self._recent)
         rows, values = self._observations(y, end)
@@ -91,7 +82,7 @@ class NielsenForecaster(Versioned, BaseForecaster):
         return self
 
     def _predict(self, fh: ForecastingHorizon, X: Any = None) -> pd.Series:
-        leads = fh.to_relative(self.cutoff).to_numpy()
+        leads = self._leads(fh)
         age = int(np.argmax(~np.isnan(self._recent[::-1])))
         last = np.nan_to_num(self._recent[-1 - age], nan=self.mean_)
         index = timegrid.stamps(leads, self._end, self._step).rename(self._index_name)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sktime.transformations.base import BaseTransformer
 
-from sktime_wind.checks import check_choice
-from sktime_wind.saving import Versioned
-from sktime_wind.timegrid import check_unique, infer_step, positions
+from ..checks import check_choice
+from ..saving import Versioned
+from ..timegrid import check_unique, infer_step, positions
 
 # Trailing modes are float32, which ends at 3e38.
 MAX_VALUE = 1e30
@@ -66,7 +66,7 @@ class Decomposer(Versioned, BaseTransformer):
         members = self.transformers_.map(copy) if hasattr(self, "transformers_") else None
         try:
             return super().update(X, y, update_params=True)
-        except Exception:
+        except BaseException:
             if members is not None:
                 self.transformers_: pd.DataFrame = members
             raise

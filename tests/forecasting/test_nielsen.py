@@ -36,6 +36,14 @@ def test_far_leads_and_constant_power_give_the_mean():
     assert NielsenForecaster().fit(y * 0 + 3).predict([1]).item() == pytest.approx(3)
 
 
+def test_a_horizon_of_durations_or_of_stamps_across_a_clock_change_equals_one_of_leads():
+    zoned = y.set_axis(pd.date_range(end="2024-10-27 01:00", periods=len(y), freq="h", tz="Europe/Berlin"))
+    model, durations = NielsenForecaster().fit(zoned), pd.to_timedelta([1, 2, 3], unit="h")
+    expected = model.predict([1, 2, 3])
+    pd.testing.assert_series_equal(model.predict(durations), expected)
+    pd.testing.assert_series_equal(model.predict(expected.index), expected)
+
+
 def test_a_negative_correlation_gives_no_negative_power():
     swings = pd.Series([0.0, 10.0] * 10)
     model = NielsenForecaster().fit(swings).update(pd.Series([30.0], [20]), update_params=False)
