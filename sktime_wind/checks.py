@@ -1,7 +1,7 @@
 """Parameter checks whose errors name the parameter."""
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,6 +22,15 @@ def check_real(name: str, value: Any, low: float, high: float = math.inf, *, str
         above, below = ("above", "below") if strict else ("at least", "at most")
         limit = f" and {below} {high:,}" if math.isfinite(high) else ""
         raise ValueError(f"{name} must be {above} {low}{limit}, not {value!r}.")
+
+
+def name_list(parameter: str, names: Any) -> list[Any]:
+    """A parameter that names no column, one or several, as a list."""
+    if names is None or isinstance(names, str):
+        return [] if names is None else [names]
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{parameter} must be a tuple or list of column names, not {names!r}.")
+    return list(names)
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

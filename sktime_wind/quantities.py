@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sktime_wind.run_columns import parse_run_column
+from .run_columns import parse_run_column
 
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+(?:\.\d+)?")
 ANGLES = ("direction", "yaw")

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
-from sktime_wind.checks import check_integer
-from sktime_wind.quantities import ANGLES, quantity, turn
-from sktime_wind.run_columns import run_column
-from sktime_wind.timegrid import MAX_ROWS, check_unique, infer_step, positions, stamps
+from ..checks import check_integer
+from ..quantities import ANGLES, quantity, turn
+from ..run_columns import run_column
+from ..timegrid import MAX_ROWS, check_unique, infer_step, positions, stamps
 
 MAX_VALUES = 250_000_000
 _TIMES = ["issue_time", "valid_time"]

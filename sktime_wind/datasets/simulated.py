@@ -6,8 +6,8 @@ from pandas.tseries.frequencies import to_offset
 from scipy.signal import lfilter
 from scipy.special import log_ndtr
 
-from sktime_wind.checks import check_integer, check_real
-from sktime_wind.timegrid import MAX_ROWS
+from ..checks import check_integer, check_real
+from ..timegrid import MAX_ROWS
 
 _START = "2024-01-01"
 _WEIBULL_SHAPE, _WEIBULL_SCALE = 2.1, 8.5

@@ -10,11 +10,11 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 from sktime.utils.parallel import parallelize
 
-from sktime_wind.checks import check_choice
-from sktime_wind.evaluation import formulas, inputs
-from sktime_wind.evaluation.backtesting import backtest
-from sktime_wind.evaluation.result import BacktestResult
-from sktime_wind.evaluation.significance import diebold_mariano
+from ..checks import check_choice
+from . import formulas, inputs
+from .backtesting import backtest
+from .result import BacktestResult
+from .significance import diebold_mariano
 
 PERSISTENCE = "persistence"
 _BACKENDS = (None, "None", "loky", "multiprocessing", "threading", "joblib", "dask")

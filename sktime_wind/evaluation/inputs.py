@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind import timegrid
-from sktime_wind.checks import check_integer, check_real
+from .. import timegrid
+from ..checks import check_integer, check_real
 
 
 def as_names(names: Any) -> list[Hashable]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sktime.performance_metrics.forecasting._base import BaseForecastingErrorMetric
 
-from sktime_wind.checks import check_real
-from sktime_wind.evaluation.formulas import Weights
-from sktime_wind.saving import Versioned
+from ..checks import check_real
+from ..saving import Versioned
+from .formulas import Weights
 
 
 class ObservedMetric(Versioned, BaseForecastingErrorMetric):

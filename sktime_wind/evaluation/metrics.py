@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from sktime_wind.checks import check_choice, check_real
-from sktime_wind.evaluation import formulas
-from sktime_wind.evaluation.formulas import Weights
-from sktime_wind.evaluation.metric_base import CapacityMetric, ObservedMetric
-from sktime_wind.evaluation.ramps import RampFalseAlarmRate, RampHitRate
-from sktime_wind.saving import public
+from ..checks import check_choice, check_real
+from ..saving import public
+from . import formulas
+from .formulas import Weights
+from .metric_base import CapacityMetric, ObservedMetric
+from .ramps import RampFalseAlarmRate, RampHitRate
 
 __all__ = [
     "GridAccuracy",

@@ -9,8 +9,8 @@ from sktime.transformations.base import BaseTransformer
 from sktime.transformations.difference import Differencer
 from sktime.transformations.impute import Imputer
 
-from sktime_wind.evaluation.inputs import as_names
-from sktime_wind.run_columns import parse_run_column
+from ..run_columns import parse_run_column
+from .inputs import as_names
 
 
 def parts_of(whole: Any, kind: type = BaseForecaster) -> list[Any]:

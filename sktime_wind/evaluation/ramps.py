@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from sktime_wind.checks import check_integer, check_real
-from sktime_wind.evaluation import formulas
-from sktime_wind.evaluation.formulas import Weights
-from sktime_wind.evaluation.metric_base import CapacityMetric
-from sktime_wind.saving import public
+from ..checks import check_integer, check_real
+from ..saving import public
+from . import formulas
+from .formulas import Weights
+from .metric_base import CapacityMetric
 
 
 class _RampMetric(CapacityMetric):

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
-from sktime_wind.evaluation.inputs import rows_of
-from sktime_wind.evaluation.parts import part_without_update, parts_of, reads_only_forecasts
-from sktime_wind.run_columns import parse_run_column
+from ..run_columns import parse_run_column
+from .inputs import rows_of
+from .parts import part_without_update, parts_of, reads_only_forecasts
 
 Forecasts = tuple[np.ndarray, np.ndarray | None]
 

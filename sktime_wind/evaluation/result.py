@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.evaluation import formulas
-from sktime_wind.saving import Versioned, public
+from ..checks import check_choice, check_integer, check_real
+from ..saving import Versioned, public
+from . import formulas
 
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 

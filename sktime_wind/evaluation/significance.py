@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import fft, special
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.saving import public
+from ..checks import check_choice, check_integer, check_real
+from ..saving import public
 
 
 @public("sktime_wind.evaluation")

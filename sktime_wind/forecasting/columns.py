@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from ..checks import name_list
 from ..run_columns import parse_run_column, run_column
 from ..timegrid import check_unique, positions, stamps
 
@@ -28,7 +29,8 @@ def assign_roles(X: pd.DataFrame | None, known_future: Any, capacity: Any) -> Ro
         raise ValueError(f"X has more than one column named {repeated!r}. Rename or drop one.")
     runs = {c: parsed for c in columns if (parsed := parse_run_column(c)) and parsed[1] > 0}
     run_variables = sorted({variable for variable, _ in runs.values()})
-    declared, limits = _names(known_future), [capacity] if isinstance(capacity, str) else []
+    declared = name_list("known_future", known_future)
+    limits = [capacity] if isinstance(capacity, str) else []
     for parameter, names in (("known_future", declared), ("capacity", limits)):
         for name in names:
             if name not in columns and name not in run_variables:
@@ -41,14 +43,6 @@ def assign_roles(X: pd.DataFrame | None, known_future: Any, capacity: Any) -> Ro
     return Roles(
         measured=measured, ahead=ahead, capacity=[*limits], runs=[*runs], run_variables=run_variables
     )
-
-
-def _names(known_future: Any) -> list[Hashable]:
-    if known_future is None or isinstance(known_future, str):
-        return [] if known_future is None else [known_future]
-    if not isinstance(known_future, Iterable):
-        raise TypeError(f"known_future must be a tuple of column names, not {known_future!r}.")
-    return list(known_future)
 
 
 def all_columns(roles: Roles) -> list[Hashable]:

@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numba import njit
 
-from sktime_wind.checks import check_integer
-from sktime_wind.kernels.threads import for_each_chunk
-from sktime_wind.kernels.vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
+from ..checks import check_integer
+from .threads import for_each_chunk
+from .vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
 
 MAX_WINDOW = 1_000_000
 

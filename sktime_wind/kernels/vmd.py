@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.kernels.threads import for_each_chunk
-from sktime_wind.kernels.vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
+from ..checks import check_choice, check_integer, check_real
+from .threads import for_each_chunk
+from .vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
 
 # A longer step overshoots by more than it corrects, and the modes grow without bound.
 MAX_TAU = 4

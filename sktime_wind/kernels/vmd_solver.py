@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from scipy.fft import dct, idct
 
-from sktime_wind.checks import check_integer, check_real
+from ..checks import check_integer, check_real
 
 MAX_MODES = 1_000
 

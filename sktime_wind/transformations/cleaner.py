@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sktime.transformations.base import BaseTransformer
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.quantities import quantity
-from sktime_wind.run_columns import parse_run_column
-from sktime_wind.saving import Versioned, public
-from sktime_wind.timegrid import check_unique
-from sktime_wind.transformations import cleaning_rules as rules
-from sktime_wind.transformations.frames import check_named, is_auto, rows_to_learn_from, training_rows
+from ..checks import check_choice, check_integer, check_real
+from ..quantities import quantity
+from ..run_columns import parse_run_column
+from ..saving import Versioned, public
+from ..timegrid import check_unique
+from . import cleaning_rules as rules
+from .frames import check_named, is_auto, rows_to_learn_from, training_rows
 
 
 @public()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.quantities import ANGLES, is_kelvin, pascals_per_unit, turn
+from ..quantities import ANGLES, is_kelvin, pascals_per_unit, turn
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
 KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))

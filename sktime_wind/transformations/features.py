@@ -8,19 +8,11 @@ import numpy as np
 import pandas as pd
 from sktime.transformations.base import BaseTransformer
 
-from sktime_wind.checks import check_choice, check_real
-from sktime_wind.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
-from sktime_wind.run_columns import parse_run_column, run_column
-from sktime_wind.saving import Versioned, public
-from sktime_wind.transformations.frames import (
-    ANY_FRAME,
-    check_named,
-    check_not_renamed,
-    is_auto,
-    name_list,
-    numbers,
-    rows_to_learn_from,
-)
+from ..checks import check_choice, check_real, name_list
+from ..quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
+from ..run_columns import parse_run_column, run_column
+from ..saving import Versioned, public
+from .frames import ANY_FRAME, check_named, check_not_renamed, is_auto, numbers, rows_to_learn_from
 
 # A formula's name, its input columns and its constants.
 Recipe = tuple[str, tuple[Hashable, ...], tuple[float, ...]]
@@ -164,7 +156,7 @@ class WindFeatures(Versioned, BaseTransformer):
         if is_auto(self.directions):
             derived = [name for name in variables if str(name).startswith("direction(")]
             return [name for name in variables if name in derived or quantity(name).kind in ANGLES]
-        names = [] if self.directions is None else name_list("directions", self.directions)
+        names = name_list("directions", self.directions)
         check_named("directions", names, variables)
         return names
 

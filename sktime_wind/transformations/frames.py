@@ -50,15 +50,6 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def name_list(parameter: str, names: Any) -> list[Any]:
-    """A parameter that names one column or several, as a list."""
-    if isinstance(names, str):
-        return [names]
-    if not isinstance(names, Collection):
-        raise TypeError(f"{parameter} must be a list of column names, not {names!r}.")
-    return list(names)
-
-
 def check_named(parameter: str, names: Iterable[Hashable], columns: Collection[Hashable]) -> None:
     """Refuse a parameter that names a column which is not there."""
     if absent := [name for name in names if name not in columns]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from sktime_wind.checks import check_choice, check_integer
-from sktime_wind.networks.decomposition import pool
-from sktime_wind.saving import public
-from sktime_wind.transformations.decomposer import Decomposer
+from ..checks import check_choice, check_integer
+from ..networks.decomposition import pool
+from ..saving import public
+from .decomposer import Decomposer
 
 MAX_KERNEL = 100_000
 

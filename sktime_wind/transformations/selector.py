@@ -8,20 +8,12 @@ import numpy as np
 import pandas as pd
 from sktime.transformations.base import BaseTransformer
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.quantities import quantity
-from sktime_wind.run_columns import parse_run_column
-from sktime_wind.saving import Versioned, public
-from sktime_wind.timegrid import infer_step, positions
-from sktime_wind.transformations.frames import (
-    ANY_FRAME,
-    check_named,
-    check_not_renamed,
-    is_auto,
-    name_list,
-    numbers,
-    rows_to_learn_from,
-)
+from ..checks import check_choice, check_integer, check_real, name_list
+from ..quantities import quantity
+from ..run_columns import parse_run_column
+from ..saving import Versioned, public
+from ..timegrid import infer_step, positions
+from .frames import ANY_FRAME, check_named, check_not_renamed, is_auto, numbers, rows_to_learn_from
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 
@@ -194,7 +186,7 @@ def _pearson(x: np.ndarray, y: np.ndarray) -> float:
 
 def _mic(x: np.ndarray, y: np.ndarray) -> float:
     # numba takes a second to import, which Pearson's users need not wait for.
-    from sktime_wind.kernels.mic import mic
+    from ..kernels.mic import mic
 
     return mic(_thinned(x, _MOST_MIC_ROWS), _thinned(y, _MOST_MIC_ROWS)) if len(x) >= _FEWEST_ROWS else 0.0
 

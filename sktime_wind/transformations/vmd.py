@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from sktime_wind.checks import check_integer
-from sktime_wind.kernels.trailing_vmd import MAX_WINDOW, trailing_modes
-from sktime_wind.kernels.vmd import vmd
-from sktime_wind.kernels.vmd_solver import check_settings
-from sktime_wind.saving import public
-from sktime_wind.transformations.decomposer import Decomposer
+from ..checks import check_integer
+from ..kernels.trailing_vmd import MAX_WINDOW, trailing_modes
+from ..kernels.vmd import vmd
+from ..kernels.vmd_solver import check_settings
+from ..saving import public
+from .decomposer import Decomposer
 
 
 @public()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.extras import import_extra
+from ...extras import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.checks import check_choice
-from sktime_wind.evaluation.comparison import PERSISTENCE, on_common_ground
-from sktime_wind.evaluation.plots import canvas
-from sktime_wind.evaluation.result import BacktestResult
+from ...checks import check_choice
+from ..comparison import PERSISTENCE, on_common_ground
+from ..result import BacktestResult
+from . import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.checks import check_choice, check_integer
-from sktime_wind.evaluation.inputs import regular_series
-from sktime_wind.evaluation.plots import canvas
-from sktime_wind.extras import import_extra
+from ...checks import check_choice, check_integer
+from ...extras import import_extra
+from ..inputs import regular_series
+from . import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -139,7 +139,7 @@ def plot_correlation(data: pd.DataFrame, method: str = "pearson", *, ax: "Axes |
         raise ValueError("data must be a DataFrame with at least two numeric columns.")
     numbers = data.select_dtypes("number")
     if method == "mic":
-        from sktime_wind.kernels.mic import mic  # numba is slow to import, and only this method needs it
+        from ...kernels.mic import mic  # numba is slow to import, and only this method needs it
 
         table, colours = numbers.corr(mic), {"cmap": "Reds", "vmin": 0}
     else:

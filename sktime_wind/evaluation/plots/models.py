@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sktime_wind.evaluation.plots import canvas
+from . import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
