@@ -127,7 +127,10 @@ class Sampler:
         if modes.numel():
             modes = modes * gains[:, None, :, None, None]
             modes[:, :, :, 0] += shifts[:, None, :, None]
+        # Long means tell the date, by which a network could recall what followed.
         noise = (1.0 if self.windows.has_weather else 0.5) * self._normal(*inputs.trends.shape)
+        # The head must do well without the network, and with weather forecasts, without the past at all.
+        trusted = self._uniform(size, 2) > 0.5
         return inputs._replace(
             past=torch.addcmul(shifts[:, None], inputs.past, gains[:, None]),
             observed=inputs.observed * alive[:, None],
@@ -135,5 +138,5 @@ class Sampler:
             trends=inputs.trends * gain + shift + noise,
             level=inputs.level * gain + shift,
             profile=inputs.profile * gain,
-            trust=(self._uniform(size, 1) > 0.5).float() if self.windows.has_weather else inputs.trust,
+            trust=torch.cat([trusted[:, :1] | (not self.windows.has_weather), trusted[:, 1:]], 1).float(),
         ), torch.addcmul(shift[..., None], truth, gain[..., None])

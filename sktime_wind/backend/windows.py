@@ -123,7 +123,7 @@ class Windows:
             trends=means[:, :-1],
             level=means[:, -1:],
             profile=profile,
-            trust=weather.new_ones(len(origins), 1),
+            trust=weather.new_ones(len(origins), 2),
             weather=weather,
             available=available.float(),
             clock=_gather(self.clock, origins[:, None] + 1 + leads),

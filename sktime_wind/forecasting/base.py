@@ -22,6 +22,7 @@ from .columns import Roles, all_columns, read_rows
 from .guarded import GuardedForecaster
 from .units import Units, standard_bounds
 
+_ROWS_PER_STEP = 30
 _MAX_STEP_FLOATS = 2**29  # in one layer of one training step
 
 
@@ -208,7 +209,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
         )
 
     def _default_steps(self, n_rows: int) -> int:
-        return int(np.clip(n_rows // 30, 300, 1000))
+        return int(np.clip(n_rows // _ROWS_PER_STEP, 300, 1000))
 
     def _train(
         self, windows: Windows, leads: np.ndarray, sites: list[Units], start: list[Weights] | None = None
@@ -217,7 +218,9 @@ class BackendForecaster(Versioned, GuardedForecaster):
         self._seed = int(np.random.default_rng(self.random_state).integers(2**31))
         networks, plan = self._new_networks(start), self._plan(windows, leads, sites)
         if start:
-            plan = plan._replace(learning_rate=plan.learning_rate / 4)
+            # A short history can undo more than it teaches, so it gets steps only in proportion.
+            steps = self.max_steps or int(np.clip(windows.lengths.sum() // _ROWS_PER_STEP, 1, plan.steps))
+            plan = plan._replace(steps=steps, learning_rate=plan.learning_rate / 8)
         report = ensemble.train(networks, windows, plan, self._seed, bool(start), self.verbose)
         return [weights_of(network) for network in networks], report
 

@@ -80,6 +80,7 @@ class MSTGCNForecaster(PretrainableForecaster):
     (12, 3)
     """
 
+    _default_window = 24
     _auxiliary_weight = 0.01
     _architecture = (
         *("channels", "n_layers", "n_heads", "graph_depth", "patch_length", "kernels", "high_band"),
@@ -96,7 +97,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         n_layers: int = 1,
         n_heads: int = 2,
         graph_depth: int = 2,
-        patch_length: int = 8,
+        patch_length: int = 6,
         kernels: Sequence[int] = (5, 13, 25),
         high_band: str = "difference",
         dropout: float = 0.0,

@@ -103,9 +103,9 @@ class WindHead(nn.Module):
         per_lead = inputs.clock
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
-        state = (self.context(context)[:, None] + self.features(_FEATURE_GAIN * features)) * inputs.trust[
-            :, None
-        ]
+        in_past, in_features = inputs.trust.T[..., None, None]
+        features = self.features(_FEATURE_GAIN * in_features * features)
+        state = in_past * (self.context(context)[:, None] + features)
         state = torch.addcmul(self.per_lead(per_lead) + shift, state, 1 + gain)
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 
