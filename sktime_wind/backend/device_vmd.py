@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from sktime_wind.checks import check_integer, check_real
+from ..checks import check_integer, check_real
 
 # Shares of the signal's energy. A faint mode does not hold up convergence; an empty one has no centre.
 _FAINT = 1e-12

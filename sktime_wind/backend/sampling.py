@@ -81,15 +81,16 @@ class Sampler:
     ) -> None:
         self.windows, self.batch_size, self.requested = windows, batch_size, requested
         self.zero, self.augment = zero, augment
+        # Without weather forecasts, the recent season is the best guide to the next, so it is drawn more.
+        self.age_exponent = 2 / 3 if augment and len(windows.starts) == 1 and not windows.has_weather else 1.0
         device = windows.device
         self.generator = None if device.type == "meta" else torch.Generator(device).manual_seed(seed)
 
     def draw(self, rows: Rows) -> tuple[Inputs, Tensor]:
         """A batch of inputs and its targets."""
         windows = self.windows
-        picks = torch.randint(
-            len(rows.origins), (self.batch_size,), generator=self.generator, device=windows.device
-        )
+        places = self._uniform(self.batch_size) ** self.age_exponent
+        picks = (places * len(rows.origins)).long().clamp(max=len(rows.origins) - 1)
         origins, leads = rows.origins[picks], windows.steps
         if windows.has_past and windows.horizon > _LEADS_PER_STEP:
             strata = (leads[:_LEADS_PER_STEP] + self._uniform(_LEADS_PER_STEP)) / _LEADS_PER_STEP

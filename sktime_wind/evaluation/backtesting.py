@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
-from sktime_wind.checks import check_choice, check_integer, check_real
-from sktime_wind.evaluation import inputs
-from sktime_wind.evaluation.parts import batched_part, known_columns, parts_of, reads_only_forecasts
-from sktime_wind.evaluation.replay import Forecasts, Replay
-from sktime_wind.evaluation.result import BacktestResult
-from sktime_wind.run_columns import parse_run_column
+from ..checks import check_choice, check_integer, check_real
+from ..run_columns import parse_run_column
+from . import inputs
+from .parts import batched_part, known_columns, parts_of, reads_only_forecasts
+from .replay import Forecasts, Replay
+from .result import BacktestResult
 
 DEFAULT_START = 0.8
 
@@ -227,6 +227,7 @@ def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None
 
 
 def _capacity(capacity: Any, forecaster: BaseForecaster, y: pd.Series, X: Any) -> float | pd.Series | None:
+    # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
     choices = (capacity, getattr(forecaster, "capacity", None), y.attrs.get("capacity"))
     capacity = next((choice for choice in choices if choice is not None), None)
     if isinstance(capacity, str):

@@ -22,7 +22,6 @@ from .columns import Roles, all_columns, read_rows
 from .guarded import GuardedForecaster
 from .units import Units, standard_bounds
 
-_ROWS_PER_STEP = 30
 _MAX_STEP_FLOATS = 2**29  # in one layer of one training step
 
 
@@ -69,6 +68,8 @@ class BackendForecaster(Versioned, GuardedForecaster):
         "property:randomness": "derandomized",
     }
 
+    _rows_per_step = 30  # of history, for the default number of training steps
+
     capacity: float | str | None
     n_members: int
     max_steps: int | None
@@ -94,7 +95,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
         super().__setstate__(state)
         self._live = _LiveNetworks()
 
-    def _build(self) -> nn.Module:
+    def _build(self, member: int) -> nn.Module:
         """A new, untrained network for the fitted shapes."""
         raise NotImplementedError
 
@@ -133,15 +134,6 @@ class BackendForecaster(Versioned, GuardedForecaster):
 
     def _stamps_ahead(self, leads: np.ndarray) -> pd.Index:
         return stamps(leads, self._cutoff[0], self._step).rename(self._cutoff.name)
-
-    def _leads(self, fh: ForecastingHorizon) -> np.ndarray:
-        """The horizon as steps after the cutoff."""
-        values = fh.to_pandas()
-        if isinstance(values, pd.TimedeltaIndex):
-            values = values + self._cutoff[0]
-        elif fh.is_relative:
-            return values.to_numpy(np.int64)
-        return positions(values, self._cutoff[0], self._step)
 
     def _read(
         self, y: pd.DataFrame, X: pd.DataFrame | None, rows: np.ndarray, origin: Any = None
@@ -186,7 +178,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
 
     def _new_networks(self, weights: list[Weights] | None) -> list[nn.Module]:
         with PrivateStream(self._seed, torch.device("cpu")).active():
-            networks = [self._build() for _ in range(self.n_members)]
+            networks = [self._build(member) for member in range(self.n_members)]
         if weights:
             networks = [load_weights(net, weights[i % len(weights)]) for i, net in enumerate(networks)]
         return [network.to(self._device()).eval() for network in networks]
@@ -209,7 +201,7 @@ class BackendForecaster(Versioned, GuardedForecaster):
         )
 
     def _default_steps(self, n_rows: int) -> int:
-        return int(np.clip(n_rows // _ROWS_PER_STEP, 300, 1000))
+        return int(np.clip(n_rows // self._rows_per_step, 300, 1000))
 
     def _train(
         self, windows: Windows, leads: np.ndarray, sites: list[Units], start: list[Weights] | None = None
@@ -219,7 +211,9 @@ class BackendForecaster(Versioned, GuardedForecaster):
         networks, plan = self._new_networks(start), self._plan(windows, leads, sites)
         if start:
             # A short history can undo more than it teaches, so it gets steps only in proportion.
-            steps = self.max_steps or int(np.clip(windows.lengths.sum() // _ROWS_PER_STEP, 1, plan.steps))
+            steps = self.max_steps or int(
+                np.clip(windows.lengths.sum() // self._rows_per_step, 1, plan.steps)
+            )
             plan = plan._replace(steps=steps, learning_rate=plan.learning_rate / 8)
         report = ensemble.train(networks, windows, plan, self._seed, bool(start), self.verbose)
         return [weights_of(network) for network in networks], report

@@ -70,6 +70,7 @@ class WeatherToPowerForecaster(BackendForecaster):
         "X_inner_mtype": ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"],
     }
 
+    _rows_per_step = 16
     all_columns_known_ahead = True  # tells backtest to hand over X at the leads
 
     def __init__(
@@ -88,7 +89,7 @@ class WeatherToPowerForecaster(BackendForecaster):
     ) -> None:
         super().__init__(locals())
 
-    def _build(self) -> nn.Module:
+    def _build(self, member: int) -> nn.Module:
         return WeatherToPower(
             n_sites=len(self._sites),
             n_weather=len(self._roles["ahead"]) + len(self._roles["run_variables"]),

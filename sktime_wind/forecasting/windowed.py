@@ -73,7 +73,7 @@ class WindowForecaster(BackendForecaster):
         recent = 2 * self._shape["window_length"] + (decomposition.reach if decomposition else 0)
         return max(recent, context_length(rows_per_day(self._step))) + SUSTAINED
 
-    def _build(self) -> nn.Module:
+    def _build(self, member: int) -> nn.Module:
         body: Any = self._body()
         sizes = {"n_features": body.n_features, "n_weather": self._n_weather}
         if self.recipe == "plain":
@@ -87,6 +87,8 @@ class WindowForecaster(BackendForecaster):
             correlation=torch.tensor(self._shape["correlation"]),
             levels=torch.tensor(LEVELS),
             width=48,
+            # The daily cycle shifts with the seasons, so every second member has only the recent one.
+            use_clock=member % 2 == 0 or self._n_weather > 0,
         )
         return Headed(body, head, self._auxiliary_weight)
 

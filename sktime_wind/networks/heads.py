@@ -63,6 +63,7 @@ class WindHead(nn.Module):
         correlation: Tensor,
         levels: Tensor,
         width: int,
+        use_clock: bool,
     ) -> None:
         super().__init__()
         self.register_buffer("basis", lead_basis(len(correlation)), persistent=False)
@@ -71,7 +72,7 @@ class WindHead(nn.Module):
         spread = 0.4 if n_weather else 0.8
         self.register_buffer("normal_quantiles", spread * torch.special.ndtri(levels), persistent=False)
         n_context = self.filters.shape[1] + 4 * (n_variables - 1) + 2 + 2 * n_variables + n_trends
-        self.n_weather = n_weather
+        self.n_weather, self.use_clock = n_weather, use_clock
         self.context = nn.Sequential(nn.Linear(n_context, width), nn.GELU(), nn.Linear(width, width))
         self.features = nn.Linear(n_features, width, bias=False)
         self.per_lead = nn.Linear(4 + (n_weather and (2 * _REACH + 2) * n_weather + 1), width)
@@ -100,7 +101,7 @@ class WindHead(nn.Module):
         """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
         context = self.summarise(inputs)
         shift, gain, skip, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
-        per_lead = inputs.clock
+        per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
         in_past, in_features = inputs.trust.T[..., None, None]
