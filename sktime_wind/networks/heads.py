@@ -14,6 +14,7 @@ _N_LAGS = 8
 _REACH = 6  # each lead reads the weather this many steps to either side
 _CENTRE_GAIN = 3.0  # so that a lead's own forecast is not lost among its neighbours'
 _FEATURE_GAIN = 0.3  # a deep network overfits sooner than the head, so it gains weight more slowly
+_COVARIATE_GAIN = 0.4  # so do many correlated sensors
 _CHANGE_GAIN = 3.0  # step-to-step changes are small beside standardised levels
 
 
@@ -78,8 +79,8 @@ class WindHead(nn.Module):
         self.per_lead = nn.Linear(4 + (n_weather and (2 * _REACH + 2) * n_weather + 1), width)
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, 1 + len(levels))
-        # Per lead: a shift and a gain of the hidden state, a linear skip, and the two baseline weights.
-        self.sizes = [width, width, n_context, 1, 1]
+        # Per lead: a shift and a gain of the hidden state, and the two baseline weights.
+        self.sizes = [width, width, 1, 1]
         self.lead_weights = nn.Parameter(torch.zeros(_N_KNOTS, sum(self.sizes)))
         with torch.no_grad():
             self.lead_weights[:, :width].normal_(0, 0.3)
@@ -93,14 +94,15 @@ class WindHead(nn.Module):
         power = inputs.past[..., 0]
         swings = _CHANGE_GAIN * (power - power.roll(1, 1)).abs()[:, 1:]
         missing = 1 - inputs.observed
-        parts = [recent[:, 0], recent[:, 1:, :2].flatten(1), recent[:, 1:, -2:].flatten(1)]
+        others = _COVARIATE_GAIN * recent[:, 1:]
+        parts = [recent[:, 0], others[..., :2].flatten(1), others[..., -2:].flatten(1)]
         parts += [swings[:, -_N_LAGS:].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
         return torch.cat([*parts, missing[:, -1], missing.mean(1), inputs.trends], 1)
 
     def forward(self, inputs: Inputs, features: Tensor) -> Tensor:
         """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
         context = self.summarise(inputs)
-        shift, gain, skip, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
+        shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
         per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
@@ -116,7 +118,7 @@ class WindHead(nn.Module):
         level = torch.zeros_like(inputs.level) if self.n_weather else inputs.level
         memory = correlation + _CHANGE_GAIN * decay[:, 0] * uncertainty
         baseline = level + memory * (inputs.past[:, -1, :1] - level) + _CHANGE_GAIN * daily.T * inputs.profile
-        mean = (baseline + uncertainty * (context @ skip.T + outputs[..., 0]))[..., None]
+        mean = (baseline + uncertainty * outputs[..., 0])[..., None]
         return torch.cat([mean, mean + uncertainty[:, None] * (outputs[..., 1:] + self.normal_quantiles)], -1)
 
 
