@@ -23,7 +23,7 @@ def average_outputs(
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """For each chunk, the members' mean output and where the weather forecast was available."""
     for chunk in chunk_origins(windows, origins, len(leads)):
-        with torch.no_grad():
+        with torch.inference_mode():
             inputs = windows.inputs(chunk, leads, requested)
             outputs = torch.stack([model(inputs)[0] for model in models]).mean(0)
         yield outputs, inputs.available

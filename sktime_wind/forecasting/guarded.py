@@ -86,6 +86,9 @@ class GuardedForecaster(BaseForecaster):
         """sktime counts leads in local time, in which the hour of an autumn clock change occurs twice."""
         horizon = self._fh if fh is None else fh
         stamps = horizon.to_pandas() if isinstance(horizon, ForecastingHorizon) else horizon
+        remembered = fh is None and horizon is not None and horizon.is_relative
+        if remembered and stamps.dtype.kind == "i" and stamps.to_numpy().min() > 0:
+            return horizon  # checking it again would be a tenth of a prediction's time
         zoned = all(getattr(index, "tz", None) for index in (stamps, self._cutoff))
         if not (zoned and isinstance(stamps, pd.DatetimeIndex) and stamps.min() > self._cutoff[0]):
             return super()._check_fh(fh, pred_int)

@@ -70,9 +70,7 @@ class Peer:
 
     def backtest(self):
         n_cutoffs = self.table.ds.max() + 2 - SPLIT - HORIZON
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(self.model.models[0], "fit", lambda *args, **kwargs: None)  # it would train again
-            result = self.model.cross_validation(self.table, n_windows=n_cutoffs, val_size=SPLIT // 8)
+        result = self.model.cross_validation(self.table, n_windows=int(n_cutoffs), use_fitted=True)
         power = result.query("unique_id == 'power'").sort_values(["cutoff", "ds"])["f"].to_numpy()
         return np.maximum(self.centre + self.scale * power, 0).reshape(-1, HORIZON)
 
