@@ -1,5 +1,6 @@
 """Guards for the places where sktime's base class would fail, or give a wrong forecast without a word."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
@@ -83,17 +84,24 @@ class GuardedForecaster(BaseForecaster):
         return positions(values, self._cutoff[0], self._step)
 
     def _check_fh(self, fh: Any, pred_int: bool = False) -> ForecastingHorizon | None:
-        """sktime counts leads in local time, in which the hour of an autumn clock change occurs twice."""
+        """Accept a horizon that plainly lies ahead, and leave any other to sktime.
+
+        sktime's check is a tenth of a prediction's time, leaves warning filters behind, and counts leads
+        in local time, in which the hour of an autumn clock change occurs twice.
+        """
         horizon = self._fh if fh is None else fh
-        stamps = horizon.to_pandas() if isinstance(horizon, ForecastingHorizon) else horizon
-        remembered = fh is None and horizon is not None and horizon.is_relative
-        if remembered and stamps.dtype.kind == "i" and stamps.to_numpy().min() > 0:
-            return horizon  # checking it again would be a tenth of a prediction's time
-        zoned = all(getattr(index, "tz", None) for index in (stamps, self._cutoff))
-        if not (zoned and isinstance(stamps, pd.DatetimeIndex) and stamps.min() > self._cutoff[0]):
-            return super()._check_fh(fh, pred_int)
-        self._fh: ForecastingHorizon | None = check_fh(horizon)
-        return self._fh
+        if horizon is None or not self._lies_ahead(checked := check_fh(horizon)):
+            with warnings.catch_warnings():
+                return super()._check_fh(fh, pred_int)
+        self._fh: ForecastingHorizon | None = checked
+        return checked
+
+    def _lies_ahead(self, fh: ForecastingHorizon) -> bool:
+        values = fh.to_pandas()
+        if fh.is_relative:
+            return values.dtype.kind == "i" and values.to_numpy().min() > 0
+        zoned = all(getattr(index, "tz", None) for index in (values, self._cutoff))
+        return zoned and values.min() > self._cutoff[0]
 
     def _vectorize(self, methodname: str, **kwargs: Any) -> Any:
         """sktime pairs series with each other and with forecasters by position, whatever their names."""

@@ -41,7 +41,7 @@ class Ours:
         self.model.fit(self.y[:SPLIT], X=self.X[:SPLIT], fh=LEADS)
 
     def predict(self):
-        return self.model.predict()
+        return self.model.predict(LEADS)
 
     def backtest(self):
         return backtest(self.model, self.y, self.X, LEADS, fit=False).forecasts.to_numpy()

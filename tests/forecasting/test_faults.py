@@ -344,3 +344,14 @@ def test_a_network_that_returns_nan_gives_an_error_and_not_a_forecast():
     for predict in (model.predict, model.predict_quantiles):
         with pytest.raises(FloatingPointError, match="not finite"):
             predict(X=X + 100)
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize("cls", NEURAL)
+def test_the_users_own_warning_filter_stays_in_front(cls, absolute):
+    model, y, X = fitted(cls)
+    warnings.simplefilter("ignore", FutureWarning)
+    before = list(warnings.filters)
+    model.fit(y[:150], X=X[:150], fh=LEADS).update(y[150:160], X=X)
+    model.predict_interval(y.index[160:164] if absolute else LEADS, X=X)
+    assert warnings.filters == before
