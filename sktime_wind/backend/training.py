@@ -34,7 +34,6 @@ class Plan(NamedTuple):
     requested: Tensor  # the leads that fit was asked for, as a mask over the horizon
     bounds: Bounds  # standardised, each [site, 1]
     cuda_options: tuple[str, ...] = ()
-    weight_decay: float = 0.3
 
     @property
     def tolerance(self) -> float:
@@ -131,7 +130,7 @@ class Trainer:
             return FlatAdamW(self.model, torch.full((steps,), rate), weight_decay=0.0, averaging=0.0)
         done = torch.arange(steps) / steps
         one_cycle = torch.minimum(10 * (done + 1 / steps), (1.02 - done) / 0.92).clamp(max=1)
-        return FlatAdamW(self.model, rate * one_cycle, self.plan.weight_decay, averaging=0.98)
+        return FlatAdamW(self.model, rate * one_cycle, weight_decay=0.3, averaging=0.98)
 
     def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
         """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""

@@ -189,32 +189,25 @@ class BackendForecaster(Versioned, GuardedForecaster):
             entry = self._live.entry = self._weights, device, self._new_networks(self._weights)
         return entry[2]
 
-    def _plan(self, windows: Windows, leads: np.ndarray, sites: list[Units]) -> Plan:
+    def _plan(self, windows: Windows, leads: np.ndarray, sites: list[Units], warm: bool = False) -> Plan:
+        # A short history can undo what `warm` weights know, so it gets few steps and a low rate.
+        steps = np.clip(windows.lengths.sum() // self._rows_per_step, 1 if warm else 300, 1000)
         return Plan(
-            steps=self.max_steps or self._default_steps(int(windows.lengths.sum())),
+            steps=self.max_steps or int(steps),
             batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
+            learning_rate=self.learning_rate / (8 if warm else 1),
             tuned=getattr(self, "recipe", "tuned") == "tuned",
             requested=request(leads, windows.horizon, windows.device),
             bounds=standard_bounds(sites),
             cuda_options=tuple(self.cuda_options),
         )
 
-    def _default_steps(self, n_rows: int) -> int:
-        return int(np.clip(n_rows // self._rows_per_step, 300, 1000))
-
     def _train(
         self, windows: Windows, leads: np.ndarray, sites: list[Units], start: list[Weights] | None = None
     ) -> tuple[list[Weights], ensemble.Report]:
         """Train new networks, from nothing or from the weights `start`."""
         self._seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        networks, plan = self._new_networks(start), self._plan(windows, leads, sites)
-        if start:
-            # A short history can undo more than it teaches, so it gets steps only in proportion.
-            steps = self.max_steps or int(
-                np.clip(windows.lengths.sum() // self._rows_per_step, 1, plan.steps)
-            )
-            plan = plan._replace(steps=steps, learning_rate=plan.learning_rate / 8)
+        networks, plan = self._new_networks(start), self._plan(windows, leads, sites, bool(start))
         report = ensemble.train(networks, windows, plan, self._seed, bool(start), self.verbose)
         return [weights_of(network) for network in networks], report
 

@@ -65,6 +65,11 @@ def run_layout(roles: Roles) -> list[tuple[int, int, int]]:
     ]
 
 
+def run_leads(roles: Roles) -> np.ndarray:
+    """The leads that the run columns hold, in order."""
+    return np.unique([lead for _, lead, _ in run_layout(roles)])
+
+
 def run_columns_for(roles: Roles, leads: Iterable[int]) -> list[str]:
     """The run columns that these leads need."""
     needed = [run_column(variable, lead) for lead in leads for variable in roles["run_variables"]]

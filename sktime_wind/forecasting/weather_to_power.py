@@ -23,7 +23,7 @@ from .columns import (
     read_rows,
     require_forecasts,
     run_columns_for,
-    run_layout,
+    run_leads,
     split_sites,
 )
 from .parameter_docs import with_shared_docs
@@ -104,8 +104,7 @@ class WeatherToPowerForecaster(BackendForecaster):
         check_integer("n_layers", self.n_layers, 1, 64)
         self._roles = assign_roles(X, () if X is None else X.columns, self.capacity)
         self._sites, self._site_names = list(split_sites(y)), list(y.index.names[:-1])
-        run_leads = np.unique([lead for _, lead, _ in run_layout(self._roles)])
-        self._fit_leads = run_leads if len(run_leads) else np.arange(1, _SEGMENT + 1)
+        self._fit_leads = run_leads(self._roles) if self._roles["runs"] else np.arange(1, _SEGMENT + 1)
         self._check_memory(12 * self.width * len(self._sites) * int(self._fit_leads.max()), "width")
         rows = np.arange(self._rows(self._cutoff)[0] + 1)
         values = self._read_sites(y, X, rows)

@@ -17,7 +17,7 @@ from ..checks import check_choice, check_integer
 from ..networks.heads import Headed, LinearHead, WindHead
 from ..timegrid import rows_per_day, time_of_day
 from .base import BackendForecaster
-from .columns import assign_roles, place, read_rows, require_forecasts, run_columns_for, run_layout
+from .columns import assign_roles, place, read_rows, require_forecasts, run_columns_for, run_leads
 from .units import Units, learn_units, make_table, to_power
 
 MAX_WINDOW = 4096
@@ -113,7 +113,7 @@ class WindowForecaster(BackendForecaster):
         if leads is None:
             leads = np.arange(1, max(1, min(np.clip(rows_per_day(self._step), 48, 288), n_rows // 2)) + 1)
             if self._roles["runs"]:
-                leads = np.unique([lead for _, lead, _ in run_layout(self._roles)])
+                leads = run_leads(self._roles)
         horizon = int(leads.max())
         check_integer("the largest lead of fh", horizon, 1, MAX_HORIZON)
         run_columns_for(self._roles, leads)
