@@ -39,10 +39,11 @@ def tasks(folder):
 
 
 def score(name, y, X, horizon, known_ahead):
+    known_future = tuple(X) if known_ahead else ()
     if name in BASELINES:
-        model = make_baseline(name)
+        model = make_baseline(name, known_future=known_future)
     else:
-        model = getattr(sktime_wind, name)(known_future=tuple(X) if known_ahead else (), random_state=0)
+        model = getattr(sktime_wind, name)(known_future=known_future, random_state=0)
     split, leads, power = int(0.8 * len(y)), np.arange(1, horizon + 1), y.to_numpy()
     began = time.perf_counter()
     model.fit(y.iloc[:split], X=None if X is None else X.iloc[:split], fh=leads)

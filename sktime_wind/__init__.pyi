@@ -14,6 +14,8 @@ from .forecasting.time_attention import TimeAttentionForecaster as TimeAttention
 from .forecasting.weather_to_power import WeatherToPowerForecaster as WeatherToPowerForecaster
 from .kernels.mic import mic as mic
 from .kernels.vmd import vmd as vmd
+from .saving.files import load_model as load_model
+from .saving.files import save_model as save_model
 from .transformations.cleaner import ScadaCleaner as ScadaCleaner
 from .transformations.features import WindFeatures as WindFeatures
 from .transformations.msf import MSFDecomposer as MSFDecomposer

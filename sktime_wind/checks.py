@@ -1,9 +1,12 @@
-"""Parameter checks whose errors name the parameter."""
+"""Parameter checks whose errors name the parameter, and the constraints that estimators list."""
 
 import math
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
+
+Constraint = Callable[[str, Any], object]  # takes a parameter's name and value, and raises if it is bad
 
 
 def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> None:
@@ -37,3 +40,57 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of `choices`."""
     if not isinstance(value, Hashable) or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_parameters(parameters: Mapping[str, Any], constraints: Mapping[str, Constraint]) -> None:
+    """Check each parameter that has a constraint."""
+    for name, value in parameters.items():
+        if name in constraints:
+            constraints[name](name, value)
+
+
+def integer(low: int, high: float = math.inf) -> Constraint:
+    """An integer from `low` to `high`."""
+    return partial(check_integer, low=low, high=high)
+
+
+def real(low: float, high: float = math.inf, *, strict: bool = False) -> Constraint:
+    """A finite number from `low` to `high`; `strict` excludes both ends."""
+    return partial(check_real, low=low, high=high, strict=strict)
+
+
+def one_of(*choices: Any) -> Constraint:
+    """One of these values."""
+    return partial(check_choice, choices=choices)
+
+
+def instance_of(kind: type) -> Constraint:
+    """A value of this type."""
+
+    def check(name: str, value: Any) -> None:
+        if not isinstance(value, kind):
+            raise TypeError(f"{name} must be a {kind.__name__}, not {value!r}.")
+
+    return check
+
+
+def optional(constraint: Constraint) -> Constraint:
+    """None, or what `constraint` allows."""
+    return lambda name, value: value is None or constraint(name, value)
+
+
+def tuple_of(constraint: Constraint, fewest: int = 0, most: float = math.inf) -> Constraint:
+    """A tuple or list of what `constraint` allows."""
+
+    def check(name: str, values: Any) -> None:
+        if not isinstance(values, tuple | list):
+            raise TypeError(f"{name} must be a tuple, not {values!r}.")
+        check_integer(f"The length of {name}", len(values), fewest, most)
+        for value in values:
+            constraint(f"Each of {name}", value)
+
+    return check
+
+
+BOOLEAN = one_of(True, False)
+POSITIVE = real(0, strict=True)

@@ -22,7 +22,6 @@ PAGES = [
 
 
 def objects_with_examples():
-    """Found by hand, since doctest passes over a class that `public` has given another module's name."""
     found = {}
     for module in pkgutil.walk_packages(sktime_wind.__path__, "sktime_wind."):
         for member in vars(import_module(module.name)).values():

@@ -10,7 +10,10 @@ from sktime_wind import (
     WeatherToPowerForecaster,
     make_wind_farm,
 )
-from sktime_wind.run_columns import run_column
+from sktime_wind.data.run_columns import run_column
+from sktime_wind.training import train
+from sktime_wind.training.members import Members
+from sktime_wind.training.split import split_rows
 
 PAPERS = [MSTGCNForecaster, TimeAttentionForecaster]
 WINDOWED = [*PAPERS, NetworkForecaster]
@@ -62,6 +65,15 @@ def first_rows(panel, n_rows):
 
 def last_rows(panel, n_rows):
     return panel.groupby(level="site", sort=False).tail(n_rows)
+
+
+def training_job(monkeypatch, model, y, X, fh):
+    """The first network, the task and the rows that fitting this model trains."""
+    jobs = []
+    monkeypatch.setattr(train, "Members", lambda *job: jobs.append(job) or Members(*job))
+    model.fit(y, X=X, fh=fh)
+    networks, task = jobs[0][:2]
+    return networks[0].train(), task, split_rows(task.windows, task.recipe, seed=0).training
 
 
 def as_runs(forecast, leads=LEADS):

@@ -4,8 +4,10 @@ import inspect
 from typing import Any
 
 import torch
+from torch import nn
 
 from .quiet import import_quietly, lightning_contained
+from .windows import N_WEATHER_FEATURES
 
 _RECURRENT = ("LSTM", "GRU")
 _ENCODER_DECODERS = ("VanillaTransformer", "Informer", "Autoformer", "FEDformer")
@@ -25,11 +27,22 @@ def _sizes(name: str, width: int) -> dict[str, Any]:
     return {"encoder_hidden_size": width, "decoder_hidden_size": width, **layers}
 
 
-class Architecture(torch.nn.Module):
-    """Maps `past[batch, time, variable]` to `power[batch, lead]`. Building one seeds torch."""
+class Architecture(nn.Module):
+    """Maps `past[batch, time, variable]` and `weather[batch, lead, k]` to `power[batch, lead]`.
+
+    Building one seeds torch.
+    """
 
     def __init__(
-        self, name: str, length: int, n_variables: int, horizon: int, width: int, seed: int, params: dict
+        self,
+        name: str,
+        length: int,
+        n_variables: int,
+        n_weather: int,
+        horizon: int,
+        width: int,
+        seed: int,
+        params: dict,
     ) -> None:
         super().__init__()
         self.name, self.horizon = name, horizon
@@ -57,8 +70,20 @@ class Architecture(torch.nn.Module):
             settings["h"], loss.outputsize_multiplier = 1, horizon
         with lightning_contained():
             self.model = model(**settings | _sizes(name, width) | params)
+        # Not every architecture takes future inputs, so all are given the weather in the same way.
+        self.correction = None
+        if n_weather:
+            n_inputs = N_WEATHER_FEATURES * n_weather + 2
+            self.correction = nn.Sequential(nn.Linear(n_inputs, width), nn.GELU(), nn.Linear(width, 1))
 
-    def forward(self, past: torch.Tensor) -> torch.Tensor:
+    def forward(self, past: torch.Tensor, weather: torch.Tensor) -> torch.Tensor:
+        power = self._from_past(past)
+        if self.correction is None:
+            return power
+        leads = torch.linspace(-1, 1, self.horizon).expand_as(power)
+        return power + self.correction(torch.cat([weather, torch.stack([power, leads], -1)], -1))[..., 0]
+
+    def _from_past(self, past: torch.Tensor) -> torch.Tensor:
         power, covariates = past[..., :1], past[..., 1:]
         inputs = {"insample_y": power, "hist_exog": covariates, "futr_exog": None, "stat_exog": None}
         if self.name == "iTransformer":

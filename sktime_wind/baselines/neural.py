@@ -1,7 +1,7 @@
 """The adapter to neuralforecast's architectures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,18 +10,21 @@ import pandas as pd
 import torch
 from sklearn.utils import check_random_state
 
-from ..backend.randomness import PrivateStream
-from ..checks import check_choice, check_integer, check_real
-from ..saving import public
+from ..checks import POSITIVE, instance_of, integer, one_of, optional
+from ..model.randomness import PrivateStream
 from .architectures import ARCHITECTURES, Architecture
 from .base import WindowBaseline
-from .windows import Windows
+from .windows import TrailingWindows
 
 _N_CHECKS = 8
 _VALIDATION_WINDOWS = 256
 
 
-@public("sktime_wind.baselines")
+def _run(network: Architecture, windows: TrailingWindows, ends: np.ndarray) -> torch.Tensor:
+    weather = windows.weather(ends[:, None], np.arange(1, windows.horizon + 1))
+    return network(torch.from_numpy(windows.past(ends)).float(), torch.from_numpy(weather).float())
+
+
 class NeuralForecastBaseline(WindowBaseline):
     """An architecture from neuralforecast, trained on the squared error of power.
 
@@ -49,6 +52,8 @@ class NeuralForecastBaseline(WindowBaseline):
         Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
+    known_future : tuple of str, default=()
+        Columns of X that are weather forecasts, and so are read over the horizon.
 
     Attributes
     ----------
@@ -65,6 +70,15 @@ class NeuralForecastBaseline(WindowBaseline):
     """
 
     _tags = {"capability:random_state": True, "property:randomness": "derandomized"}
+    _constraints = {
+        **WindowBaseline._constraints,
+        "model": one_of(*ARCHITECTURES),
+        "hidden_size": integer(1, 4096),
+        "model_params": optional(instance_of(dict)),
+        "max_steps": integer(1),
+        "batch_size": integer(1, 65_536),
+        "learning_rate": POSITIVE,
+    }
 
     def __init__(
         self,
@@ -77,6 +91,7 @@ class NeuralForecastBaseline(WindowBaseline):
         window_length: int | None = None,
         capacity: float | None = None,
         random_state: Any = 0,
+        known_future: Sequence[str] = (),
     ) -> None:
         self.model = model
         self.hidden_size = hidden_size
@@ -87,23 +102,22 @@ class NeuralForecastBaseline(WindowBaseline):
         self.window_length = window_length
         self.capacity = capacity
         self.random_state = random_state
+        self.known_future = known_future
         super().__init__()
 
-    def _learn(self, windows: Windows) -> None:
-        check_choice("model", self.model, ARCHITECTURES)
-        check_integer("hidden_size", self.hidden_size, 1, 4096)
-        check_integer("max_steps", self.max_steps, 1)
-        check_integer("batch_size", self.batch_size, 1, 65_536)
-        check_real("learning_rate", self.learning_rate, 0, strict=True)
-        if not isinstance(self.model_params, dict | None):
-            raise TypeError(f"model_params must be a dict, not {self.model_params!r}.")
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        with self._seeded_network(windows.values.shape[1]) as network:
-            self._train(network, windows)
+        with self._seeded_network(windows) as network:
+            self._optimise(network, windows)
 
-    def _train(self, network: Architecture, windows: Windows) -> None:
+    def _optimise(self, network: Architecture, windows: TrailingWindows) -> None:
         leads, rng = np.arange(1, self.horizon_ + 1), np.random.default_rng(self._seed)
-        ends, split = windows.training_ends(self.horizon_), len(windows.values) * 7 // 8
+        ends, split = windows.training_ends(), len(windows.values) * 7 // 8
+        ends = ends[np.any([~np.isnan(windows.targets(ends, lead)) for lead in leads.tolist()], axis=0)]
+        if not len(ends):
+            raise ValueError(
+                "No window is followed by measured power with a weather forecast. Check X's stamps."
+            )
         train, held_out = ends[ends + self.horizon_ < split], ends[ends >= split - 1]
         if min(len(train), len(held_out)) == 0:  # too short a history to spare any rows
             train = held_out = ends
@@ -111,7 +125,7 @@ class NeuralForecastBaseline(WindowBaseline):
 
         def loss_at(ends: np.ndarray) -> torch.Tensor:
             target = torch.from_numpy(windows.targets(ends[:, None], leads)).float()
-            error = network(torch.from_numpy(windows.past(ends)).float()) - target
+            error = _run(network, windows, ends) - target
             return error[~target.isnan()].square().mean()
 
         optimiser = torch.optim.Adam(network.parameters(), fused=self.model != "FEDformer")  # complex weights
@@ -140,18 +154,18 @@ class NeuralForecastBaseline(WindowBaseline):
             raise ValueError(f"{self.model} diverged. Lower learning_rate from {self.learning_rate}.")
         self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("step")
 
-    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
         # Informer samples keys even in service: a fresh seed makes a forecast the same in any batch.
-        with self._seeded_network(past.shape[2]) as network, torch.no_grad():
+        with self._seeded_network(windows) as network, torch.no_grad():
             network.load_state_dict({name: torch.tensor(value) for name, value in self.weights_.items()})
-            return network.eval()(torch.from_numpy(past).float()).double().numpy()[:, leads - 1]
+            return _run(network.eval(), windows, ends).double().numpy()[:, leads - 1]
 
     @contextmanager
-    def _seeded_network(self, n_variables: int) -> Iterator[Architecture]:
+    def _seeded_network(self, windows: TrailingWindows) -> Iterator[Architecture]:
         # The stream keeps threads apart; the fork undoes Lightning's seeding of the GPUs too.
         stream = PrivateStream(self._seed, torch.device("cpu"))
         with stream.active(), torch.random.fork_rng(range(torch.cuda.device_count())):
-            shape = self.window_length_, n_variables, self.horizon_
+            shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
             yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
 
     @classmethod

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from ..checks import check_integer
-from ..saving import public
+from ..saving.names import PublicType
 
 
 def _lstm(n_inputs: int, hidden_size: int, bidirectional: bool = False) -> nn.LSTM:
@@ -14,8 +14,7 @@ def _lstm(n_inputs: int, hidden_size: int, bidirectional: bool = False) -> nn.LS
     return nn.LSTM(n_inputs, hidden_size, batch_first=True, bidirectional=bidirectional)
 
 
-@public("sktime_wind.baselines")
-class BiLSTM(nn.Module):
+class BiLSTM(nn.Module, metaclass=PublicType):
     """An LSTM run both ways over the window; the features are its two final states.
 
     Examples
@@ -34,8 +33,7 @@ class BiLSTM(nn.Module):
         return states.transpose(0, 1).flatten(1)
 
 
-@public("sktime_wind.baselines")
-class CNNLSTM(nn.Module):
+class CNNLSTM(nn.Module, metaclass=PublicType):
     """CNN-LSTM: a convolution and max pooling over time, then an LSTM.
 
     Examples
@@ -59,8 +57,7 @@ class CNNLSTM(nn.Module):
         return states[:, -1]
 
 
-@public("sktime_wind.baselines")
-class LSTMAttention(nn.Module):
+class LSTMAttention(nn.Module, metaclass=PublicType):
     """An LSTM whose last state attends over all its states; with `n_modes`, VMD-LSTM-Attention.
 
     Examples

@@ -40,8 +40,8 @@ def make_baseline(name: str, **settings: Any) -> BaseForecaster:
     name : str
         One of `BASELINES`.
     **settings
-        Parameters of the forecaster's class, in place of the defaults. All take `window_length` and
-        `capacity`, and the neural ones `max_steps`, `batch_size` and `learning_rate`.
+        Parameters of the forecaster's class, in place of the defaults. All take `window_length`,
+        `known_future` and `capacity`, and the neural ones `max_steps`, `batch_size` and `learning_rate`.
 
     Returns
     -------

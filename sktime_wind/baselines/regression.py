@@ -1,5 +1,6 @@
 """Baselines that reduce forecasting to regression on a summary of the window."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,14 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
-from ..checks import check_integer, check_real
-from ..saving import public
-from .base import WindowBaseline
+from ..checks import POSITIVE, integer
+from .base import WindowBaseline, changes_at
 from .quiet import import_quietly
-from .windows import Windows
+from .windows import TrailingWindows
 
 _BLOCK_STARTS = np.array([0, 1, 2, 3, *2 ** np.arange(2, 14)])
 _CHUNK = 2048
+_LAST_POWER_EMPHASIS = 10.0
 _PENALTIES = np.logspace(0, 5, 11)
 
 
@@ -30,16 +31,15 @@ def summarise(past: np.ndarray) -> np.ndarray:
     return blocks.reshape(len(past), -1)
 
 
-def _summaries(windows: Windows, ends: np.ndarray) -> np.ndarray:
+def _summaries(windows: TrailingWindows, ends: np.ndarray) -> np.ndarray:
     return np.vstack([summarise(windows.past(ends[i : i + _CHUNK])) for i in range(0, len(ends), _CHUNK)])
 
 
-def _changes(windows: Windows, ends: np.ndarray, features: np.ndarray, lead: int) -> np.ndarray:
-    """How far power moves from its last value by `lead`; NaN where that was not measured."""
-    changes = windows.targets(ends, np.array(lead)) - features[:, 0]
-    if np.count_nonzero(~np.isnan(changes)) < 2:
-        raise ValueError(f"Too few measurements of y lie {lead} steps after a window. Pass a longer history.")
-    return changes
+def _tree_table(
+    windows: TrailingWindows, features: np.ndarray, ends: np.ndarray, leads: np.ndarray
+) -> np.ndarray:
+    """A row for each pair of a window and a lead."""
+    return np.column_stack([features, leads - 1, windows.weather(ends, leads)]).astype(np.float32)
 
 
 def _best_penalty(table: np.ndarray, target: np.ndarray) -> float:
@@ -51,7 +51,6 @@ def _best_penalty(table: np.ndarray, target: np.ndarray) -> float:
     return _PENALTIES[errors.argmin()]
 
 
-@public("sktime_wind.baselines")
 class RidgeBaseline(WindowBaseline):
     """One ridge regression for each lead, its penalty cross-validated afresh at leads 1, 2, 4, 8 and so on.
 
@@ -61,6 +60,8 @@ class RidgeBaseline(WindowBaseline):
         Rows of power and X that a forecast reads.
     capacity : float, optional
         Upper limit of the forecast.
+    known_future : tuple of str, default=()
+        Columns of X that are weather forecasts, and so are read over the horizon.
 
     Examples
     --------
@@ -71,29 +72,35 @@ class RidgeBaseline(WindowBaseline):
     (2,)
     """
 
-    def __init__(self, window_length: int = 96, capacity: float | None = None) -> None:
+    def __init__(
+        self, window_length: int = 96, capacity: float | None = None, known_future: Sequence[str] = ()
+    ) -> None:
         self.window_length = window_length
         self.capacity = capacity
+        self.known_future = known_future
         super().__init__()
 
-    def _learn(self, windows: Windows) -> None:
-        ends = windows.training_ends(self.horizon_)
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
+        ends = windows.training_ends()
         features = _summaries(windows, ends)
+        n_features = features.shape[1] + windows.bent_weather(ends[:1], leads[0]).shape[1]
         # Enlarging the last power spares it the penalty, so the model shrinks to a decay towards the mean.
-        emphasis = np.r_[10.0, np.ones(features.shape[1] - 1)]
-        models, penalty = [], 1.0
-        for lead in range(1, self.horizon_ + 1):
-            changes = _changes(windows, ends, features, lead)
+        emphasis = np.r_[_LAST_POWER_EMPHASIS, np.ones(n_features - 1)]
+        self.coef_, self.intercept_ = np.zeros((n_features, self.horizon_)), np.zeros(self.horizon_)
+        for lead in leads.tolist():
+            changes = changes_at(windows, ends, lead, start=features[:, 0])
             seen = ~np.isnan(changes)
-            table, target = features[seen] * emphasis, changes[seen]
-            if lead.bit_count() == 1:
-                penalty = _best_penalty(table, target)
-            models.append(Ridge(penalty).fit(table, target))
-        self.coef_ = np.column_stack([model.coef_ * emphasis for model in models])
-        self.intercept_ = np.array([model.intercept_ for model in models])
+            table = np.hstack([features[seen], windows.bent_weather(ends[seen], lead)]) * emphasis
+            if lead == leads[0] or lead.bit_count() == 1:
+                penalty = _best_penalty(table, changes[seen])
+            model = Ridge(penalty).fit(table, changes[seen])
+            self.coef_[:, lead - 1], self.intercept_[lead - 1] = model.coef_ * emphasis, model.intercept_
 
-    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return past[:, -1, :1] + (summarise(past) @ self.coef_ + self.intercept_)[:, leads - 1]
+    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        features = _summaries(windows, ends)
+        of_past, of_weather = np.split(self.coef_[:, leads - 1], [features.shape[1]])
+        from_weather = np.einsum("wlk,kl->wl", windows.bent_weather(ends[:, None], leads), of_weather)
+        return features[:, :1] + features @ of_past + from_weather + self.intercept_[leads - 1]
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -105,40 +112,46 @@ class _TreeBaseline(WindowBaseline):
     """One model for all leads, with the lead as a feature, so that a gap costs only its own targets."""
 
     _tags = {"capability:random_state": True, "property:randomness": "derandomized"}
+    _constraints = {
+        **WindowBaseline._constraints,
+        "n_estimators": integer(1),
+        "learning_rate": POSITIVE,
+        "min_samples_leaf": integer(1),
+        "max_samples": integer(10),
+    }
 
     n_estimators: int
     min_samples_leaf: int
     max_samples: int
     random_state: Any
 
-    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
+    def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
         """A fitted regressor; the rows are in time order."""
         raise NotImplementedError
 
-    def _learn(self, windows: Windows) -> None:
-        check_integer("n_estimators", self.n_estimators, 1)
-        check_integer("min_samples_leaf", self.min_samples_leaf, 1)
-        check_integer("max_samples", self.max_samples, 10)
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        ends = windows.training_ends(self.horizon_)
+        ends = windows.training_ends()
         features = _summaries(windows, ends)
-        changes = np.column_stack([_changes(windows, ends, features, k + 1) for k in range(self.horizon_)])
+        changes = np.column_stack([changes_at(windows, ends, lead, start=features[:, 0]) for lead in leads])
         # Changes grow with the lead; unscaled, the trees would spend no splits on the short leads.
-        self._spread = np.sqrt(np.nanmean(changes**2, axis=0)) + 1e-6
+        self._spread = np.ones(self.horizon_)
+        self._spread[leads - 1] = np.sqrt(np.nanmean(changes**2, axis=0)) + 1e-6
         pairs = np.flatnonzero(~np.isnan(changes))
         if len(pairs) > self.max_samples:
             pairs = np.sort(np.random.default_rng(seed).choice(pairs, self.max_samples, replace=False))
-        window, lead = np.divmod(pairs, self.horizon_)
-        table, target = np.column_stack([features[window], lead]), changes[window, lead] / self._spread[lead]
+        window, column = np.divmod(pairs, len(leads))
+        table = _tree_table(windows, features[window], ends[window], leads[column])
+        target = changes[window, column] / self._spread[leads[column] - 1]
         leaf = min(self.min_samples_leaf, len(pairs) // 20 + 1)
-        self.regressor_ = self._train(table.astype(np.float32), target, leaf, seed)
+        self.regressor_ = self._regress(table, target, leaf, seed)
 
-    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        table = np.column_stack(
-            [np.repeat(summarise(past), len(leads), axis=0), np.tile(leads - 1, len(past))]
-        )
-        changes = self.regressor_.predict(table.astype(np.float32)).reshape(len(past), -1)
-        return past[:, -1, :1] + changes * self._spread[leads - 1]
+    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        features = _summaries(windows, ends)
+        window, column = np.divmod(np.arange(len(ends) * len(leads)), len(leads))
+        table = _tree_table(windows, features[window], ends[window], leads[column])
+        changes = self.regressor_.predict(table).reshape(len(ends), -1)
+        return features[:, :1] + changes * self._spread[leads - 1]
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -146,7 +159,6 @@ class _TreeBaseline(WindowBaseline):
         return [{"n_estimators": 1}, {"n_estimators": 2, "window_length": 2}]
 
 
-@public("sktime_wind.baselines")
 class RandomForestBaseline(_TreeBaseline):
     """scikit-learn's random forest on a summary of the window.
 
@@ -164,6 +176,8 @@ class RandomForestBaseline(_TreeBaseline):
         Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
+    known_future : tuple of str, default=()
+        Columns of X that are weather forecasts, and so are read over the horizon.
 
     Examples
     --------
@@ -182,6 +196,7 @@ class RandomForestBaseline(_TreeBaseline):
         window_length: int = 96,
         capacity: float | None = None,
         random_state: Any = 0,
+        known_future: Sequence[str] = (),
     ) -> None:
         self.n_estimators = n_estimators
         self.min_samples_leaf = min_samples_leaf
@@ -189,9 +204,10 @@ class RandomForestBaseline(_TreeBaseline):
         self.window_length = window_length
         self.capacity = capacity
         self.random_state = random_state
+        self.known_future = known_future
         super().__init__()
 
-    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
+    def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
         forest = RandomForestRegressor(
             self.n_estimators,
             min_samples_leaf=leaf,
@@ -202,7 +218,6 @@ class RandomForestBaseline(_TreeBaseline):
         return forest.fit(table, target)
 
 
-@public("sktime_wind.baselines")
 class BoostedTreesBaseline(_TreeBaseline):
     """LightGBM on a summary of the window, stopped early on the last eighth of the samples.
 
@@ -222,6 +237,8 @@ class BoostedTreesBaseline(_TreeBaseline):
         Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
+    known_future : tuple of str, default=()
+        Columns of X that are weather forecasts, and so are read over the horizon.
 
     Examples
     --------
@@ -241,6 +258,7 @@ class BoostedTreesBaseline(_TreeBaseline):
         window_length: int = 96,
         capacity: float | None = None,
         random_state: Any = 0,
+        known_future: Sequence[str] = (),
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
@@ -249,10 +267,10 @@ class BoostedTreesBaseline(_TreeBaseline):
         self.window_length = window_length
         self.capacity = capacity
         self.random_state = random_state
+        self.known_future = known_future
         super().__init__()
 
-    def _train(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
-        check_real("learning_rate", self.learning_rate, 0, strict=True)
+    def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
         lightgbm = import_quietly("lightgbm")
         settings = {"learning_rate": self.learning_rate, "min_data_in_leaf": leaf, "seed": seed}
         fixed = {"num_leaves": 15, "feature_fraction": 0.5, "extra_trees": True, "verbose": -1}

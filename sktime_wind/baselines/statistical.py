@@ -1,18 +1,20 @@
-"""Baselines that read power alone: persistence and ARIMA."""
+"""Baselines that read no measurement but power: persistence and ARIMA."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
-from ..checks import check_integer
-from ..saving import public
-from .base import WindowBaseline
+from ..checks import check_integer, name_list
+from ..data.roles import Roles
+from .base import WindowBaseline, changes_at
 from .quiet import import_quietly
-from .windows import Windows
+from .windows import TrailingWindows
 
 
-@public("sktime_wind.baselines")
 class PersistenceBaseline(WindowBaseline):
     """Forecasts the last measured power at every lead.
 
@@ -22,6 +24,8 @@ class PersistenceBaseline(WindowBaseline):
         How many rows back to look for a measurement.
     capacity : float, optional
         Upper limit of the forecast.
+    known_future : tuple of str, default=()
+        Not read. It is taken so that one set of settings serves every baseline.
 
     Examples
     --------
@@ -33,18 +37,22 @@ class PersistenceBaseline(WindowBaseline):
 
     _tags = {"capability:exogenous": False}
     _learns_each_lead = False
+    _reads_clock = False
 
-    def __init__(self, window_length: int = 96, capacity: float | None = None) -> None:
+    def __init__(
+        self, window_length: int = 96, capacity: float | None = None, known_future: Sequence[str] = ()
+    ) -> None:
         self.window_length = window_length
         self.capacity = capacity
+        self.known_future = known_future
         super().__init__()
 
-    def _learn(self, windows: Windows) -> None:
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
         # Unscaled, so the forecast is the measurement to the last digit; and a new low is repeated too.
         self._centre, self._scale, self._floor = np.zeros(1), np.ones(1), -np.inf
 
-    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return np.repeat(past[:, -1], len(leads), axis=1)
+    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        return np.repeat(windows.past(ends)[:, -1], len(leads), axis=1)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -52,7 +60,13 @@ class PersistenceBaseline(WindowBaseline):
         return [{}, {"window_length": 2}]
 
 
-@public("sktime_wind.baselines")
+def _check_order(name: str, order: Any) -> None:
+    if not isinstance(order, tuple | list) or len(order) != 3:
+        raise TypeError(f"{name} must be three integers (p, d, q), not {order!r}.")
+    for term in order:
+        check_integer(f"Each term of {name}", term, 0, 100)
+
+
 class ARIMABaseline(WindowBaseline):
     """statsmodels' ARIMA, fitted by maximum likelihood and filtered over the trailing window.
 
@@ -65,6 +79,9 @@ class ARIMABaseline(WindowBaseline):
         Rows that a forecast is conditioned on.
     capacity : float, optional
         Upper limit of the forecast.
+    known_future : tuple of str, default=()
+        Columns of X, or variables of its weather runs, that are forecasts. For each lead, a regression on
+        them then corrects ARIMA's forecast.
 
     Examples
     --------
@@ -76,20 +93,30 @@ class ARIMABaseline(WindowBaseline):
     """
 
     _tags = {"capability:exogenous": False}
+    _constraints = {**WindowBaseline._constraints, "order": _check_order}
+    _reads_clock = False
 
     def __init__(
-        self, order: tuple[int, int, int] = (3, 0, 1), window_length: int = 96, capacity: float | None = None
+        self,
+        order: tuple[int, int, int] = (3, 0, 1),
+        window_length: int = 96,
+        capacity: float | None = None,
+        known_future: Sequence[str] = (),
     ) -> None:
         self.order = order
         self.window_length = window_length
         self.capacity = capacity
+        self.known_future = known_future
         super().__init__()
 
-    def _learn(self, windows: Windows) -> None:
-        if not isinstance(self.order, tuple | list) or len(self.order) != 3:
-            raise TypeError(f"order must be three integers (p, d, q), not {self.order!r}.")
-        for term in self.order:
-            check_integer("Each term of order", term, 0, 100)
+    def __dynamic_tags__(self) -> None:
+        if name_list("known_future", self.known_future):
+            self.set_tags(**{"capability:exogenous": True})
+
+    def _assign_roles(self, columns: list[Any]) -> Roles:
+        return replace(super()._assign_roles(columns), measured=())
+
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
         arima = import_quietly("statsmodels.tsa.arima.model").ARIMA
         with warnings.catch_warnings():
             # These are about the optimiser's starting point, not its result.
@@ -106,9 +133,32 @@ class ARIMABaseline(WindowBaseline):
             ]
         )
         self.intercept_, self.coef_ = responses[0], responses[1:] - responses[0]
+        if windows.n_weather:
+            self._learn_correction(windows, leads)
 
-    def _forecast(self, past: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return (past[..., 0] @ self.coef_ + self.intercept_)[:, leads - 1]
+    def _learn_correction(self, windows: TrailingWindows, leads: np.ndarray) -> None:
+        """For each lead, a regression of ARIMA's error on its forecast and the weather's."""
+        ends = windows.training_ends()
+        alone, weights = self._arima(windows, ends), {}
+        for lead in leads.tolist():
+            errors = changes_at(windows, ends, lead, start=alone[:, lead - 1])
+            table, seen = (
+                np.column_stack([alone[:, lead - 1], windows.bent_weather(ends, lead)]),
+                ~np.isnan(errors),
+            )
+            model = Ridge().fit(table[seen], errors[seen])
+            weights[lead] = np.r_[model.intercept_, model.coef_]
+        self._corrections = weights
+
+    def _arima(self, windows: TrailingWindows, ends: np.ndarray) -> np.ndarray:
+        return windows.past(ends)[..., 0] @ self.coef_ + self.intercept_
+
+    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        alone = self._arima(windows, ends)[:, leads - 1]
+        if not windows.n_weather:
+            return alone
+        table = np.dstack([np.ones_like(alone), alone, windows.bent_weather(ends[:, None], leads)])
+        return alone + np.einsum("wlk,lk->wl", table, [self._corrections[lead] for lead in leads])
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from ..timegrid import MAX_ROWS
+from ..data.timegrid import MAX_ROWS, infer_spacing
 from .spelling import DAY, MINUTE
 from .table import Column
 
@@ -36,7 +36,7 @@ def build_grid(
     else:
         if step is None:
             _refuse_lone_stamps(times, distinct, stamps)
-            step = _infer_step(times, distinct, stamps)
+            step = _step_of_every_row(times, distinct, stamps)
         else:
             times = _snap(times, step, stamps)
         positions, freq = (times - times.min()) // step, _as_offset(step, on_wall or zone is None)
@@ -90,20 +90,17 @@ def _refuse_lone_stamps(times: np.ndarray, distinct: np.ndarray, stamps: Column)
             )
 
 
-def _infer_step(times: np.ndarray, distinct: np.ndarray, stamps: Column) -> int:
+def _step_of_every_row(times: np.ndarray, distinct: np.ndarray, stamps: Column) -> int:
     if len(distinct) < 2:
         raise ValueError(f"{stamps.quote(0)}, the file's only stamp. Pass the step, such as freq='15min'.")
-    spacings, counts = np.unique(np.diff(distinct), return_counts=True)
-    finest, usual = int(np.gcd.reduce(spacings)), int(spacings[counts.argmax()])
-    common = spacings[0] == finest and counts[0] >= counts.max() / 4
-    # Scattered rows have no usual spacing, but still lie on the logger's grid.
-    scattered = counts.max() < counts.sum() / 2 and finest % MINUTE == 0
-    if common or scattered:
-        return finest
+    step = int(infer_spacing(distinct.view("M8[us]")).astype(np.int64))
+    spacings = np.diff(distinct)
+    if not (spacings % step).any():
+        return step
     raise ValueError(
-        f"{stamps.quote(_off_grid(times, usual))}, which is off the grid of the other rows, whose step is "
-        f"{_as_offset(usual).freqstr}. Pass the step as freq=: it takes in stamps up to a tenth of a step "
-        f"off, and freq='{_as_offset(finest).freqstr}' holds every stamp as written."
+        f"{stamps.quote(_off_grid(times, step))}, which is off the grid of the other rows, whose step is "
+        f"{_as_offset(step).freqstr}. Pass the step as freq=: it takes in stamps up to a tenth of a step "
+        f"off, and freq='{_as_offset(int(np.gcd.reduce(spacings))).freqstr}' holds every stamp as written."
     )
 
 

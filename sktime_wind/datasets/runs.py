@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 
 from ..checks import check_integer
-from ..quantities import ANGLES, quantity, turn
-from ..run_columns import run_column
-from ..timegrid import MAX_ROWS, check_unique, infer_step, positions, stamps
+from ..data.frames import check_unique
+from ..data.quantities import ANGLES, quantity, turn
+from ..data.run_columns import run_column
+from ..data.timegrid import MAX_ROWS, TimeGrid
 
 MAX_VALUES = 250_000_000
 _TIMES = ["issue_time", "valid_time"]
@@ -67,11 +68,11 @@ def align_runs(
     2024-03-01 02:00:00         8.0         9.0
     """
     wait = _nanoseconds_of_delay(delay)
-    step, step_length = _step(index)
+    time_grid = _time_grid(index)
     issued, valid, table = _sorted_runs(runs, zoned=getattr(index, "tz", None) is not None)
     angles = _angles(table.columns, directions)
     if horizon is None:
-        horizon = max(int((valid - issued).max() - wait) // step_length, 0)
+        horizon = max(int((valid - issued).max() - wait) // time_grid.step.nanos, 0)
     check_integer("horizon", horizon, 0)
     width = horizon + 1
     if len(index) * table.shape[1] * width > MAX_VALUES or width > MAX_ROWS:
@@ -80,8 +81,8 @@ def align_runs(
             f"is {MAX_VALUES:,} values. Give a shorter horizon, or look for a mistyped date in runs."
         )
 
-    rows = positions(index, index[0], step)
-    grid = _nanoseconds(stamps(np.arange(rows[-1] + width), index[0], step))
+    rows = time_grid.rows(index)
+    grid = _nanoseconds(time_grid.stamps(np.arange(rows[-1] + width)))
     # For each row of the runs, the first row of the index that may know it.
     known_from = np.searchsorted(grid[rows], issued + wait)
     aligned = np.full((len(index), table.shape[1], width), np.nan)
@@ -179,17 +180,17 @@ def _indexed_by_times(runs: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return table
 
 
-def _step(index: pd.Index) -> tuple[pd.DateOffset, int]:
-    """The index's step, and its length in nanoseconds."""
+def _time_grid(index: pd.Index) -> TimeGrid:
+    """The index's grid, whose step must have a fixed length."""
     if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         raise TypeError(f"index must be y's DatetimeIndex or PeriodIndex, not {type(index).__name__}.")
     check_unique(index)
     if index.empty or not index.is_monotonic_increasing:
         raise ValueError("index must hold at least one stamp, in increasing order. Sort y by time.")
-    step = infer_step(index)
-    if not isinstance(step, pd.offsets.Tick | pd.offsets.Day):
-        raise ValueError(f"index must have a step of a fixed length, not {step.freqstr}. Resample y.")
-    return step, step.nanos
+    grid = TimeGrid.infer(index)
+    if not isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day):
+        raise ValueError(f"index must have a step of a fixed length, not {grid.step.freqstr}. Resample y.")
+    return grid
 
 
 def _nanoseconds_of_delay(delay: str | timedelta) -> int:

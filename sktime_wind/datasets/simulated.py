@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from scipy.special import log_ndtr
 
 from ..checks import check_integer, check_real
-from ..timegrid import MAX_ROWS
+from ..data.timegrid import MAX_ROWS
 
 _START = "2024-01-01"
 _WEIBULL_SHAPE, _WEIBULL_SCALE = 2.1, 8.5

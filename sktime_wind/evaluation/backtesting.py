@@ -10,10 +10,11 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
 from ..checks import check_choice, check_integer, check_real
-from ..run_columns import parse_run_column
+from ..data.run_columns import parse_run_column
 from . import inputs
-from .parts import batched_part, known_columns, parts_of, reads_only_forecasts
-from .replay import Forecasts, Replay
+from .chains import Chain, Forecasts
+from .parts import known_columns, named_columns, parts_of, reads_only_forecasts
+from .replay import Replay
 from .result import BacktestResult
 
 DEFAULT_START = 0.8
@@ -35,9 +36,10 @@ def backtest(
 ) -> BacktestResult:
     """Fit on the rows before `start`, then forecast from every later cutoff.
 
-    A forecaster with `predict_rolling` forecasts in batches. Any other is updated and asked at each
-    cutoff, with the measured columns of X held at their last value over the horizon. One whose forecast
-    does not follow `update` is refitted at each cutoff, with a warning.
+    A forecaster with `predict_rolling` forecasts in batches, alone or behind this package's causal
+    transformers. Any other is updated and asked at each cutoff, with the measured columns of X held at
+    their last value over the horizon. One whose forecast does not follow `update` is refitted at each
+    cutoff, with a warning.
 
     Parameters
     ----------
@@ -89,9 +91,10 @@ def backtest(
     if alpha and not forecaster.get_tag("capability:pred_int"):
         raise ValueError(f"{type(forecaster).__name__} gives no quantiles. Leave out alpha.")
     rating = _capacity(capacity, forecaster, y, X)
-    known = known_columns(forecaster, X, known_future)
-    if X is not None and reads_only_forecasts(forecaster):
-        X = X[[name for name in X.columns if name in known or parse_run_column(name)]]
+    named = named_columns(X, known_future)
+    if X is not None and known_future is not None and reads_only_forecasts(forecaster):
+        kept = [*named, getattr(forecaster, "capacity", None)]
+        X = X[[name for name in X.columns if name in kept or parse_run_column(name)]]
 
     replay = Replay(forecaster, series, X, leads, alpha)
     if start is None and not fit:
@@ -169,15 +172,16 @@ class _Run:
 
     def _predict(self, cutoffs: np.ndarray) -> Forecasts:
         began = perf_counter()
-        if (batched := batched_part(self.fitted)) is not None:
-            forecasts = self.replay.batch(batched, cutoffs)
+        chain, known = Chain.of(self.fitted), self._known()
+        if chain and chain.can_batch(known, with_quantiles=bool(self.replay.alpha)):
+            forecasts = self.replay.batch(chain, cutoffs, known)
         else:
-            forecasts = self.replay.loop(self.fitted, cutoffs, self._known())
+            forecasts = self.replay.loop(self.fitted, cutoffs, known)
         self.predict_seconds += perf_counter() - began
         return forecasts
 
     def _is_stale(self, cutoffs: np.ndarray, may_refit: bool) -> bool:
-        if batched_part(self.fitted) is not None:
+        if Chain.of(self.fitted):
             return False
         if (part := self.replay.stale_part(self.fitted, cutoffs, self._known())) is None:
             return False
@@ -211,16 +215,16 @@ def _check_settings(forecaster: Any, step: int, fit: bool, refit_every: int | No
 def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None:
     """Refuse a first cutoff before the end of what the forecaster has learned from."""
     index, name = replay.y.index, type(fitted).__name__
-    batched = batched_part(fitted)
+    chain = Chain.of(fitted)
     ends = [part.trained_until_ for part in parts_of(fitted) if hasattr(part, "trained_until_")]
-    # Only a batched forecaster can go back from its cutoff: a looped one holds the later rows.
-    until = max(ends if ends and batched is fitted else [*ends, fitted.cutoff[0]])
+    # Only a bare rolling forecaster can go back from its cutoff: any other holds the later rows.
+    until = max(ends if ends and chain and chain.forecaster is fitted else [*ends, fitted.cutoff[0]])
     if first < inputs.rows_of([until], index)[0]:
         raise ValueError(
             f"This {name} was trained on rows up to {until}, past the first cutoff, {index[first]}. "
             f"Pass a start after {until}, or fit=True."
         )
-    if batched is None and replay.cutoff_row(fitted) < -1:
+    if (not chain or chain.steps) and replay.cutoff_row(fitted) < -1:
         raise ValueError(
             f"This {name} has seen rows up to {until}, and y begins at {index[0]}. Pass the rows between."
         )

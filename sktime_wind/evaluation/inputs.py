@@ -1,21 +1,17 @@
 """A backtest's arguments, checked and laid on one regular grid."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .. import timegrid
-from ..checks import check_integer, check_real
-
-
-def as_names(names: Any) -> list[Hashable]:
-    """One column name or several, as a list."""
-    if names is None:
-        return []
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+from ..checks import check_integer, check_real, name_list
+from ..data.frames import check_distinct_columns, check_unique
+from ..data.panel import Panel
+from ..data.roles import Roles
+from ..data.timegrid import MAX_ROWS, TimeGrid
 
 
 def check_leads(fh: Any) -> np.ndarray:
@@ -27,7 +23,7 @@ def check_leads(fh: Any) -> np.ndarray:
             raise ValueError("fh must count steps from each cutoff, such as range(1, 13), not name stamps.")
         fh = fh.to_pandas()
     if not isinstance(fh, Iterable):
-        check_integer("fh", fh, 1, timegrid.MAX_ROWS)
+        check_integer("fh", fh, 1, MAX_ROWS)
         return np.arange(1, fh + 1)
     leads = np.asarray(fh)
     if leads.ndim != 1 or leads.size == 0 or leads.dtype.kind not in "iu" or leads.min() < 1:
@@ -37,10 +33,10 @@ def check_leads(fh: Any) -> np.ndarray:
 
 def check_alpha(alpha: Any) -> list[float] | None:
     """Quantile levels in rising order, or None where none is asked for."""
-    levels = as_names(alpha)
+    levels = name_list("alpha", [alpha] if isinstance(alpha, Real) else alpha)
     for level in levels:
         check_real("alpha", level, 0, 1, strict=True)
-    return sorted({float(level) for level in levels}) or None  # type: ignore[arg-type]
+    return sorted({float(level) for level in levels}) or None
 
 
 def regular_series(y: Any) -> pd.Series:
@@ -56,18 +52,13 @@ def regular_series(y: Any) -> pd.Series:
         if y.shape[1] != 1:
             raise ValueError(f"y has {y.shape[1]} columns. Pass one at a time: y[column].")
         y = y.iloc[:, 0]
-    if y.dtype.kind not in "fiu":
-        raise TypeError(f"y must hold numbers, not {y.dtype}.")
     if y.count() < 2:
         raise ValueError(f"y has {y.count()} observed values, which is too few.")
     _check_index("y", y.index)
-    y = y.astype(float).sort_index()
-    if (infinite := np.isinf(y.to_numpy())).any():
-        raise ValueError(f"y is infinite at {y.index[infinite][0]}. Replace it with NaN.")
-    origin, step = y.index[0], timegrid.infer_step(y.index)
-    rows = timegrid.positions(y.index, origin, step)
-    index = timegrid.stamps(np.arange(rows[-1] + 1), origin, step).rename(y.index.name)
-    return y.set_axis(rows).reindex(range(len(index))).set_axis(index)
+    panel = Panel.from_frames(y.sort_index().to_frame(), None, Roles())
+    series = pd.Series(panel.power[0].copy(), panel.index(panel.rows), name=y.name)
+    series.attrs = y.attrs
+    return series
 
 
 def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
@@ -78,8 +69,7 @@ def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
         raise TypeError(f"X must be a pandas DataFrame, not {type(X).__name__}.")
     X = X.to_frame() if isinstance(X, pd.Series) else X
     _check_index("X", X.index)
-    if not X.columns.is_unique:
-        raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
+    check_distinct_columns(X)
     rows = rows_of(X.index, index)
     if not ((rows >= 0) & (rows < len(index))).any():
         raise ValueError(f"X has no row from {index[0]} to {index[-1]}, the span of y.")
@@ -88,7 +78,7 @@ def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
 
 def rows_of(stamps: Any, index: pd.Index) -> np.ndarray:
     """Where stamps fall on the grid of a regular index, even outside it."""
-    return timegrid.positions(pd.Index(stamps), index[0], timegrid.infer_step(index))
+    return TimeGrid.infer(index).rows(pd.Index(stamps))
 
 
 def first_cutoff(start: Any, given: pd.Index, index: pd.Index) -> int:
@@ -129,4 +119,4 @@ def _check_index(name: str, index: pd.Index) -> None:
         raise TypeError(f"{name} must be indexed by dates, periods or integers, not {index.dtype}.")
     if index.hasnans:
         raise ValueError(f"{name} has a row with no stamp. Drop it.")
-    timegrid.check_unique(index)
+    check_unique(index)

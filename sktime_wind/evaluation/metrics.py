@@ -10,7 +10,6 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from ..checks import check_choice, check_real
-from ..saving import public
 from . import formulas
 from .formulas import Weights
 from .metric_base import CapacityMetric, ObservedMetric
@@ -29,7 +28,6 @@ __all__ = [
 ]
 
 
-@public("sktime_wind.evaluation")
 class R2Score(ObservedMetric):
     """The share of the actuals' variance that the forecast explains; NaN where they are constant.
 
@@ -58,7 +56,6 @@ class R2Score(ObservedMetric):
         return [{}, {"multilevel": "uniform_average_time"}]
 
 
-@public("sktime_wind.evaluation")
 class NormalizedMAE(CapacityMetric):
     """Mean absolute error as a share of capacity.
 
@@ -82,7 +79,6 @@ class NormalizedMAE(CapacityMetric):
         return formulas.mae(share, weights)
 
 
-@public("sktime_wind.evaluation")
 class NormalizedRMSE(CapacityMetric):
     """Root mean squared error as a share of capacity.
 
@@ -106,7 +102,6 @@ class NormalizedRMSE(CapacityMetric):
         return formulas.rmse(share, weights)
 
 
-@public("sktime_wind.evaluation")
 class GridAccuracy(CapacityMetric):
     """The grid operators' accuracy: 1 − NRMSE.
 
@@ -132,7 +127,6 @@ class GridAccuracy(CapacityMetric):
         return formulas.accuracy(share, weights)
 
 
-@public("sktime_wind.evaluation")
 class NormalizedBias(CapacityMetric):
     """Mean of forecast minus actual, as a share of capacity: positive is an over-forecast.
 
@@ -179,7 +173,6 @@ class NormalizedBias(CapacityMetric):
         return abs(bias) if self.absolute else bias
 
 
-@public("sktime_wind.evaluation")
 class QualificationRate(CapacityMetric):
     """The grid operators' qualification rate: the share of errors under a share of capacity.
 
@@ -219,7 +212,6 @@ class QualificationRate(CapacityMetric):
         return formulas.qualification_rate(share, weights, self.threshold)
 
 
-@public("sktime_wind.evaluation")
 class SkillScore(ObservedMetric):
     """1 − MSE / a reference's MSE; NaN where the reference is perfect.
 

@@ -1,4 +1,4 @@
-"""What a forecaster, and those nested in it, declare about their inputs and their updates."""
+"""What can be told of any forecaster's inputs and updates, by looking at the estimators nested in it."""
 
 from collections.abc import Hashable, Iterator
 from typing import Any
@@ -9,8 +9,11 @@ from sktime.transformations.base import BaseTransformer
 from sktime.transformations.difference import Differencer
 from sktime.transformations.impute import Imputer
 
-from ..run_columns import parse_run_column
-from .inputs import as_names
+from ..checks import name_list
+from ..data.quantities import quantity
+from ..data.run_columns import parse_run_column
+from ..protocols import DeclaredTransformer, RollingForecaster
+from .chains import PIPELINES, Chain, by_series, declared_ahead
 
 
 def parts_of(whole: Any, kind: type = BaseForecaster) -> list[Any]:
@@ -22,7 +25,12 @@ def parts_of(whole: Any, kind: type = BaseForecaster) -> list[Any]:
 
 
 def _children(parent: Any, kind: type) -> Iterator[Any]:
-    pending = list(vars(parent).values())
+    if isinstance(parent, RollingForecaster | DeclaredTransformer):
+        pending = by_series(parent)
+    elif type(parent) in PIPELINES:
+        pending = list(parent.steps_)
+    else:
+        pending = list(vars(parent).values())
     while pending:
         value = pending.pop()
         if isinstance(value, kind):
@@ -36,23 +44,33 @@ def reads_only_forecasts(forecaster: BaseForecaster) -> bool:
     return getattr(forecaster, "all_columns_known_ahead", False) is True
 
 
-def known_columns(forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
-    """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
-    columns = [] if X is None else list(X.columns)
-    parts = parts_of(forecaster)
-    known = as_names(named)
+def named_columns(X: pd.DataFrame | None, named: Any) -> list[Hashable]:
+    """The columns that `backtest`'s own `known_future` names."""
+    columns, known = [] if X is None else list(X.columns), name_list("known_future", named)
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
-    for part in parts:
-        capacity = getattr(part, "capacity", None)
-        own = as_names(getattr(part, "known_future", None)) + [capacity] * isinstance(capacity, str)
-        absent = [name for name in own if name not in columns]
-        if absent and named is None and part is not forecaster:
+    return known
+
+
+def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
+    """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
+    columns, known, parts = [] if X is None else list(X.columns), named_columns(X, named), parts_of(fitted)
+    made_from = chain.read_ahead() if (chain := Chain.of(fitted)) else {}
+    declared = [
+        (part, name) for part in parts if part.is_fitted or not chain for name in declared_ahead(part)
+    ]
+    known += [name for _, name in declared if name in columns]
+    for part, name in declared:
+        if name in columns or part is fitted or named is not None:
+            continue
+        # A step makes it. To hand that step a measurement's future would be a leak.
+        sources = made_from.get(name, [None])
+        if not all(source in known or quantity(source).is_forecast for source in sources):
             raise ValueError(
-                f"{type(part).__name__} reads {absent[0]!r} ahead, and X has no such column. If a pipeline "
+                f"{type(part).__name__} reads {name!r} ahead, and X has no such column. If a pipeline "
                 "step makes it, pass known_future= with the columns of X that it is made from."
             )
-        known += own
+        known += sources
     if runs := [name for name in known if parse_run_column(name)]:
         raise ValueError(
             f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
@@ -92,15 +110,14 @@ def part_without_update(fitted: BaseForecaster) -> Any:
 
 def _loses_history(step: BaseTransformer) -> bool:
     # At `update`, sktime's Lag and its kin keep only the newest rows, and Differencer only the training rows.
-    if type(step).update is not BaseTransformer.update:
+    if isinstance(step, DeclaredTransformer) or type(step).update is not BaseTransformer.update:
         return False
     looks_back = isinstance(step, Differencer) or step.get_tag("remember_data", False, raise_error=False)
     return step.is_fitted and looks_back and not isinstance(step, Imputer)
 
 
-def batched_part(fitted: BaseForecaster) -> BaseForecaster | None:
-    """The forecaster, or a search's winner, if it forecasts from many cutoffs in one call."""
-    if hasattr(fitted, "predict_rolling"):
-        return fitted
-    winner = getattr(fitted, "best_forecaster_", None)
-    return batched_part(winner) if winner is not None and winner.is_fitted else None
+def follows_update(fitted: BaseForecaster) -> bool:
+    """Whether the forecaster, or the one at the end of its pipelines, declares that it follows `update`."""
+    if type(fitted) in PIPELINES:
+        return follows_update(fitted.forecaster_)
+    return isinstance(fitted, RollingForecaster) or Chain.of(fitted) is not None

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..checks import check_integer, check_real
-from ..saving import public
 from . import formulas
 from .formulas import Weights
 from .metric_base import CapacityMetric
@@ -44,7 +43,6 @@ class _RampMetric(CapacityMetric):
         return [{"capacity": 12.0, "threshold": 0.1, "window": 1}, {"capacity": 5.0, "window": 1}]
 
 
-@public("sktime_wind.evaluation")
 class RampHitRate(_RampMetric):
     """The share of ramps that were forecast, at the same rows and in the same direction; NaN if none.
 
@@ -72,7 +70,6 @@ class RampHitRate(_RampMetric):
     _rate = "hit_rate"
 
 
-@public("sktime_wind.evaluation")
 class RampFalseAlarmRate(_RampMetric):
     """The share of windows without a ramp in which one was forecast; NaN if every window had one.
 

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
-from ..run_columns import parse_run_column
+from ..data.run_columns import parse_run_column
+from .chains import Chain, Forecasts
 from .inputs import rows_of
-from .parts import part_without_update, parts_of, reads_only_forecasts
-
-Forecasts = tuple[np.ndarray, np.ndarray | None]
+from .parts import follows_update, part_without_update, parts_of, reads_only_forecasts
 
 
 class Replay:
@@ -41,10 +40,16 @@ class Replay:
             y, X = self._rows(self._first_complete_row(y, X), cutoff)
         return template.clone().fit(y, X=X, fh=self.leads.tolist())
 
-    def batch(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> Forecasts:
+    def batch(self, chain: Chain, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
         """Forecasts by `predict_rolling`, which answers for reading nothing after each cutoff."""
-        stamps = self.y.index[cutoffs]
-        return fitted.predict_rolling(self.observed_y, self.observed_X, stamps, self.leads, alpha=self.alpha)
+        y, X, stamps = self.observed_y, self.observed_X, self.y.index[cutoffs]
+        if not chain.steps:
+            return chain.predict_rolling(y, X, stamps, self.leads, self.alpha)
+        # As in a loop, the steps are given only the rows that they have not seen.
+        new = slice(self.cutoff_row(chain.forecaster) + 1, None)
+        y, X = y.iloc[new], None if X is None else X.iloc[new]
+        mean, quantiles = chain.predict_rolling(y, X, stamps, self.leads, self.alpha)
+        return np.where(self._has_weather(cutoffs, known)[:, None], mean, np.nan), quantiles
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
         """Forecasts by `update` and `predict`, on a copy. A cutoff with no weather forecast is NaN."""
@@ -72,9 +77,9 @@ class Replay:
             return None
         if (part := part_without_update(fitted)) is not None:
             return part
-        low, high = self.y.iloc[: later[0] + 1].agg(["min", "max"])
-        if any(map(reads_only_forecasts, parts_of(fitted))):
+        if follows_update(fitted) or any(map(reads_only_forecasts, parts_of(fitted))):
             return None
+        low, high = self.y.iloc[: later[0] + 1].agg(["min", "max"])
         # Having an `_update` proves nothing: see whether a calm and a gale leave the same forecast.
         forecasts = []
         for level in (low, high if high > low else low + 1):

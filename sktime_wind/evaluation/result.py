@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real
-from ..saving import Versioned, public
+from ..saving import Versioned
 from . import formulas
 
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 
 
-@public("sktime_wind.evaluation")
 @dataclass(repr=False, eq=False)
 class BacktestResult(Versioned):
     """The forecasts of a backtest beside what happened.

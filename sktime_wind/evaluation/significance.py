@@ -7,10 +7,8 @@ import pandas as pd
 from scipy import fft, special
 
 from ..checks import check_choice, check_integer, check_real
-from ..saving import public
 
 
-@public("sktime_wind.evaluation")
 class DieboldMarianoResult(NamedTuple):
     """The statistic, negative where the first forecast is the better, and its two-sided p-value."""
 

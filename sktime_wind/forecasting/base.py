@@ -1,54 +1,32 @@
-"""What every forecaster on the backend shares: settings, weights, the time grid and sktime's outputs."""
+"""The adapter under every forecaster: frames in, a panel of recent rows kept, frames out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from sktime.forecasting.base import ForecastingHorizon
-from torch import nn
+from sktime.utils.validation.forecasting import check_alpha
 
-from ..backend import ensemble
-from ..backend.devices import CUDA_OPTIONS, resolve_device
-from ..backend.inference import request
-from ..backend.randomness import PrivateStream
-from ..backend.training import Check, Plan, Weights, load_weights, weights_of
-from ..backend.windows import Windows
-from ..checks import check_choice, check_integer, check_real
+from ..checks import Constraint, check_parameters
+from ..data.frames import check_has_columns, describe_stamp
+from ..data.panel import Panel
+from ..data.roles import Roles
+from ..data.timegrid import TimeGrid
+from ..model.forecast import Forecast
 from ..saving import Versioned
-from ..timegrid import infer_step, positions, stamps
-from .columns import Roles, all_columns, read_rows
-from .guarded import GuardedForecaster
-from .units import Units, standard_bounds
+from . import moving_cutoff
+from .atomic import AtomicForecaster
 
-_MAX_STEP_FLOATS = 2**29  # in one layer of one training step
+_BLOCK = 50_000  # rows of cutoffs at a time, which bounds the working memory
 
 
-class _LiveNetworks:
-    """Networks built from the stored weights. They are a cache, so they are neither copied nor compared."""
+class PanelForecaster(Versioned, AtomicForecaster):
+    """A subclass learns from a `Panel`, and forecasts from any of its rows.
 
-    def __init__(self) -> None:
-        self.entry: tuple[list[Weights], torch.device, list[nn.Module]] | None = None
-
-    def __deepcopy__(self, memo: dict) -> "_LiveNetworks":
-        return _LiveNetworks()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _LiveNetworks)
-
-
-def _finite_frame(index: pd.Index, forecasts: np.ndarray, columns: Any) -> pd.DataFrame:
-    if (bad := ~np.isfinite(forecasts).all(1)).any():
-        raise FloatingPointError(
-            f"The network's forecast for {index[bad][0]} is not finite. "
-            "Look for inputs far outside the range of the training rows."
-        )
-    return pd.DataFrame(forecasts, index, columns)
-
-
-class BackendForecaster(Versioned, GuardedForecaster):
-    """Fitted state is plain data, and is replaced rather than changed in place."""
+    `predict`, `predict_rolling` and `update_predict` all end in `_forecast`, so they cannot disagree.
+    """
 
     _tags = {
         "authors": "sktime_wind developers",
@@ -61,170 +39,200 @@ class BackendForecaster(Versioned, GuardedForecaster):
         "capability:categorical_in_X": False,
         "capability:missing_values": True,
         "capability:insample": False,
-        "capability:pred_int": True,
-        "capability:pred_int:insample": False,
         "capability:update": True,
-        "capability:random_state": True,
-        "property:randomness": "derandomized",
     }
+    _constraints: Mapping[str, Constraint] = {}
 
-    _rows_per_step = 30  # of history, for the default number of training steps
+    _recent: Panel  # ends at the cutoff
 
-    capacity: float | str | None
-    n_members: int
-    max_steps: int | None
-    batch_size: int
-    learning_rate: float
-    device: str
-    cuda_options: Sequence[str]
-    random_state: int | None
-    verbose: bool
-    _roles: Roles
-    _weights: list[Weights]
+    @property
+    def known_ahead_(self) -> tuple[Any, ...]:
+        """The columns of X that are read after the cutoff."""
+        return self._recent.roles.known_ahead
 
-    def __init__(self, parameters: dict[str, Any]) -> None:
-        """Store the subclass's arguments, given as its `locals()`, unchanged, as sktime requires."""
-        self.__dict__.update({name: parameters[name] for name in self.get_param_names()})
-        self._live = _LiveNetworks()
-        super().__init__()
+    # What a subclass supplies
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_live"}
+    def _assign_roles(self, columns: list[Any]) -> Roles:
+        """The roles of X's columns."""
+        return Roles()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._live = _LiveNetworks()
-
-    def _build(self, member: int) -> nn.Module:
-        """A new, untrained network for the fitted shapes."""
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+        """Fit to the training rows."""
         raise NotImplementedError
+
+    def _relearn(self, panel: Panel, n_new: int) -> None:
+        """Learn from an update, whose last `n_new` rows lie after the old cutoff."""
+
+    def _memory(self, n_new: int = 0) -> int:
+        """How many rows up to the cutoff are read to forecast, or to learn from `n_new` rows."""
+        raise NotImplementedError
+
+    def _reach(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        return 0
 
     def _forecast(
-        self, leads: np.ndarray, X: pd.DataFrame | None, alpha: list[float] | None
-    ) -> tuple[pd.Index, np.ndarray]:
-        """The index, and the mean [row, 1] or the quantiles [row, alpha], from the cutoff."""
+        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
+    ) -> Forecast:
+        """Forecast from rows of the panel's grid; NaN from a cutoff with nothing to go on."""
         raise NotImplementedError
 
-    def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        return _finite_frame(*self._forecast(self._leads(fh), X, None), self._get_columns("predict"))
+    def _update_needs_X(self, n_new: int) -> bool:
+        """Whether an update that learns from `n_new` rows must be given the columns of fit."""
+        return True
 
-    def _predict_quantiles(
+    # sktime's side
+
+    def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> None:
+        self._check_parameters()
+        panel = Panel.from_frames(y, X, self._assign_roles([] if X is None else list(X.columns)))
+        self._learn(panel, None if fh is None else leads_of(fh, panel.grid, panel.last_row))
+        self._remember(panel)
+
+    def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
+        if y.shape[1] > 1:
+            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
+        recent = self._recent
+        given = recent.grid.rows(y.index)
+        cutoff = int(given.max())
+        n_new = max(0, cutoff - max(recent.last_row, int(given.min()) - 1)) if update_params else 0
+        if X is not None or self._update_needs_X(n_new):
+            check_has_columns(X, recent.roles.columns)
+        panel = recent.span(cutoff + 1 - self._memory(n_new), cutoff).merge(y, X)
+        if update_params:
+            self._relearn(panel, n_new)
+        self._remember(panel)
+
+    def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
+        index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=False)
+        return _finite_frame(forecast.mean(), index, self._get_columns("predict"))
+
+    def _quantile_frame(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
-        index, quantiles = self._forecast(self._leads(fh), X, alpha)
-        return _finite_frame(index, quantiles, self._get_columns("predict_quantiles", alpha=alpha))
-
-    def _set_cutoff_from_y(self, y: pd.DataFrame) -> None:
-        """Keep the step that fit found, since sktime loses it on an index with gaps or of one row."""
-        times = y.index.get_level_values(-1)
-        per_series = y.index.nlevels > 1 and "pd-multiindex" not in self.get_tag("y_inner_mtype")
-        if self.is_fitted and not self._is_vectorized and (per_series or y.shape[1] > 1):
-            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
-        if per_series:
-            return super()._set_cutoff_from_y(y)  # each series gets a forecaster, and a step, of its own
-        if not self.is_fitted:
-            self._step = infer_step(times.unique().sort_values() if y.index.nlevels > 1 else times)
-            self._origin = times.min()
-        self._cutoff = stamps(np.array([self._rows(times).max()]), self._origin, self._step).rename(
-            times.name
+        index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=True)
+        return _finite_frame(
+            forecast.quantiles(alpha), index, self._get_columns("predict_quantiles", alpha=alpha)
         )
 
-    def _rows(self, index: pd.Index) -> np.ndarray:
-        return positions(index, self._origin, self._step)
+    def _forecast_from_cutoff(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
+    ) -> tuple[pd.Index, Forecast]:
+        recent, cutoff = self._recent, self._recent.last_row
+        leads = leads_of(fh, recent.grid, cutoff)
+        panel = recent.span(recent.first_row, cutoff + self._reach(leads))
+        check_has_columns(X, recent.roles.known_ahead)
+        panel = panel.merge(None, X, recent.roles.known_ahead, since=cutoff + 1)
+        panel.require_forecasts(cutoff, leads)
+        return panel.index(cutoff + leads), self._forecast(panel, np.array([cutoff]), leads, with_quantiles)
 
-    def _stamps_ahead(self, leads: np.ndarray) -> pd.Index:
-        return stamps(leads, self._cutoff[0], self._step).rename(self._cutoff.name)
-
-    def _read(
-        self, y: pd.DataFrame, X: pd.DataFrame | None, rows: np.ndarray, origin: Any = None
-    ) -> np.ndarray:
-        """Power and the columns of X [row, column] at these rows of the grid."""
-        grid = rows, self._origin if origin is None else origin, self._step
-        return np.hstack(
-            [read_rows(y, y.columns, *grid, name="y"), read_rows(X, all_columns(self._roles), *grid)]
-        )
-
-    def _check_settings(self) -> None:
+    def _check_parameters(self) -> None:
         """Refuse a bad parameter before any work is done."""
-        if self.capacity is not None and not isinstance(self.capacity, str):
-            check_real("capacity", self.capacity, 0, strict=True)
-        check_integer("n_members", self.n_members, 1, 100)
-        if self.max_steps is not None:
-            check_integer("max_steps", self.max_steps, 1, 10_000_000)
-        check_integer("batch_size", self.batch_size, 1, 65_536)
-        check_real("learning_rate", self.learning_rate, 0, strict=True)
-        if self.random_state is not None:
-            check_integer("random_state", self.random_state, 0)
-        check_choice("verbose", self.verbose, (True, False))
-        if not isinstance(self.cuda_options, tuple | list):
-            raise TypeError(
-                f"cuda_options must be a tuple drawn from {CUDA_OPTIONS}, not {self.cuda_options!r}."
-            )
-        for option in self.cuda_options:
-            check_choice("each of cuda_options", option, CUDA_OPTIONS)
-        resolve_device(self.device)
+        check_parameters(self.get_params(deep=False), self._constraints)
 
-    def _check_memory(self, floats_per_window: int, parameters: str) -> None:
-        if floats_per_window * self.batch_size > _MAX_STEP_FLOATS:
-            size = 4 * floats_per_window * self.batch_size / 2**30
-            raise ValueError(
-                f"One layer of one training step would take {size:,.0f} GB, over the limit of 2 GB. "
-                f"Lower {parameters} or batch_size."
-            )
+    def _remember(self, panel: Panel) -> None:
+        self._recent = panel.tail(self._memory())
+        # This cutoff carries the step, which sktime's loses on an index with gaps or of one row.
+        self._set_cutoff(panel.grid.stamps(np.array([panel.last_row])).rename(panel.index_names[-1]))
 
-    def _device(self) -> torch.device:
-        # Fit refuses an absent device, so only a model loaded on another machine falls back.
-        return resolve_device(self.device, fall_back=True)
+    # Many cutoffs at once
 
-    def _new_networks(self, weights: list[Weights] | None) -> list[nn.Module]:
-        with PrivateStream(self._seed, torch.device("cpu")).active():
-            networks = [self._build(member) for member in range(self.n_members)]
-        if weights:
-            networks = [load_weights(net, weights[i % len(weights)]) for i, net in enumerate(networks)]
-        return [network.to(self._device()).eval() for network in networks]
+    def predict_rolling(
+        self,
+        y: pd.Series | pd.DataFrame,
+        X: pd.DataFrame | None,
+        cutoffs: pd.Index,
+        leads: Sequence[int] | np.ndarray,
+        alpha: Sequence[float] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Forecast from each cutoff as `update` without learning, then `predict`, would.
 
-    def _networks(self) -> list[nn.Module]:
-        entry, device = self._live.entry, self._device()
-        if entry is None or entry[0] is not self._weights or entry[1] != device:
-            entry = self._live.entry = self._weights, device, self._new_networks(self._weights)
-        return entry[2]
+        The forecaster is not changed. Prefer `backtest`, which also refuses cutoffs in the training rows.
 
-    def _plan(self, windows: Windows, leads: np.ndarray, sites: list[Units], warm: bool = False) -> Plan:
-        # A short history can undo what `warm` weights know, so it gets few steps and a low rate.
-        steps = np.clip(windows.lengths.sum() // self._rows_per_step, 1 if warm else 300, 1000)
-        return Plan(
-            steps=self.max_steps or int(steps),
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate / (8 if warm else 1),
-            tuned=getattr(self, "recipe", "tuned") == "tuned",
-            requested=request(leads, windows.horizon, windows.device),
-            bounds=standard_bounds(sites),
-            cuda_options=tuple(self.cuda_options),
+        Parameters
+        ----------
+        y, X : pd.Series and pd.DataFrame or None
+            The series. Each forecast reads only what was known at its cutoff.
+        cutoffs : pd.Index
+            The last observed stamp of each forecast.
+        leads : sequence of int
+        alpha : sequence of float, optional
+            Levels of the quantiles, for a forecaster that gives them.
+
+        Returns
+        -------
+        mean : np.ndarray [cutoff, lead]
+            A row is NaN where a weather forecast that it needs is missing, or a baseline has no power
+            in its window.
+        quantiles : np.ndarray [cutoff, lead, alpha] or None
+        """
+        self.check_is_fitted()
+        snapshot, frame, steps = copy(self), pd.DataFrame(y), np.asarray(leads, np.int64)
+        if not snapshot._holds_one_series() or frame.shape[1] > 1:
+            raise ValueError("predict_rolling takes one series, on a forecaster that was fitted to one.")
+        if not len(steps) or steps.min() < 1 or (steps != leads).any():
+            raise ValueError(f"leads must be positive integers, not {leads!r}.")
+        if alpha is not None and not self.get_tag("capability:pred_int"):
+            raise ValueError(f"{type(self).__name__} gives no quantiles. Leave out alpha.")
+        levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
+        forecasts = snapshot._forecast_in_blocks(frame, X, pd.Index(cutoffs), steps, levels)
+        return forecasts[..., 0], None if alpha is None else forecasts[..., 1:]
+
+    def update_predict(
+        self, y: Any, cv: Any = None, X: Any = None, update_params: bool = True, reset_forecaster: bool = True
+    ) -> Any:
+        """`update` and `predict` for each window of `cv`; without `update_params`, in one batch."""
+        self.check_is_fitted()
+        with (copy(self) if reset_forecaster else self)._next_state() as draft:
+            grid = draft._recent.grid if draft._holds_one_series() else None
+            return moving_cutoff.update_predict(draft, grid, y, cv, X, update_params)
+
+    def _holds_one_series(self) -> bool:
+        return not hasattr(self, "forecasters_") and len(self._recent.index_names) == 1
+
+    def _forecast_in_blocks(
+        self,
+        y: pd.DataFrame,
+        X: pd.DataFrame | None,
+        cutoffs: pd.Index,
+        leads: np.ndarray,
+        alpha: list[float],
+    ) -> np.ndarray:
+        """The mean and the quantiles, as [cutoff, lead, 1 + alpha]."""
+        recent, reach = self._recent, self._reach(leads)
+        check_has_columns(X, recent.roles.columns)
+        rows = recent.grid.rows(cutoffs)
+        forecasts = np.full((len(rows), len(leads), 1 + len(alpha)), np.nan)
+        for block in np.unique(rows // _BLOCK):
+            chosen = np.flatnonzero(rows // _BLOCK == block)
+            first, last = rows[chosen].min() + 1 - self._memory(), rows[chosen].max() + reach
+            panel = recent.span(first, last).merge(y, X)
+            chosen = chosen[panel.has_forecasts(rows[chosen], leads)[:, 0]]
+            if len(chosen):
+                forecast = self._forecast(panel, rows[chosen], leads, with_quantiles=bool(alpha))
+                forecasts[chosen, :, 0] = forecast.mean()[:, 0]
+                if alpha:
+                    forecasts[chosen, :, 1:] = forecast.quantiles(alpha)[:, 0]
+        forecasts[np.isnan(forecasts[..., 0]).any(1)] = np.nan
+        return forecasts
+
+
+def leads_of(fh: ForecastingHorizon, grid: TimeGrid, cutoff: int) -> np.ndarray:
+    """The horizon as steps after the row `cutoff`."""
+    values = fh.to_pandas()
+    if isinstance(values, pd.TimedeltaIndex) and fh.is_relative:
+        values = values + grid.stamp(cutoff)
+    elif fh.is_relative:
+        return values.to_numpy(np.int64)
+    return grid.rows(values) - cutoff
+
+
+def _finite_frame(forecasts: np.ndarray, index: pd.Index, columns: Any) -> pd.DataFrame:
+    """Label one cutoff's forecasts [1, site, lead, ...]."""
+    table = forecasts.reshape(len(index), -1)
+    if (bad := ~np.isfinite(table).all(1)).any():
+        raise FloatingPointError(
+            f"The forecast for {describe_stamp(index[bad][0])} is not finite. "
+            "Look for inputs far outside the range of the training rows."
         )
-
-    def _train(
-        self, windows: Windows, leads: np.ndarray, sites: list[Units], start: list[Weights] | None = None
-    ) -> tuple[list[Weights], ensemble.Report]:
-        """Train new networks, from nothing or from the weights `start`."""
-        self._seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        networks, plan = self._new_networks(start), self._plan(windows, leads, sites, bool(start))
-        report = ensemble.train(networks, windows, plan, self._seed, bool(start), self.verbose)
-        return [weights_of(network) for network in networks], report
-
-    def _keep(self, weights: list[Weights], report: ensemble.Report) -> None:
-        """Store the outcome of fit."""
-        self._weights, self._spread = weights, report.spread
-        checks = np.array([check for member in report.checks for check in member])
-        steps = pd.Index(checks[:, 0].astype(int), name="step")
-        history = pd.DataFrame(checks[:, 1:], steps, Check._fields[1:])
-        self.history_ = history if steps.is_unique else history.groupby("step").mean()
-        self.n_skipped_ = report.n_skipped
-        self.trained_until_ = self._cutoff[0]
-
-    def _fine_tune(self, windows: Windows, leads: np.ndarray, sites: list[Units], n_new: int) -> None:
-        """Learn from the last `n_new` rows, on copies, so that a failure changes nothing."""
-        networks = self._new_networks(self._weights)
-        seed = self._seed + abs(int(self._rows(self._cutoff)[0]))
-        ensemble.fine_tune(networks, windows, self._plan(windows, leads, sites), n_new, seed)
-        self._weights = [weights_of(network) for network in networks]
-        self.trained_until_ = max(self.trained_until_, self._cutoff[0])
+    return pd.DataFrame(table, index, columns)

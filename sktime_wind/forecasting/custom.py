@@ -3,30 +3,31 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
-from ..backend.windows import Decomposition
-from ..checks import check_integer
-from ..networks.custom import CustomNetwork, NetworkShape
-from ..saving import public
-from .modes import trailing_decomposition
+from ..checks import instance_of, integer, optional
+from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
-from .rolling import RollingForecaster
 
 
-class _Perceptron(nn.Module):
-    def __init__(self, shape: NetworkShape, width: int = 32) -> None:
-        super().__init__()
-        self.layer = nn.Linear(shape.window_length * shape.n_variables, width)
+def _check_network(name: str, network: Any) -> None:
+    if isinstance(network, nn.Module) or not callable(network):
+        raise TypeError(
+            f"{name} must be a module class or a function that builds one from a shape, "
+            f"not a {type(network).__name__}: the sizes are known only at fit."
+        )
 
-    def forward(self, past: Tensor, future: Tensor) -> Tensor:
-        return self.layer(past.flatten(1)).relu()
+
+_SETTINGS = {
+    "network": optional(_check_network),
+    "network_params": optional(instance_of(dict)),
+    "n_modes": integer(0, 32),
+}
 
 
-@public()
 @with_shared_docs
-class NetworkForecaster(RollingForecaster):
-    """Your own torch module on the backend, with its scaling, masks, quantiles and training.
+class NetworkForecaster(NeuralForecaster):
+    """Your own torch module, with this package's scaling, masks, quantiles and training.
 
     Parameters
     ----------
@@ -65,6 +66,10 @@ class NetworkForecaster(RollingForecaster):
     12
     """
 
+    _architecture = "custom"
+    _settings = _SETTINGS
+    _default_window = 48
+
     def __init__(
         self,
         network: Callable[..., nn.Module] | None = None,
@@ -83,32 +88,22 @@ class NetworkForecaster(RollingForecaster):
         random_state: int | None = None,
         verbose: bool = True,
     ) -> None:
-        super().__init__(locals())
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        if self.network is not None and (isinstance(self.network, nn.Module) or not callable(self.network)):
-            raise TypeError(
-                "network must be a module class or a function that builds one from a shape, "
-                f"not a {type(self.network).__name__}: the sizes are known only at fit."
-            )
-        if not isinstance(self.network_params, dict | None):
-            raise TypeError(f"network_params must be a dict, not {self.network_params!r}.")
-        check_integer("n_modes", self.n_modes, 0, 32)
-
-    def _decomposition(self) -> Decomposition | None:
-        length = self._shape["window_length"]
-        return (
-            trailing_decomposition(self.n_modes, length, length, self.cuda_options) if self.n_modes else None
-        )
-
-    def _body(self) -> nn.Module:
-        n_variables = self._n_variables * (1 + self.n_modes)
-        shape = NetworkShape(
-            self._shape["window_length"], n_variables, self._shape["horizon"], self._n_weather
-        )
-        self._check_memory(shape.window_length * n_variables, "window_length")
-        return CustomNetwork((self.network or _Perceptron)(shape, **(self.network_params or {})), shape)
+        self.network = network
+        self.network_params = network_params
+        self.n_modes = n_modes
+        self.window_length = window_length
+        self.known_future = known_future
+        self.capacity = capacity
+        self.recipe = recipe
+        self.n_members = n_members
+        self.max_steps = max_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.cuda_options = cuda_options
+        self.random_state = random_state
+        self.verbose = verbose
+        super().__init__()
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

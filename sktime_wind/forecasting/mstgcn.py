@@ -3,17 +3,28 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
-from ..checks import check_choice, check_integer, check_real
-from ..networks.mstgcn import MSTGCN
-from ..saving import public
+from ..checks import BOOLEAN, integer, one_of, real, tuple_of
+from ..model.devices import CPU
 from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
 
+_SETTINGS = {
+    "width": integer(1, 4096),
+    "channels": integer(1, 512),
+    "n_layers": integer(1, 512),
+    "n_heads": integer(1, 512),
+    "graph_depth": integer(1, 512),
+    "patch_length": integer(1, 512),
+    "kernels": tuple_of(integer(1, 1024), fewest=1),
+    "high_band": one_of("difference", "max"),
+    "dropout": real(0, 0.95),
+    "use_decomposition": BOOLEAN,
+    "use_graph": BOOLEAN,
+    "use_temporal": BOOLEAN,
+}
 _PUBLISHED: dict[str, Any] = {
     "window_length": 96,
     "width": 256,
@@ -32,7 +43,6 @@ _PUBLISHED: dict[str, Any] = {
 }
 
 
-@public()
 @with_shared_docs
 class MSTGCNForecaster(PretrainableForecaster):
     """Multi-scale graph convolution on the low band, Bi-TGCN on the high band, fused by attention.
@@ -80,12 +90,9 @@ class MSTGCNForecaster(PretrainableForecaster):
     (12, 3)
     """
 
+    _architecture = "mstgcn"
+    _settings = _SETTINGS
     _default_window = 24
-    _auxiliary_weight = 0.01
-    _architecture = (
-        *("channels", "n_layers", "n_heads", "graph_depth", "patch_length", "kernels", "high_band"),
-        *("use_decomposition", "use_graph", "use_temporal"),
-    )
 
     def __init__(
         self,
@@ -114,48 +121,55 @@ class MSTGCNForecaster(PretrainableForecaster):
         random_state: int | None = None,
         verbose: bool = True,
     ) -> None:
-        super().__init__(locals())
+        self.window_length = window_length
+        self.known_future = known_future
+        self.capacity = capacity
+        self.width = width
+        self.channels = channels
+        self.n_layers = n_layers
+        self.n_heads = n_heads
+        self.graph_depth = graph_depth
+        self.patch_length = patch_length
+        self.kernels = kernels
+        self.high_band = high_band
+        self.dropout = dropout
+        self.use_decomposition = use_decomposition
+        self.use_graph = use_graph
+        self.use_temporal = use_temporal
+        self.recipe = recipe
+        self.n_members = n_members
+        self.max_steps = max_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.cuda_options = cuda_options
+        self.random_state = random_state
+        self.verbose = verbose
+        super().__init__()
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
         """The paper's settings, trained until early stopping; any parameter can be overridden."""
         return cls(**(_PUBLISHED | overrides))
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        check_integer("width", self.width, 1, 4096)
-        for name in ("channels", "n_layers", "n_heads", "graph_depth", "patch_length"):
-            check_integer(name, getattr(self, name), 1, 512)
-        if not isinstance(self.kernels, tuple | list) or not self.kernels:
-            raise TypeError(f"kernels must be a tuple of pooling lengths, not {self.kernels!r}.")
-        for kernel in self.kernels:
-            check_integer("each of kernels", kernel, 1, 1024)
-        check_choice("high_band", self.high_band, ("difference", "max"))
-        check_real("dropout", self.dropout, 0, 0.95)
-        for name in ("use_decomposition", "use_graph", "use_temporal"):
-            check_choice(name, getattr(self, name), (True, False))
-        if not (self.use_graph or self.use_temporal):
-            raise ValueError("use_graph and use_temporal cannot both be False: no branch would be left.")
-
-    def _body(self) -> nn.Module:
-        window_length = self._shape["window_length"]
-        per_row = max(12 * self.channels // self.patch_length, len(self.kernels))
-        self._check_memory(self._n_variables * window_length * per_row, "window_length, channels")
-        settings = {name: getattr(self, name) for name in (*self._architecture, "width", "dropout")}
-        return MSTGCN(window_length=window_length, n_variables=self._n_variables, **settings)
-
     @property
     def graphs_(self) -> dict[int, pd.DataFrame]:
         """The learned graph at each scale, labelled by column."""
-        if not hasattr(self, "_weights"):
+        if not hasattr(self, "_model"):
             raise AttributeError("graphs_ exists once the forecaster is fitted to a single series.")
-        branch: Any = self._networks()[0].get_submodule("body").graph
+        branch: Any = self._model.networks(CPU.device)[0].get_submodule("body").graph
         if branch is None:
             return {}
         with torch.no_grad():
-            graphs: np.ndarray = branch.graphs()[0].cpu().numpy()
-        names = [self._get_varnames()[0], *self._roles["measured"], *self._roles["ahead"]]
+            graphs = branch.graphs()[0].numpy()
+        roles = self._recent.roles
+        names = [*self._get_columns("predict"), *roles.measured, *roles.ahead]
         return {scale: pd.DataFrame(graph, names, names) for scale, graph in enumerate(graphs)}
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not (self.use_graph or self.use_temporal):
+            raise ValueError("use_graph and use_temporal cannot both be False: no branch would be left.")
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

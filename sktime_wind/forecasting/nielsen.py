@@ -1,21 +1,16 @@
 """Nielsen's reference forecast: persistence that decays to the mean."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from scipy import fft
-from sktime.forecasting.base import ForecastingHorizon
 
-from .. import timegrid
-from ..saving import Versioned, public
-from .guarded import GuardedForecaster
+from ..data.panel import Panel
+from ..model.forecast import Bounds, Forecast
+from .base import PanelForecaster
 
 _NEGLIGIBLE_VARIANCE = 1e-9
 
 
-@public()
-class NielsenForecaster(Versioned, GuardedForecaster):
+class NielsenForecaster(PanelForecaster):
     """Nielsen's reference, which a wind power forecast should beat at every lead.
 
     The forecast at lead k is aₖ·P(t) + (1 − aₖ)·mean, where aₖ is the correlation of the training rows
@@ -41,109 +36,38 @@ class NielsenForecaster(Versioned, GuardedForecaster):
     [5.0, 3.0]
     """
 
-    _tags = {
-        "authors": "sktime_wind developers",
-        "maintainers": "sktime_wind developers",
-        "y_inner_mtype": "pd.Series",
-        "requires-fh-in-fit": False,
-        "capability:exogenous": False,
-        "capability:missing_values": True,
-        "capability:insample": False,
-        "capability:update": True,
-    }
+    _tags = {"capability:exogenous": False}
 
     def __init__(self) -> None:
         super().__init__()
 
-    def _fit(self, y: pd.Series, X: Any, fh: Any) -> "NielsenForecaster":
-        self._step = timegrid.infer_step(y.index)
-        self._name, self._index_name = y.name, y.index.name
-        rows, values = self._observations(y, y.index[-1])
-        if len(values) == 0:
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+        if not panel.n_measured[0]:
             raise ValueError("y has no observed value to fit on.")
-        self._recent = np.full(1 - rows[0], np.nan)
-        self._recent[rows - 1] = values
-        self._move_to(y.index[-1])
-        self._estimate()
-        return self
+        self._n_rows = len(panel.rows)
+        self._relearn(panel, self._n_rows)
 
-    def _update(self, y: pd.Series, X: Any = None, update_params: bool = True) -> "NielsenForecaster":
-        end, size = y.index[-1], len(self._recent)
-        rows, values = self._observations(y, end)
-        shift = timegrid.positions(y.index[-1:], self._end, self._step)[0]
-        recent = np.full(size, np.nan)
-        for offsets, source in ((np.arange(1 - size, 1) - shift, self._recent), (rows, values)):
-            kept = (offsets > -size) & (offsets <= 0)
-            recent[offsets[kept] - 1] = source[kept]
-        self._recent = recent
-        self._move_to(end)
-        if update_params and not np.isnan(recent).all():
-            self._estimate()
-        return self
+    def _relearn(self, panel: Panel, n_new: int) -> None:
+        if panel.n_measured[0]:
+            power = panel.power[0]
+            self.mean_ = float(np.nanmean(power))
+            self.correlations_ = _lag_correlations(power - self.mean_)
+            self.trained_until_ = panel.grid.stamp(panel.last_row)
+            self._floor = min(0.0, float(np.nanmin(power)))
 
-    def _predict(self, fh: ForecastingHorizon, X: Any = None) -> pd.Series:
-        leads = self._leads(fh)
-        age = int(np.argmax(~np.isnan(self._recent[::-1])))
-        last = np.nan_to_num(self._recent[-1 - age], nan=self.mean_)
-        index = timegrid.stamps(leads, self._end, self._step).rename(self._index_name)
-        return pd.Series(self._blend(last, age + leads), index, name=self._name)
+    def _memory(self, n_new: int = 0) -> int:
+        return self._n_rows
 
-    def predict_rolling(
-        self, y: pd.Series, X: Any, cutoffs: pd.Index, leads: Any, alpha: Any = None
-    ) -> tuple[np.ndarray, None]:
-        """Forecasts from many cutoffs at once, each reading `y` only up to itself.
-
-        Parameters
-        ----------
-        y : pd.Series
-            The whole series.
-        X : ignored
-        cutoffs : pd.Index
-            The last stamp that each forecast may read.
-        leads : sequence of int
-        alpha : None
-            This forecaster gives no quantiles.
-
-        Returns
-        -------
-        mean : np.ndarray of shape (cutoffs, leads)
-            NaN for a cutoff before the first observed value.
-        quantiles : None
-        """
-        self.check_is_fitted()
-        if alpha is not None:
-            raise ValueError("NielsenForecaster gives no quantiles. Leave out alpha.")
-        rows, values = self._observations(y.sort_index(), self._end)
-        origins = timegrid.positions(cutoffs, self._end, self._step)
-        latest = np.searchsorted(rows, origins, side="right") - 1
-        mean, seen = np.full((len(origins), len(leads)), np.nan), latest >= 0
-        lags = (origins[seen] - rows[latest[seen]])[:, None] + np.asarray(leads)
-        mean[seen] = self._blend(values[latest[seen], None], lags)
-        return mean, None
-
-    def _observations(self, y: pd.Series, origin: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The observed values, and how many steps after `origin` each lies."""
-        timegrid.check_unique(y.index)
-        rows, values = timegrid.positions(y.index, origin, self._step), y.to_numpy(float, na_value=np.nan)
-        if (infinite := np.isinf(values)).any():
-            raise ValueError(f"y is infinite at {y.index[infinite][0]}. Replace it with NaN.")
-        observed = ~np.isnan(values)
-        return rows[observed], values[observed]
-
-    def _move_to(self, end: Any) -> None:
-        self._end = end
-        # sktime needs the cutoff to carry the step, which an index with gaps does not.
-        self._set_cutoff(timegrid.stamps(np.zeros(1), end, self._step).rename(self._index_name))
-
-    def _estimate(self) -> None:
-        self.mean_ = float(np.nanmean(self._recent))
-        self.correlations_ = _lag_correlations(self._recent - self.mean_)
-        self.trained_until_ = self._end
-        self._floor = min(0.0, float(np.nanmin(self._recent)))
-
-    def _blend(self, last: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    def _forecast(
+        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
+    ) -> Forecast:
+        power, times = panel.power[0], cutoffs - panel.first_row
+        latest = np.maximum.accumulate(np.where(np.isnan(power), 0, np.arange(len(power))))[times]
+        last = np.nan_to_num(power[latest, None], nan=self.mean_)
+        lags = (times - latest)[:, None] + leads
         weights = self.correlations_.take(lags, mode="clip") * (lags < len(self.correlations_))
-        return np.maximum(weights * last + (1 - weights) * self.mean_, self._floor)
+        blend = weights * last + (1 - weights) * self.mean_
+        return Forecast(blend[:, None, :, None], Bounds(low=self._floor))
 
 
 def _lag_correlations(centred: np.ndarray) -> np.ndarray:

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from torch import nn
-
-from ..backend.windows import Decomposition
-from ..checks import check_choice, check_integer, check_real
-from ..networks.patches import count_patches
-from ..networks.time_attention import TimeAttentionNetwork
-from ..saving import public
-from .modes import trailing_decomposition
+from ..checks import BOOLEAN, integer, real
 from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
 
+_SETTINGS = {
+    "n_modes": integer(0, 32),
+    "patch_length": integer(1, 512),
+    "cross_variable": BOOLEAN,
+    "separate_modes": BOOLEAN,
+    "width": integer(1, 4096),
+    "n_layers": integer(1, 512),
+    "n_heads": integer(1, 512),
+    "dropout": real(0, 0.95),
+}
 # The paper gives only the design and the modes; the sizes are a small Timer-XL's.
 _PUBLISHED: dict[str, Any] = {
     "window_length": 168,
@@ -32,7 +35,6 @@ _PUBLISHED: dict[str, Any] = {
 }
 
 
-@public()
 @with_shared_docs
 class TimeAttentionForecaster(PretrainableForecaster):
     """A decoder-only transformer over patches of each variable and of its causal VMD modes.
@@ -73,9 +75,9 @@ class TimeAttentionForecaster(PretrainableForecaster):
     24
     """
 
+    _architecture = "time_attention"
+    _settings = _SETTINGS
     _default_window = 64
-    _auxiliary_weight = 0.3
-    _architecture = ("n_modes", "patch_length", "cross_variable", "separate_modes", "n_layers", "n_heads")
 
     def __init__(
         self,
@@ -100,35 +102,32 @@ class TimeAttentionForecaster(PretrainableForecaster):
         random_state: int | None = None,
         verbose: bool = True,
     ) -> None:
-        super().__init__(locals())
+        self.window_length = window_length
+        self.known_future = known_future
+        self.capacity = capacity
+        self.n_modes = n_modes
+        self.patch_length = patch_length
+        self.cross_variable = cross_variable
+        self.separate_modes = separate_modes
+        self.width = width
+        self.n_layers = n_layers
+        self.n_heads = n_heads
+        self.dropout = dropout
+        self.recipe = recipe
+        self.n_members = n_members
+        self.max_steps = max_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.device = device
+        self.cuda_options = cuda_options
+        self.random_state = random_state
+        self.verbose = verbose
+        super().__init__()
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
         """The paper's design, with five modes a variable, but causal; any parameter can be overridden."""
         return cls(**(_PUBLISHED | overrides))
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        check_integer("width", self.width, 1, 4096)
-        check_integer("n_modes", self.n_modes, 0, 32)
-        for name in ("patch_length", "n_layers", "n_heads"):
-            check_integer(name, getattr(self, name), 1, 512)
-        check_real("dropout", self.dropout, 0, 0.95)
-        for name in ("cross_variable", "separate_modes"):
-            check_choice(name, getattr(self, name), (True, False))
-
-    def _decomposition(self) -> Decomposition:
-        sizes = self.n_modes, self.patch_length, self._shape["window_length"]
-        return trailing_decomposition(*sizes, self.cuda_options)
-
-    def _body(self) -> nn.Module:
-        window_length = self._shape["window_length"]
-        n_series = self._n_variables * (1 + self.n_modes * self.separate_modes)
-        n_tokens = n_series * count_patches(window_length, self.patch_length)
-        floats = n_tokens * max(self.n_heads * n_tokens, 3 * self.width)
-        self._check_memory(floats, "window_length, the number of columns")
-        settings = {name: getattr(self, name) for name in (*self._architecture, "width", "dropout")}
-        return TimeAttentionNetwork(window_length=window_length, n_variables=self._n_variables, **settings)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

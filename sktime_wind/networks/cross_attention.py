@@ -1,5 +1,7 @@
 """Multi-head cross-attention between the two bands (Eq. 16 to 19)."""
 
+import math
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -10,7 +12,7 @@ class CrossAttention(nn.Module):
     def __init__(self, width: int, n_heads: int) -> None:
         super().__init__()
         self.n_heads = n_heads
-        inner = n_heads * -(-width // n_heads)  # the paper's 6 heads do not divide its width of 256
+        inner = n_heads * math.ceil(width / n_heads)  # the paper's 6 heads do not divide its width of 256
         self.query = nn.Linear(width, inner, bias=False)
         self.key = nn.Linear(width, inner, bias=False)
         self.value = nn.Linear(width, inner, bias=False)

@@ -17,6 +17,17 @@ class NetworkShape(NamedTuple):
     n_future: int
 
 
+class Perceptron(nn.Module):
+    """The default module: one hidden layer over the whole window."""
+
+    def __init__(self, shape: NetworkShape, width: int = 32) -> None:
+        super().__init__()
+        self.layer = nn.Linear(shape.window_length * shape.n_variables, width)
+
+    def forward(self, past: Tensor, future: Tensor) -> Tensor:
+        return self.layer(past.flatten(1)).relu()
+
+
 class CustomNetwork(nn.Module):
     """Calls `module(past, future)`, having learned from a trial call how many features it returns."""
 

@@ -1,5 +1,7 @@
 """The MST-GCN branch: a pyramid over time, mix-hop propagation per scale, gated fusion (Eq. 11 to 13)."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,7 +25,7 @@ class Pyramid(nn.Module):
         """The number of steps at each scale."""
         lengths = [length]
         for _, stride in _LEVELS:
-            lengths.append(-(-lengths[-1] // stride))
+            lengths.append(math.ceil(lengths[-1] / stride))
         return lengths
 
     def forward(self, x: Tensor) -> list[Tensor]:

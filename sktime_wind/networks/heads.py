@@ -106,9 +106,8 @@ class WindHead(nn.Module):
         per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
-        in_past, in_features = inputs.trust.T[..., None, None]
-        features = self.features(_FEATURE_GAIN * in_features * features)
-        state = in_past * (self.context(context)[:, None] + features)
+        features = self.features(_FEATURE_GAIN * inputs.features_shown * features)
+        state = inputs.past_shown * (self.context(context)[:, None] + features)
         state = torch.addcmul(self.per_lead(per_lead) + shift, state, 1 + gain)
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 

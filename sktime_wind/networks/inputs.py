@@ -1,4 +1,4 @@
-"""What the backend hands to a network."""
+"""What a network is given."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ class Inputs(NamedTuple):
     trends: Tensor  # [batch, span]: trailing means of power over ever longer spans
     level: Tensor  # [batch, 1]: the three-week mean of power
     profile: Tensor  # [batch, lead]: the recent daily cycle at each lead, less that at the cutoff
-    trust: Tensor  # [batch, 2]: 0 where training hides from the head the past, or the network's features
+    past_shown: Tensor  # [batch, 1, 1]: 0 where training hides the past from the head
+    features_shown: Tensor  # [batch, 1, 1]: 0 where it hides the network's features
     weather: Tensor  # [batch, horizon, site, variable]: forecasts, 0 where not available
     available: Tensor  # [batch, horizon, site]: 1 where there is a forecast to read
     clock: Tensor  # [batch, lead, 4]: the time of day, as two harmonics

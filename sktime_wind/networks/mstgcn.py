@@ -49,7 +49,7 @@ class MSTGCN(nn.Module):
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Power's fused token [batch, width], and the graphs' sparsity loss."""
-        x = inputs.past.permute(2, 0, 1).contiguous()  # [variable, batch, time]
+        x = inputs.past.movedim(-1, 0).contiguous()  # [variable, batch, time]
         low, high = (x, x) if self.decomposition is None else self.decomposition(x)
         low, high = to_patches(low, self.patch_length), to_patches(high, self.patch_length)
         if self.graph is not None:

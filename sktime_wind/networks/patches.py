@@ -1,12 +1,14 @@
 """Windows cut into patches."""
 
+import math
+
 import torch
 from torch import Tensor
 
 
 def count_patches(length: int, patch_length: int) -> int:
     """How many patches cover `length` steps."""
-    return -(-length // patch_length)
+    return math.ceil(length / patch_length)
 
 
 def to_patches(x: Tensor, patch_length: int) -> Tensor:

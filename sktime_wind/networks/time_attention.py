@@ -1,5 +1,7 @@
 """A decoder-only transformer over patches of every variable, with TimeAttention."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -31,7 +33,7 @@ class TimeAttention(nn.Module):
     ) -> None:
         super().__init__()
         self.n_heads = n_heads
-        inner = n_heads * -(-width // n_heads)
+        inner = n_heads * math.ceil(width / n_heads)
         self.project = nn.Linear(width, 3 * inner)
         self.output = nn.Linear(inner, width)
         self.scalars = nn.Parameter(torch.zeros(2, n_heads, 1, 1))
@@ -44,7 +46,10 @@ class TimeAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """x is [batch, token, width], with tokens ordered by variable and then by time."""
-        projected = self.project(x).unflatten(-1, (3, self.n_heads, -1)).permute(2, 0, 3, 1, 4)
+        projected = self.project(x).unflatten(-1, (3, self.n_heads, -1))
+        projected = torch.einsum(
+            "btqhc->qbhtc", projected
+        )  # [query, key or value; batch, head, token, channel]
         (query, key), value = rotate(projected[:2], self.times), projected[2]
         bias = torch.where(self.same_variable, *self.scalars) * query.shape[-1] ** -0.5
         mask = bias.masked_fill(~self.visible, -torch.inf)
@@ -101,7 +106,7 @@ class TimeAttentionNetwork(nn.Module):
         """The tokens of the raw variables, [batch, variable, patch, width]."""
         raw = to_patches(past.mT, self.patch_length)
         # [batch, variable, part, patch, step], where part 0 is raw and the others are modes
-        parts = torch.cat([raw.unsqueeze(2), modes.permute(0, 2, 3, 1, 4)], 2)
+        parts = torch.cat([raw.unsqueeze(2), modes.movedim(1, 3)], 2)
         if not self.separate_modes:
             parts = parts.transpose(2, 3).flatten(3).unsqueeze(2)
         tokens = self.blocks(self.embed(parts).flatten(1, 3))

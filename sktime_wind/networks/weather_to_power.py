@@ -33,16 +33,17 @@ class WeatherToPower(nn.Module):
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The mean and quantiles [batch, lead, site, 1 + level], and no auxiliary loss."""
-        x = torch.cat([inputs.weather, inputs.available[..., None]], -1).permute(2, 0, 1, 3)
-        shape, x = x.shape[:-1], x.flatten(1, 2)  # [site, batch × lead, variable]
+        weather = torch.cat([inputs.weather, inputs.available[..., None]], -1)
+        batch_and_lead = weather.shape[:2]
+        x = weather.movedim(2, 0).flatten(1, 2)  # [site, batch × lead, variable]
         x = self.encode(functional.gelu(self.embed(x) + x @ self.site_embed)) * x[..., -1:]
         groups = x.unflatten(-1, (self.n_groups, -1))
         x = x + torch.einsum("gst,tngc->sngc", self.neighbours, groups).flatten(2)
-        x = x.unflatten(1, shape[1:]) + self.clock(inputs.clock)
+        x = x.unflatten(1, batch_and_lead) + self.clock(inputs.clock)
         for layer in self.layers:
             x = layer(x)
         x = x.flatten(1, 2)
         outputs = self.output(functional.gelu(self.hidden(x) + x @ self.site_hidden))
         mean = outputs[..., :1]
         outputs = torch.cat([mean, mean + outputs[..., 1:] + self.normal_quantiles], -1)
-        return outputs.unflatten(1, shape[1:]).permute(1, 2, 0, 3), x.new_zeros(())
+        return outputs.unflatten(1, batch_and_lead).movedim(0, 2), x.new_zeros(())

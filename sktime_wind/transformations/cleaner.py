@@ -6,19 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sktime.transformations.base import BaseTransformer
 
 from ..checks import check_choice, check_integer, check_real
-from ..quantities import quantity
-from ..run_columns import parse_run_column
-from ..saving import Versioned, public
-from ..timegrid import check_unique
+from ..data.panel import Panel
+from ..data.quantities import quantity
+from ..data.roles import Roles
+from ..data.run_columns import parse_run_column
 from . import cleaning_rules as rules
-from .frames import check_named, is_auto, rows_to_learn_from, training_rows
+from .base import RememberingTransformer
+from .inputs import check_named, is_auto, rows_to_learn_from, training_rows
 
 
-@public()
-class ScadaCleaner(Versioned, BaseTransformer):
+class ScadaCleaner(RememberingTransformer):
     """Turn readings that cannot be right into NaN, and say which and why.
 
     It removes sentinels, impossible values, stuck sensors and power far off the power curve; calm spells,
@@ -73,15 +72,11 @@ class ScadaCleaner(Versioned, BaseTransformer):
     """
 
     _tags = {
-        "authors": "sktime_wind developers",
-        "maintainers": "sktime_wind developers",
         "y_inner_mtype": "pd.DataFrame",
-        "fit_is_empty": False,
-        "transform-returns-same-time-index": True,
         "skip-inverse-transform": True,
-        "capability:missing_values": True,
         "capability:categorical_in_X": False,
     }
+    _spare_rows = 200
 
     def __init__(
         self,
@@ -104,20 +99,29 @@ class ScadaCleaner(Versioned, BaseTransformer):
         self.fill_limit = fill_limit
         super().__init__()
 
+    @property
+    def is_causal(self) -> bool:
+        """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
+        return self.fill != "linear"
+
+    def sources(self, column: Hashable) -> list[Hashable]:
+        """The column itself, and any wind speed that it is judged by."""
+        judges = [self.limits_[column].get("anemometer"), self.speed_ if column in self._powers else None]
+        return [column, *(name for name in judges if name is not None)]
+
     def report(self, X: pd.DataFrame | pd.Series, y: pd.DataFrame | pd.Series | None = None) -> pd.DataFrame:
         """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
         self.check_is_fitted()
-        if self._is_vectorized:
+        if hasattr(self, "transformers_"):
             reports = {
                 key: cleaner.report(X.loc[key], None if y is None else y.loc[key])
                 for key, cleaner in self.transformers_.iloc[:, 0].items()
             }
             return pd.concat(reports, names=X.index.names[:-1])
-        X, y = self._check_X_y(X=X, y=y)[:2]
-        names = self._names(X)
-        readings = self._after_history(self._readings(X, y))
-        verdicts = self._verdicts(readings)
-        codes = np.column_stack([verdicts[name][len(readings) - len(X) :] for name in names])
+        X, y = pd.DataFrame(X), None if y is None else pd.DataFrame(y)
+        readings = self._after_history(self._read(X, y))
+        verdicts, times = self._verdicts(readings), readings.grid.rows(X.index) - readings.first_row
+        codes = np.column_stack([verdicts[name][times] for name in self._names(X)])
         rows, columns = np.nonzero(codes != rules.KEPT)
         removed = {
             "column": X.columns[columns],
@@ -125,10 +129,6 @@ class ScadaCleaner(Versioned, BaseTransformer):
             "reason": np.array(rules.REASONS)[codes[rows, columns]],
         }
         return pd.DataFrame(removed, X.index[rows])
-
-    def update(self, X: Any, y: Any = None, update_params: bool = True) -> Self:
-        """Remember the newest rows, so that stuck runs and fills go on across calls. The limits stay."""
-        return super().update(X, y, update_params=True)
 
     def transform(self, X: Any, y: Any = None) -> Any:
         """Clean X. Columns of `fit` may be absent, as measured ones are when a pipeline predicts."""
@@ -138,42 +138,48 @@ class ScadaCleaner(Versioned, BaseTransformer):
         self._check_parameters(X.columns)
         X = rows_to_learn_from(X, y)
         self.columns_ = list(X.columns)
-        self._step = float(np.median(np.diff(_times(X.index)))) if len(X) > 1 else 1.0
         speeds = self._speed_candidates(X, y)
-        self._inputs = self.columns_ + [name for name in speeds if name not in X.columns]
-        readings = self._readings(X, y)
-        self.limits_ = {name: self._learn_limits(name, readings) for name in self._inputs}
+        inputs = (*X.columns, *(name for name in speeds if name not in X.columns))
+        self._recent = Panel.blank(X.index, Roles(measured=inputs, has_power=False))
+        readings = self._read(X, y)
+        self.limits_ = {
+            name: self._learn_limits(name, values) for name, values in _by_column(readings).items()
+        }
         self._check_roles()
         self.speed_, self.power_curve_ = None, None
         self._learn_curve(readings, speeds)
         verdicts = self._verdicts(readings)
         counts = [np.bincount(verdicts[name] + 1, minlength=len(rules.REASONS) + 1)[1:] for name in X]
         self.report_ = pd.DataFrame(counts, X.columns, list(rules.REASONS))
-        self._history = readings.iloc[:0]
-        self._remember(readings)
+        self._recent, self._observed_until = (
+            readings.tail(self._reach() + self._spare_rows),
+            readings.last_row,
+        )
         return self
 
     def _update(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> Self:
         if X is not None and len(observed := training_rows(X, y)):
-            self._remember(self._readings(observed, y))
+            readings = self._read(observed, y)
+            self._remember(readings)
+            self._observed_until = readings.last_row
         return self
 
     def _transform(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> pd.DataFrame:
-        readings = self._after_history(self._readings(X, y))
-        times, cleaned = readings.index.to_numpy(), self._cleaned(readings)
-        longest, end = (self.fill_limit + 0.5) * self._step, self._history.index[-1]
+        readings = self._after_history(self._read(X, y))
+        cleaned, times = self._cleaned(readings), readings.grid.rows(X.index) - readings.first_row
         result = np.empty(X.shape, order="F")
         for number, name in enumerate(self._names(X)):
             values, limits = cleaned[name], self.limits_[name]
             if limits["fillable"] and self.fill == "forward":
-                values = rules.fill_forward(values, times, longest)
+                values = rules.fill_forward(values, self.fill_limit)
             elif limits["fillable"] and self.fill == "linear":
-                values = rules.fill_linearly(values, times, longest + self._step, end, limits["kind"])
-            result[:, number] = values[len(values) - len(X) :]
+                end = self._observed_until - readings.first_row
+                values = rules.fill_linearly(values, self.fill_limit, end, limits["kind"])
+            result[:, number] = values[times]
         return pd.DataFrame(result, X.index, X.columns, copy=False)
 
-    def _learn_limits(self, name: Hashable, readings: pd.DataFrame) -> dict[str, Any]:
-        what, values = quantity(name), readings[name].to_numpy()
+    def _learn_limits(self, name: Hashable, values: np.ndarray) -> dict[str, Any]:
+        what = quantity(name)
         kind = "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
         real = values[np.isfinite(values) & ~np.isin(values, rules.USUAL_SENTINELS)]
         possible = (self.ranges or {}).get(name, rules.physical_range(kind, real, self.capacity))
@@ -192,12 +198,14 @@ class ScadaCleaner(Versioned, BaseTransformer):
         }
         # A nacelle holds its heading for hours, and a forecast is no sensor.
         if self.stuck_after is not None and kind != "yaw" and not what.is_forecast:
-            lengths = rules.run_lengths(values, self._follows(readings))
+            lengths = rules.run_lengths(values)
             moving = rules.is_moving(values, limits["moving"]) & np.isin(values, real)
             limits["stuck_after"] = rules.stuck_limit(lengths[moving], self.stuck_after)
             if kind == "direction":
                 beside = what._replace(kind="speed")
-                limits["anemometer"] = next((c for c in self._inputs if quantity(c) == beside), None)
+                limits["anemometer"] = next(
+                    (c for c in self._recent.roles.columns if quantity(c) == beside), None
+                )
         return limits
 
     def _speed_candidates(self, X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
@@ -209,7 +217,7 @@ class ScadaCleaner(Versioned, BaseTransformer):
         check_named("speed", named, [*X.columns, *(() if y is None else y.columns)])
         return named
 
-    def _learn_curve(self, readings: pd.DataFrame, speeds: list[Hashable]) -> None:
+    def _learn_curve(self, readings: Panel, speeds: list[Hashable]) -> None:
         if speeds and len(self._powers) == 1:
             cleaned = self._cleaned(readings)
             power = cleaned[self._powers[0]]
@@ -224,14 +232,14 @@ class ScadaCleaner(Versioned, BaseTransformer):
                 "training rows with both, in m/s. Give those, or set speed=None."
             )
 
-    def _verdicts(self, readings: pd.DataFrame) -> dict[Hashable, np.ndarray]:
-        follows, columns = self._follows(readings), _arrays(readings)
+    def _verdicts(self, readings: Panel) -> dict[Hashable, np.ndarray]:
+        columns = _by_column(readings)
         verdicts = {}
         for name, limits in self.limits_.items():
             # A vane rests when there is no wind.
             beside = limits.get("anemometer")
             calm = beside is not None and rules.within(columns[beside], (0, rules.CALM_SPEED))
-            verdicts[name] = rules.verdicts(columns[name], follows, calm, limits)
+            verdicts[name] = rules.verdicts(columns[name], calm, limits)
         if self.power_curve_ is not None:
             power = self._powers[0]
             trusted = (verdicts[power] == rules.KEPT) & (verdicts[self.speed_] == rules.KEPT)
@@ -239,9 +247,9 @@ class ScadaCleaner(Versioned, BaseTransformer):
             verdicts[power][trusted & off] = rules.POWER_CURVE
         return verdicts
 
-    def _cleaned(self, readings: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+    def _cleaned(self, readings: Panel) -> dict[Hashable, np.ndarray]:
         verdicts = self._verdicts(readings)
-        return {c: np.where(verdicts[c] == rules.KEPT, v, np.nan) for c, v in _arrays(readings).items()}
+        return {c: np.where(verdicts[c] == rules.KEPT, v, np.nan) for c, v in _by_column(readings).items()}
 
     def _names(self, X: pd.DataFrame) -> list[Hashable]:
         """The name that each column had at `fit`. A Series often loses its name on the way."""
@@ -251,28 +259,20 @@ class ScadaCleaner(Versioned, BaseTransformer):
             raise ValueError(f"X has the column {new[0]!r}, which fit did not see. Rename it, or drop it.")
         return list(X.columns)
 
-    def _readings(self, X: pd.DataFrame, y: pd.DataFrame | None) -> pd.DataFrame:
-        """X, and any speed that y lends it, on integer times. Absent columns are NaN."""
-        check_unique(X.index)
-        readings = X.set_axis(self._names(X), axis=1)
-        if y is not None and (lent := [c for c in self._inputs[len(self.columns_) :] if c in y.columns]):
-            readings = readings.join(y[lent])
-        return readings.reindex(columns=self._inputs).astype(float).set_axis(_times(X.index))
+    def _read(self, X: pd.DataFrame, y: pd.DataFrame | None) -> Panel:
+        """X, and any speed that y lends it. Absent columns are NaN."""
+        names, roles = self._names(X), self._recent.roles
+        panel = Panel.blank(X.index, roles, self._recent.grid).merge(
+            None, X.set_axis(names, axis=1), names, allow_infinite=True
+        )
+        lent = (
+            [] if y is None else [name for name in roles.columns[len(self.columns_) :] if name in y.columns]
+        )
+        return panel.merge(None, y, lent, allow_infinite=True) if lent else panel
 
-    def _after_history(self, readings: pd.DataFrame) -> pd.DataFrame:
-        return pd.concat([self._before(readings), readings])
-
-    def _before(self, readings: pd.DataFrame) -> pd.DataFrame:
-        return self._history[self._history.index < readings.index.min()]
-
-    def _remember(self, readings: pd.DataFrame) -> None:
-        """Keep the rows before `readings`, which a pipeline transforms next, and their own last ones."""
+    def _reach(self) -> int:
         runs = [limits["stuck_after"] for limits in self.limits_.values()]
-        needed = int(max(filter(np.isfinite, runs), default=0)) + self.fill_limit + 1
-        self._history = pd.concat([self._before(readings).iloc[-needed:], readings.iloc[-needed:]])
-
-    def _follows(self, readings: pd.DataFrame) -> np.ndarray:
-        return np.append(False, np.diff(readings.index) < 1.5 * self._step)[: len(readings)]
+        return int(max(filter(np.isfinite, runs), default=0)) + self.fill_limit + 1
 
     def _check_roles(self) -> None:
         powers = [name for name in self.columns_ if self.limits_[name]["kind"] == "power"]
@@ -310,14 +310,8 @@ class ScadaCleaner(Versioned, BaseTransformer):
         return [{}, {"sentinels": (-1,), "stuck_after": 3, "whisker": 1.5, "speed": None}]
 
 
-def _times(index: pd.Index) -> np.ndarray:
-    if isinstance(index, pd.DatetimeIndex):
-        return index.as_unit("ns").asi8
-    return index.asi8 if isinstance(index, pd.PeriodIndex | pd.TimedeltaIndex) else index.to_numpy(np.int64)
-
-
-def _arrays(frame: pd.DataFrame) -> dict[Hashable, np.ndarray]:
-    return dict(zip(frame.columns, frame.to_numpy().T, strict=True))
+def _by_column(readings: Panel) -> dict[Hashable, np.ndarray]:
+    return dict(zip(readings.roles.columns, np.ascontiguousarray(readings.values[0].T), strict=True))
 
 
 def _numbers(values: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..quantities import ANGLES, is_kelvin, pascals_per_unit, turn
+from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, turn
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
 KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))
@@ -57,10 +57,10 @@ def moving_range(kind: str | None, values: np.ndarray) -> tuple[float, float, fl
     return low + 0.02 * (high - low), high - 0.1 * (high - low), 0.02 * max(high, -low)
 
 
-def run_lengths(values: np.ndarray, follows: np.ndarray) -> np.ndarray:
-    """How many equal readings in a row end at each row; `follows` is False after an absent stamp."""
+def run_lengths(values: np.ndarray) -> np.ndarray:
+    """How many equal readings in a row end at each row."""
     rows = np.arange(len(values))
-    repeats = follows & (values == np.roll(values, 1))
+    repeats = (values == np.roll(values, 1)) & (rows > 0)
     return rows - np.maximum.accumulate(np.where(repeats, 0, rows)) + 1
 
 
@@ -93,12 +93,12 @@ def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndar
     return (values > limits[0]) & (values < limits[1]) & (np.abs(values) > limits[2])
 
 
-def verdicts(values: np.ndarray, follows: np.ndarray, calm: Any, limits: dict[str, Any]) -> np.ndarray:
+def verdicts(values: np.ndarray, calm: Any, limits: dict[str, Any]) -> np.ndarray:
     """For each reading, KEPT or the first rule that rejects it. Nothing is stuck where it is `calm`."""
     verdict = np.full(len(values), KEPT, np.int8)
     verdict[~within(values, limits["box_plot"])] = BOX_PLOT
     if np.isfinite(limits["stuck_after"]):
-        frozen = run_lengths(values, follows) >= limits["stuck_after"]
+        frozen = run_lengths(values) >= limits["stuck_after"]
         verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(calm)] = STUCK
     verdict[~within(values, limits["range"])] = RANGE
     verdict[np.isin(values, limits["sentinels"])] = SENTINEL
@@ -138,21 +138,20 @@ def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray) -> np.n
     return (speed > 0) & ((power < low) | (power > high))
 
 
-def fill_forward(values: np.ndarray, times: np.ndarray, longest: float) -> np.ndarray:
-    """Carry each reading on for at most the time `longest`."""
+def fill_forward(values: np.ndarray, limit: int) -> np.ndarray:
+    """Carry each reading on for at most `limit` rows."""
     before = _last_reading(values)
-    return np.where(times - times[before] <= longest, values[before], np.nan)
+    return np.where(np.arange(len(values)) - before <= limit, values[before], np.nan)
 
 
-def fill_linearly(
-    values: np.ndarray, times: np.ndarray, longest: float, end: int, kind: str | None
-) -> np.ndarray:
-    """Bridge readings at most `longest` apart, but never from the time `end` or before to after it."""
+def fill_linearly(values: np.ndarray, limit: int, end: int, kind: str | None) -> np.ndarray:
+    """Bridge gaps of at most `limit` rows, but never from the row `end` or before to after it."""
+    rows = np.arange(len(values))
     before, after = _last_reading(values), len(values) - 1 - _last_reading(values[::-1])[::-1]
-    span = times[after] - times[before]
-    bridged = np.isnan(values) & (span <= longest) & ~((times <= end) & (times[after] > end))
+    span = after - before
+    bridged = np.isnan(values) & (span <= limit + 1) & ~((rows <= end) & (after > end))
     change = turn(values[before], values[after]) if kind in ANGLES else values[after] - values[before]
-    line = values[before] + change * (times - times[before]) / np.maximum(span, 1)
+    line = values[before] + change * (rows - before) / np.maximum(span, 1)
     return np.where(bridged, line % 360 if kind in ANGLES else line, values)
 
 

@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sktime.transformations.base import BaseTransformer
 
 from ..checks import check_choice, check_real, name_list
-from ..quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
-from ..run_columns import parse_run_column, run_column
-from ..saving import Versioned, public
-from .frames import ANY_FRAME, check_named, check_not_renamed, is_auto, numbers, rows_to_learn_from
+from ..data.frames import to_numbers
+from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
+from ..data.run_columns import parse_run_column, run_column
+from .base import WindTransformer
+from .inputs import ANY_FRAME, check_named, check_not_renamed, is_auto, rows_to_learn_from
 
 # A formula's name, its input columns and its constants.
-Recipe = tuple[str, tuple[Hashable, ...], tuple[float, ...]]
+Feature = tuple[str, tuple[Hashable, ...], tuple[float, ...]]
 
 _DRY_AIR = 287.05
 # The ratio of two near-zero speeds is noise.
@@ -34,8 +34,7 @@ _FORMULAS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-@public()
-class WindFeatures(Versioned, BaseTransformer):
+class WindFeatures(WindTransformer):
     """Add speed and direction from u and v, directions as sine and cosine, shear and air density.
 
     Each new value depends on its own row alone. "auto" finds the inputs by name, and combines only columns
@@ -74,13 +73,8 @@ class WindFeatures(Versioned, BaseTransformer):
     """
 
     _tags = {
-        "authors": "sktime_wind developers",
-        "maintainers": "sktime_wind developers",
         "X_inner_mtype": ANY_FRAME,
         "y_inner_mtype": ANY_FRAME,
-        "fit_is_empty": False,
-        "transform-returns-same-time-index": True,
-        "capability:missing_values": True,
     }
 
     def __init__(
@@ -98,6 +92,12 @@ class WindFeatures(Versioned, BaseTransformer):
         self.drop_directions = drop_directions
         super().__init__()
 
+    def sources(self, column: Hashable) -> list[Hashable]:
+        """The columns of the input that a column of the output is made from."""
+        if column not in self.recipes_:
+            return [column]
+        return [source for name in self.recipes_[column][1] for source in self.sources(name)]
+
     def _fit(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> Self:
         check_choice("drop_directions", self.drop_directions, (False, True))
         X = rows_to_learn_from(X, y)
@@ -107,7 +107,7 @@ class WindFeatures(Versioned, BaseTransformer):
         for column in X.columns:
             variable, lead = parse_run_column(column) or (column, None)
             columns[variable][lead] = column
-        self.recipes_: dict[Hashable, Recipe] = {}
+        self.recipes_: dict[Hashable, Feature] = {}
         for name, formula, variables, constants in self._features(columns):
             leads = [lead for lead in columns[variables[0]] if all(lead in columns[v] for v in variables)]
             for lead in leads:
@@ -123,7 +123,8 @@ class WindFeatures(Versioned, BaseTransformer):
             return None
         used = {column for _, inputs, _ in self.recipes_.values() for column in inputs}
         check_not_renamed(X.columns, [name for name in self.columns_ if name in used], self.columns_)
-        known = {name: numbers(X, name) for name in X.columns if name in used}
+        present = [name for name in X.columns if name in used]
+        known = dict(zip(present, to_numbers(X, present).T, strict=True))
         for name, (formula, inputs, constants) in self.recipes_.items():
             if name not in X.columns and all(column in known for column in inputs):
                 known[name] = _FORMULAS[formula](*(known[column] for column in inputs), *constants)
@@ -211,7 +212,7 @@ def _pairs(
 
 def _density_units(X: pd.DataFrame, pressure: Hashable, temperature: Hashable) -> tuple[float, float, float]:
     """Pascals per unit of pressure; kelvins per degree, and at zero degrees."""
-    pressures, degrees = (pd.Series(numbers(X, name)) for name in (pressure, temperature))
+    pressures, degrees = map(pd.Series, to_numbers(X, [pressure, temperature]).T)
     pascals = pascals_per_unit(pressures[pressures > 0].median())
     if np.isnan(pascals) and pressures.notna().any():
         raise ValueError(

@@ -8,13 +8,11 @@ import torch
 
 from ..checks import check_choice, check_integer
 from ..networks.decomposition import pool
-from ..saving import public
 from .decomposer import Decomposer
 
 MAX_KERNEL = 100_000
 
 
-@public()
 class MSFDecomposer(Decomposer):
     """Split each column into a low and a high band by pooling at several scales, without looking ahead.
 

@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sktime.transformations.base import BaseTransformer
 
 from ..checks import check_choice, check_integer, check_real, name_list
-from ..quantities import quantity
-from ..run_columns import parse_run_column
-from ..saving import Versioned, public
-from ..timegrid import infer_step, positions
-from .frames import ANY_FRAME, check_named, check_not_renamed, is_auto, numbers, rows_to_learn_from
+from ..data.panel import Panel
+from ..data.quantities import quantity
+from ..data.roles import Roles
+from ..data.run_columns import parse_run_column
+from .base import WindTransformer
+from .inputs import ANY_FRAME, check_named, check_not_renamed, is_auto, rows_to_learn_from
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 
@@ -24,8 +24,7 @@ _MOST_SHIFTED_ROWS = 2_000
 _SHIFTS = np.linspace(0.1, 0.9, 19)
 
 
-@public()
-class CorrelationSelector(Versioned, BaseTransformer):
+class CorrelationSelector(WindTransformer):
     """Keep the columns of X that go with y in the training rows, by Pearson's correlation or by MIC.
 
     With neither `threshold` nor `n_features`, a column stays if it goes better with y than with each of
@@ -63,14 +62,9 @@ class CorrelationSelector(Versioned, BaseTransformer):
     """
 
     _tags = {
-        "authors": "sktime_wind developers",
-        "maintainers": "sktime_wind developers",
         "X_inner_mtype": ANY_FRAME,
         "y_inner_mtype": ANY_FRAME,
         "requires_y": True,
-        "fit_is_empty": False,
-        "transform-returns-same-time-index": True,
-        "capability:missing_values": True,
         "capability:categorical_in_X": False,
         "capability:categorical_in_y": False,
     }
@@ -104,8 +98,10 @@ class CorrelationSelector(Versioned, BaseTransformer):
 
         measure = _MEASURES[self.method]
         scores, pairs = {}, {}
+        roles = Roles(measured=tuple(X.columns))
+        panels = [Panel.from_frames(y.iloc[:, [target]], X, roles) for target in range(y.shape[1])]
         for variable, columns in variables.items():
-            each = [(measure(*pair), pair) for pair in _pairs(X[columns], y)]
+            each = [(measure(*pair), pair) for pair in (_pair(panel, columns) for panel in panels)]
             scores[variable], pairs[variable] = max(each, key=lambda scored: abs(scored[0]))
         ranked = sorted((name for name in variables if name not in kept), key=lambda name: -abs(scores[name]))
         if self.threshold is not None:
@@ -143,30 +139,16 @@ class CorrelationSelector(Versioned, BaseTransformer):
         return [{}, {"method": "mic", "n_features": 1}]
 
 
-def _pairs(leads: pd.DataFrame, y: pd.DataFrame) -> list[tuple[np.ndarray, np.ndarray]]:
-    """A variable beside each column of y at the time it is about, without the rows where either is NaN."""
-    filled = leads.count()
-    lead_of = {name: (parse_run_column(name) or (name, 0))[1] for name in leads.columns}
-    column = min(filled.index[filled >= filled.max() / 2], key=lead_of.__getitem__)
-    values = numbers(leads, column)
-    if lead_of[column]:
-        stamps = y.index.get_level_values(-1).unique().sort_values()
-        origin, step = stamps[0], infer_step(stamps)
-        y = y.set_axis(_on_grid(y.index, origin, step, 0))
-        y = y.reindex(_on_grid(leads.index, origin, step, lead_of[column]))
-    else:
-        y = y.reindex(leads.index)
-    pairs = []
-    for name in y.columns:
-        target = numbers(y, name)
-        complete = ~(np.isnan(values) | np.isnan(target))
-        pairs.append((values[complete], target[complete]))
-    return pairs
-
-
-def _on_grid(index: pd.Index, origin: Any, step: Any, lead: int) -> pd.MultiIndex:
-    *series, stamps = (index.get_level_values(level) for level in range(index.nlevels))
-    return pd.MultiIndex.from_arrays([*series, positions(stamps, origin, step) + lead])
+def _pair(panel: Panel, columns: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """A variable beside power at the time that it is about, without the rows where either is NaN."""
+    values = panel.select(columns)
+    filled = np.count_nonzero(~np.isnan(values), axis=(0, 1))
+    leads = [(parse_run_column(name) or (name, 0))[1] for name in columns]
+    lead, place = min((leads[place], place) for place in np.flatnonzero(filled >= filled.max() / 2))
+    power = panel.power[:, lead:]
+    variable = values[:, : power.shape[1], place]
+    complete = ~(np.isnan(variable) | np.isnan(power))
+    return variable[complete], power[complete]
 
 
 def _beats_shifts(measure: Measure, x: np.ndarray, y: np.ndarray) -> bool:

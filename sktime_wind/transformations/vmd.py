@@ -8,11 +8,9 @@ from ..checks import check_integer
 from ..kernels.trailing_vmd import MAX_WINDOW, trailing_modes
 from ..kernels.vmd import vmd
 from ..kernels.vmd_solver import check_settings
-from ..saving import public
 from .decomposer import Decomposer
 
 
-@public()
 class VMDDecomposer(Decomposer):
     """Split each column into variational modes, without looking ahead.
 

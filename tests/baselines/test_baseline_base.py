@@ -10,7 +10,7 @@ from sktime.utils.estimator_checks import check_estimator
 
 from sktime_wind import make_wind_farm
 from sktime_wind.baselines import PersistenceBaseline, RidgeBaseline
-from sktime_wind.baselines.windows import Windows
+from sktime_wind.baselines.windows import TrailingWindows
 
 nan = np.nan
 
@@ -26,19 +26,23 @@ def model(farm):
     return RidgeBaseline(window_length=12).fit(y[:300], X=X[:300], fh=[1, 2, 3])
 
 
+def windows_of(values, length):
+    return TrailingWindows(values, length, np.empty((len(values), 0)), np.empty((len(values), 1, 0)))
+
+
 def test_passes_sktimes_checks():
     check_estimator(RidgeBaseline(window_length=3), raise_exceptions=True, verbose=False)
 
 
 def test_gaps_are_filled_from_inside_the_window_alone():
     values = np.array([[9, 9], [nan, nan], [2, nan], [nan, nan], [7, 7]])
-    assert Windows(values, 3).past(np.array([3])).tolist() == [[[2, 0], [2, 0], [2, 0]]]
+    assert windows_of(values, 3).past(np.array([3])).tolist() == [[[2, 0], [2, 0], [2, 0]]]
 
 
 def test_a_gap_is_never_a_target():
-    windows = Windows(np.array([[1], [2], [nan], [4]]), 1)
+    windows = windows_of(np.array([[1], [2], [nan], [4]]), 1)
     np.testing.assert_array_equal(windows.targets(np.array(0), np.arange(1, 5)), [2, nan, 4, nan])
-    assert windows.training_ends(1).tolist() == [0]
+    assert windows.training_ends().tolist() == [0]
 
 
 @pytest.mark.parametrize(
@@ -57,6 +61,12 @@ def test_an_absent_stamp_is_a_missing_value_on_any_index(farm, index):
     ]
     pd.testing.assert_series_equal(*forecasts)
     assert forecasts[0].index[0] == index[-1] + (index[-1] - index[-2])
+
+
+def test_the_clock_is_the_networks_whatever_the_zone(farm):
+    y = farm[0].set_axis(pd.date_range("2024-03-20", periods=400, freq="h", tz="UTC"))
+    in_utc, local = (RidgeBaseline().fit(each, fh=3).predict() for each in (y, y.tz_convert("Europe/Berlin")))
+    np.testing.assert_allclose(in_utc, local)
 
 
 def test_an_absolute_horizon_gives_the_same_forecast(model, farm):

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.tsa.arima.model import ARIMA
+from tiny_models import as_runs
 
+from sktime_wind import backtest
 from sktime_wind.baselines import make_baseline
 
 NEURALFORECAST = "mlp lstm gru tcn transformer informer autoformer fedformer itransformer".split()  # noqa: SIM905
@@ -32,6 +34,25 @@ def test_learns_from_a_past_measurement(upwind, name, settings):
     model = make_baseline(name, window_length=3, **settings).fit(y[:600], X=X[:600], fh=[1, 2])
     mean, _ = model.predict_rolling(y, X, y.index[600:698], [1, 2])
     assert np.mean((mean - np.column_stack([y[601:699], y[602:700]])) ** 2) < 0.4 * y.var()
+
+
+@pytest.mark.parametrize("as_run", [False, True], ids=["column", "runs"])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("ridge", {}),
+        ("arima", {"order": (1, 0, 0)}),
+        ("random_forest", {"n_estimators": 20, "min_samples_leaf": 5}),
+        ("boosted_trees", {"n_estimators": 150, "learning_rate": 0.2, "min_samples_leaf": 5}),
+        ("mlp", {"max_steps": 150}),
+        ("itransformer", {"max_steps": 150, "learning_rate": 0.02}),
+    ],
+)
+def test_learns_a_power_curve_from_a_weather_forecast(name, settings, as_run):
+    speed = pd.Series(np.random.default_rng(0).uniform(1, 15, 700), name="nwp")
+    y, X = speed.clip(3, 12) ** 3, as_runs(speed, [2, 3]) if as_run else speed.to_frame()
+    model = make_baseline(name, window_length=3, known_future=["nwp"], **settings)
+    assert backtest(model, y, X, fh=[2, 3]).scores()["r2"].item() > 0.75
 
 
 @pytest.mark.parametrize("name", NEURALFORECAST)

@@ -109,6 +109,19 @@ def test_nothing_after_the_cutoff_changes_a_forecast(name):
 
 
 @every_baseline
+def test_a_forecast_column_is_read_ahead_alike_in_a_batch_and_in_service(name):
+    y, X = farm()
+    model = make_baseline(name, window_length=12, known_future=["temperature"], **TINY.get(name, NEURAL))
+    model.fit(y.iloc[:SPLIT], X=X, fh=LEADS)
+    served = model.predict(X=X)
+    np.testing.assert_allclose(model.predict_rolling(y, X, model.cutoff, LEADS)[0][0], served, rtol=1e-4)
+    assert served.equals(model.predict(X=X.assign(mast_speed=0.0)))
+    if name != "persistence":
+        with pytest.raises(ValueError, match="'temperature' has no value"):
+            model.predict(X=X.iloc[: SPLIT + 1])
+
+
+@every_baseline
 def test_fit_is_seeded_and_quiet_and_survives_pickling(name, tmp_path, monkeypatch, capfd, caplog):
     expected = fitted(name).predict()
     monkeypatch.chdir(tmp_path)

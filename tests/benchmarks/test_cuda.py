@@ -2,14 +2,13 @@
 
 import pytest
 import torch
+from tiny_models import training_job
 from torch.utils.data import DataLoader
 
 from sktime_wind import MSTGCNForecaster, make_wind_farm
-from sktime_wind.backend import ensemble
-from sktime_wind.backend.quantiles import forecast_loss
-from sktime_wind.backend.sampling import split_rows
-from sktime_wind.backend.training import Trainer
 from sktime_wind.networks.inputs import Inputs
+from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.training.trainer import Trainer
 
 STEPS = 200
 DEVICES = [
@@ -20,28 +19,26 @@ DEVICES = [
 
 
 def make_trainer(monkeypatch, device, options):
-    jobs, train, (y, X) = [], ensemble.train, make_wind_farm(20_000)
-    monkeypatch.setattr(ensemble, "train", lambda *job: jobs.append(job) or train(*job))
-    MSTGCNForecaster.as_published(max_steps=1, device=device, cuda_options=options).fit(y, X=X, fh=12)
-    (network,), windows, plan = jobs[0][:3]
-    return Trainer(network.train(), windows, plan, 0, lambda: None), split_rows(windows, 0).training
+    model = MSTGCNForecaster.as_published(max_steps=1, device=device, cuda_options=options)
+    network, task, rows = training_job(monkeypatch, model, *make_wind_farm(20_000), fh=12)
+    return Trainer(network, task, 0, lambda: None), rows
 
 
 def eager_steps(trainer, rows):
-    windows, plan = trainer.windows, trainer.plan
-    inputs = windows.inputs(rows.origins, windows.steps, plan.requested)
+    windows, recipe = trainer.task.windows, trainer.recipe
+    inputs = windows.inputs(rows.origins, windows.steps, trainer.task.requested)
     truth = windows.truth(rows.origins, windows.steps, inputs.available, rows.targets)
     samples = list(zip(inputs.past.cpu(), truth.cpu(), strict=True))
-    rest = Inputs(*(x[: plan.batch_size] for x in inputs[:-1]), inputs.leads)
-    optimiser = torch.optim.Adam(trainer.model.parameters(), plan.learning_rate)
+    rest = Inputs(*(x[: recipe.batch_size] for x in inputs[:-1]), inputs.leads)
+    optimiser = torch.optim.Adam(trainer.network.parameters(), recipe.learning_rate)
     while True:
-        for past, target in DataLoader(samples, plan.batch_size, shuffle=True, drop_last=True):
-            outputs, auxiliary = trainer.model(rest._replace(past=past.to(windows.device)))
-            loss = forecast_loss(outputs, target.to(windows.device), trainer.levels, trainer.floor)
+        for past, target in DataLoader(samples, recipe.batch_size, shuffle=True, drop_last=True):
+            outputs, auxiliary = trainer.network(rest._replace(past=past.to(windows.device)))
+            loss = trainer.loss(outputs, target.to(windows.device))
             optimiser.zero_grad()
             (loss + auxiliary).backward()
             optimiser.step()
-            trainer.total += loss.item()
+            trainer.total_loss += loss.item()
             yield
 
 
@@ -54,11 +51,13 @@ def test_training_steps(benchmark, monkeypatch, device, options):
     if options is None:
         step = eager_steps(trainer, rows).__next__
     else:
-        step = trainer.make_step(rows, trainer.make_optimiser(4 * STEPS, trainer.plan.learning_rate))
+        step = trainer.make_step(
+            rows, FlatAdamW(trainer.network, trainer.recipe, 4 * STEPS, trainer.recipe.learning_rate)
+        )
 
     def run():
         for _ in range(STEPS):
             step()
-        return trainer.total.item()  # waits for the device
+        return trainer.total_loss.item()  # waits for the device
 
     assert benchmark.pedantic(run, rounds=3, warmup_rounds=1) > 0

@@ -11,12 +11,21 @@ import numpy as np
 import pytest
 from neuralforecast import NeuralForecast, models
 from neuralforecast.losses.pytorch import MSE
+from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetForecaster
 from sktime.forecasting.model_evaluation import evaluate
 from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import ExpandingWindowSplitter, SingleWindowSplitter, SlidingWindowSplitter
 
-from sktime_wind import MSTGCNForecaster, TimeAttentionForecaster, backtest
+from sktime_wind import (
+    CorrelationSelector,
+    MSTGCNForecaster,
+    ScadaCleaner,
+    TimeAttentionForecaster,
+    WindFeatures,
+    backtest,
+    make_wind_farm,
+)
 from sktime_wind.datasets import load_stategrid
 
 SPLIT, HORIZON, WINDOW = 16_000, 12, 96
@@ -144,6 +153,22 @@ def test_update_predict(benchmark, fitted, farm, n_cutoffs):
     assert (
         benchmark.pedantic(fitted("MSTGCN").model.update_predict, arguments, rounds=5).shape[1] == n_cutoffs
     )
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True], ids=["bare", "cleaning pipeline"])
+@pytest.mark.parametrize("n_rows", [1200, 70_000])
+def test_pipeline_backtest(benchmark, n_rows, in_pipeline):
+    """The pipeline of docs/cleaning.md, on a simulated farm."""
+    benchmark.group = f"backtest of the last fifth of {n_rows:,} rows"
+    y, X = make_wind_farm(n_rows)
+    model = MSTGCNForecaster(known_future=("nwp_speed", "nwp_direction"), max_steps=20, random_state=0)
+    if in_pipeline:
+        model.set_params(known_future=("nwp_speed", "nwp_direction_sin", "nwp_direction_cos"))
+        weather = ForecastingPipeline([ScadaCleaner(), WindFeatures(), CorrelationSelector(), model])
+        model = TransformedTargetForecaster([ScadaCleaner(capacity=99.0), weather])
+    model.fit(y[: n_rows * 4 // 5], X[: n_rows * 4 // 5], fh=4)
+    result = benchmark.pedantic(backtest, (model, y, X), {"fit": False}, rounds=5, warmup_rounds=1)
+    assert len(result.forecasts) == n_rows // 5 - 3
 
 
 def test_evaluate(benchmark, farm):

@@ -1,4 +1,7 @@
-"""Faults that users of forecasting libraries report, for every neural forecaster."""
+"""Faults that users of forecasting libraries report.
+
+What the shared adapter alone decides is tested on one forecaster, and the rest on each.
+"""
 
 import pickle
 import random
@@ -26,7 +29,7 @@ from tiny_models import (
 from torch import nn
 
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, WeatherToPowerForecaster
-from sktime_wind.backend.optimiser import FlatAdamW
+from sktime_wind.training.optimiser import FlatAdamW
 
 each_forecaster = pytest.mark.parametrize("cls", NEURAL)
 each_windowed = pytest.mark.parametrize("cls", WINDOWED)
@@ -62,9 +65,8 @@ def test_fine_tuning_costs_steps_in_proportion_to_the_new_rows(cls, monkeypatch)
     assert 0 < len(steps) <= 2
 
 
-@each_windowed
-def test_overlapping_updates_and_a_cutoff_that_moves_back_keep_the_history_right(cls):
-    model, y, X = fitted(cls)
+def test_overlapping_updates_and_a_cutoff_that_moves_back_keep_the_history_right():
+    model, y, X = fitted(NetworkForecaster)
     expected = deepcopy(model).update(y[150:170], X=X, update_params=False).predict(X=X)
     for rows in (slice(140, 160), slice(155, 180), slice(165, 170)):
         model.update(y[rows], X=X[rows], update_params=False)
@@ -72,13 +74,12 @@ def test_overlapping_updates_and_a_cutoff_that_moves_back_keep_the_history_right
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
-@each_forecaster
-def test_an_absent_stamp_is_the_same_as_nan_on_an_index_without_freq(cls, zone):
-    y, X = (part.tz_localize(zone) for part in farm(cls=cls))
+def test_an_absent_stamp_is_the_same_as_nan_on_an_index_without_freq(zone):
+    y, X = (part.tz_localize(zone) for part in farm())
     kept = ~np.isin(np.arange(200), [1, 70, 71, 148, 150])
     forecasts = []
     for power, columns in ((y[kept], X[kept]), (y.where(kept), X.where(pd.Series(kept, X.index), axis=0))):
-        model = weather_driven(cls).fit(power[: y.index[149]], X=columns, fh=LEADS)
+        model = weather_driven(NetworkForecaster).fit(power[: y.index[149]], X=columns, fh=LEADS)
         last = power[power.index == y.index[151]]
         forecasts.append(model.update(last.set_axis(list(last.index)), X=columns).predict(X=columns))
     assert list(forecasts[0].index) == list(y.index[152:156])
@@ -86,17 +87,16 @@ def test_an_absent_stamp_is_the_same_as_nan_on_an_index_without_freq(cls, zone):
 
 
 @pytest.mark.parametrize("change", ["2024-03-31", "2024-10-27"])
-@each_forecaster
-def test_a_horizon_runs_across_a_clock_change(cls, change):
+def test_a_horizon_runs_across_a_clock_change(change):
     start = pd.Timestamp(change, tz="Europe/Berlin") - pd.Timedelta(hours=149)
     index = pd.DatetimeIndex(list(pd.date_range(start, periods=200, freq="h")))
-    y, X = (part.set_axis(index) for part in farm(cls=cls))
-    model = weather_driven(cls).fit(y[:150], X=X, fh=LEADS)
+    y, X = (part.set_axis(index) for part in farm())
+    model = weather_driven(NetworkForecaster).fit(y[:150], X=X, fh=LEADS)
     forecast = model.predict(X=X)
     assert forecast.index.equals(index[150:154])
     for absolute in (index[150:154], ForecastingHorizon(index[150:154], is_relative=False), None):
         assert forecast.equals(model.predict(absolute, X))
-    in_utc = weather_driven(cls).fit(y[:150].tz_convert("UTC"), X=X, fh=LEADS)
+    in_utc = weather_driven(NetworkForecaster).fit(y[:150].tz_convert("UTC"), X=X, fh=LEADS)
     assert_close(forecast, in_utc.predict(X=X))
 
 
@@ -112,9 +112,8 @@ def test_a_long_outage_before_the_cutoff_still_gives_a_forecast(cls, length):
         assert forecast.between(y.min(), 99).all()
 
 
-@each_windowed
-def test_a_sensor_may_die_after_training_but_not_before(cls):
-    model, y, X = fitted(cls)
+def test_a_sensor_may_die_after_training_but_not_before():
+    model, y, X = fitted(NetworkForecaster)
     dead = X.assign(mast_speed=np.nan)
     assert model.update(y[150:190], X=dead).predict(X=dead).notna().all()
     with pytest.raises(ValueError, match="'mast_speed' of X has no usable value"):
@@ -131,9 +130,8 @@ def test_a_sentinel_in_a_column_that_barely_varied_does_not_wreck_the_forecast(c
     assert model.update(y[150:160], X=X).predict(X=X).max() < 200
 
 
-@each_forecaster
-def test_a_renamed_or_absent_column_is_named_and_an_extra_one_ignored(cls):
-    model, y, X = fitted(cls)
+def test_a_renamed_or_absent_column_is_named_and_an_extra_one_ignored():
+    model, y, X = fitted(NetworkForecaster)
     renamed, extra = X.rename(columns={"nwp_speed": "speed"}), X.assign(aaa=1.0)
     for call in (model.predict, lambda X: model.update(y[150:160], X=X)):
         for wrong in (renamed, None):
@@ -151,9 +149,8 @@ def test_update_refuses_more_series_than_fit_had(cls):
             model.update(*wrong)
 
 
-@each_forecaster
-def test_infinities_and_repeated_stamps_are_named(cls):
-    y, X = farm(cls=cls)
+def test_infinities_and_repeated_stamps_are_named():
+    y, X = farm()
     stamp, twice = y.index[40], np.r_[:41, 40:200]
     for data, message in [
         ((y.mask(y.index == stamp, np.inf), X), f"y is infinite at {stamp}"),
@@ -162,7 +159,7 @@ def test_infinities_and_repeated_stamps_are_named(cls):
         ((y, X.iloc[twice]), f"{stamp} occurs more than once"),
     ]:
         with pytest.raises(ValueError, match=message):
-            weather_driven(cls).fit(*data, fh=LEADS)
+            weather_driven(NetworkForecaster).fit(*data, fh=LEADS)
 
 
 @each_forecaster
@@ -174,9 +171,8 @@ def test_one_row_too_few_gives_the_rows_needed_and_the_rows_given(cls):
         weather_driven(cls).fit(y[: needed - 1], X=X, fh=LEADS)
 
 
-@each_forecaster
-def test_weather_that_stops_short_of_the_horizon_is_named_with_its_stamp(cls):
-    model, y, X = fitted(cls)
+def test_weather_that_stops_short_of_the_horizon_is_named_with_its_stamp():
+    model, y, X = fitted(NetworkForecaster)
     with pytest.raises(ValueError, match=f"'nwp_speed' has no value for {y.index[153]}"):
         model.predict(X=X[:153])
     assert model.predict([1, 2, 3], X=X[:153]).notna().all()
@@ -229,9 +225,8 @@ UPDATES = {
 
 
 @pytest.mark.parametrize("call", UPDATES)
-@each_forecaster
-def test_a_failed_update_changes_nothing(cls, call):
-    model, y, X = fitted(cls)
+def test_a_failed_update_changes_nothing(call):
+    model, y, X = fitted(NetworkForecaster)
     before = model.predict(X=X)
     with pytest.raises(ValueError, match="infinite"):
         UPDATES[call](model, y[150:180].mask(y.index[150:180] == y.index[160], np.inf).rename("other"), X)
@@ -347,9 +342,8 @@ def test_a_network_that_returns_nan_gives_an_error_and_not_a_forecast():
 
 
 @pytest.mark.parametrize("absolute", [False, True])
-@pytest.mark.parametrize("cls", NEURAL)
-def test_the_users_own_warning_filter_stays_in_front(cls, absolute):
-    model, y, X = fitted(cls)
+def test_the_users_own_warning_filter_stays_in_front(absolute):
+    model, y, X = fitted(NetworkForecaster)
     warnings.simplefilter("ignore", FutureWarning)
     before = list(warnings.filters)
     model.fit(y[:150], X=X[:150], fh=LEADS).update(y[150:160], X=X)

@@ -106,16 +106,14 @@ def test_constant_power_and_a_constant_column_give_a_finite_forecast(cls, level)
     assert np.isfinite(mean_and_quantiles(model, X)).all()
 
 
-@pytest.mark.parametrize("cls", NEURAL)
-def test_an_interval_is_a_pair_of_quantiles(cls):
-    model, _, X = fitted(cls)
+def test_an_interval_is_a_pair_of_quantiles():
+    model, _, X = fitted(NetworkForecaster)
     assert_close(model.predict_interval(X=X, coverage=0.8), model.predict_quantiles(X=X, alpha=[0.1, 0.9]))
 
 
-@pytest.mark.parametrize("cls", NEURAL)
-def test_the_order_of_columns_does_not_matter(cls):
+def test_the_order_of_columns_does_not_matter():
     y, X = make_wind_farm(200, freq="1h")
-    one, other = (weather_driven(cls).fit(y[:150], X=x, fh=LEADS) for x in (X, X.iloc[:, ::-1]))
+    one, other = (weather_driven(NetworkForecaster).fit(y[:150], X=x, fh=LEADS) for x in (X, X.iloc[:, ::-1]))
     assert one.predict(X=X.iloc[:, ::-1]).equals(other.predict(X=X))
 
 
@@ -128,9 +126,8 @@ def test_300_rows_fit_at_the_default_sizes(cls, fh):
     assert forecast.notna().all()
 
 
-@pytest.mark.parametrize("cls", WINDOWED)
-def test_a_lead_past_the_horizon_gets_the_remedy(cls):
-    model = tiny(cls).fit(farm()[0])
+def test_a_lead_past_the_horizon_gets_the_remedy():
+    model = tiny(NetworkForecaster).fit(farm()[0])
     assert_close(model.predict([model.horizon_]), model.predict(model.horizon_)[-1:])
     with pytest.raises(ValueError, match=f"leads up to {model.horizon_}. Pass the longest horizon"):
         model.predict([model.horizon_ + 1])
@@ -163,14 +160,13 @@ def test_training_sees_power_as_a_share_of_capacity_and_nothing_of_an_outage(cls
     assert_close(*(model.predict(X=X.assign(available=99.0)) for model in (derated, whole)))
 
 
-@pytest.mark.parametrize("cls", WINDOWED)
-def test_each_site_of_a_panel_gets_the_forecaster_that_it_would_get_alone(cls):
+def test_each_site_of_a_panel_gets_the_forecaster_that_it_would_get_alone():
     y, X = fleet(("b", "a"))
-    model = weather_driven(cls).fit(first_rows(y, 130), X=first_rows(X, 130), fh=LEADS)
+    model = weather_driven(NetworkForecaster).fit(first_rows(y, 130), X=first_rows(X, 130), fh=LEADS)
     new = [last_rows(first_rows(frame, 140), 10) for frame in (y, X)]
     forecast = model.update(*new).predict(X=last_rows(X, 10))
     for site in "ab":
-        alone = weather_driven(cls).fit(y.loc[site][:130], X=X.loc[site], fh=LEADS)
+        alone = weather_driven(NetworkForecaster).fit(y.loc[site][:130], X=X.loc[site], fh=LEADS)
         expected = alone.update(y.loc[site][130:140], X=X.loc[site]).predict(X=X.loc[site])
         assert forecast.loc[site].index.equals(expected.index)
         assert_close(forecast.loc[site], expected)
@@ -201,11 +197,10 @@ def test_updating_a_copy_of_a_fleet_leaves_the_original():
     assert model.predict().equals(before)
 
 
-@pytest.mark.parametrize("cls", WINDOWED)
-def test_a_panel_built_by_set_index_may_have_missing_stamps(cls):
+def test_a_panel_built_by_set_index_may_have_missing_stamps():
     y, _ = fleet(("a", "b"))
     y = y.reset_index().drop([5, 200]).set_index(["site", "time"])
-    forecast = tiny(cls).fit(first_rows(y, 148), fh=LEADS).update(last_rows(y, 1)).predict()
+    forecast = tiny(NetworkForecaster).fit(first_rows(y, 148), fh=LEADS).update(last_rows(y, 1)).predict()
     assert list(forecast.loc["b"].index) == list(farm(154)[0].index[150:])
 
 

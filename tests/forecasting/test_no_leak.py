@@ -11,7 +11,7 @@ from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import CutoffSplitter, ExpandingWindowSplitter
 from sktime.transformations.exponent import ExponentTransformer
-from tiny_models import ALPHA, LEADS, NEURAL, WINDOWED, as_runs, differs, farm, fitted, hourly, tiny
+from tiny_models import ALPHA, LEADS, NEURAL, PAPERS, WINDOWED, as_runs, differs, farm, fitted, hourly, tiny
 
 from sktime_wind import NetworkForecaster, backtest
 
@@ -72,14 +72,24 @@ ROUTES = {
 }
 
 
+# A route reaches the networks only through the shared adapter, so each route and each network is tried once.
+each_route_and_network = pytest.mark.parametrize(
+    ("cls", "route"),
+    [
+        *((NetworkForecaster, route) for route in ROUTES),
+        *((cls, "backtest") for cls in PAPERS),
+        *((cls, "evaluate-update") for cls in PAPERS),
+    ],
+)
+
+
 def share_of_persistence(forecasts, y, cutoffs, leads):
     values = y.to_numpy()
     actuals = values[np.array(cutoffs)[:, None] + leads]
     return np.mean((forecasts - actuals) ** 2) / np.mean((values[cutoffs, None] - actuals) ** 2)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("cls", WINDOWED)
+@each_route_and_network
 def test_changing_what_follows_a_cutoff_changes_no_forecast_from_it(cls, route):
     (y, X), cutoffs = farm(115), range(100, 111, 10)
     later = X.index > X.index[100]
@@ -105,8 +115,7 @@ def learner(cls, **params):
     return tiny(cls, max_steps=30, batch_size=32, learning_rate=0.03, **params)
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("cls", WINDOWED)
+@each_route_and_network
 def test_a_copy_of_y_in_x_earns_no_skill_on_a_random_walk(cls, route):
     n_cutoffs, leads = (2 if route == "evaluate-refit" else 4), list(range(1, 25))
     (y, X), cutoffs = walk_with_a_copy(401 + 24 * n_cutoffs), range(400, 400 + 24 * n_cutoffs, 24)

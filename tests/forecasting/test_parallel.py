@@ -13,7 +13,7 @@ from sktime.split import SingleWindowSplitter
 from tiny_models import LEADS, NEURAL, farm, first_rows, fitted, fleet, last_rows, weather_driven
 
 from sktime_wind import MSTGCNForecaster, TimeAttentionForecaster, WeatherToPowerForecaster, compare
-from sktime_wind.backend.optimiser import FlatAdamW
+from sktime_wind.training.optimiser import FlatAdamW
 
 
 @pytest.fixture(scope="module", params=["threading", "loky", "dask"])

@@ -10,7 +10,6 @@ from sktime.split import ExpandingWindowSplitter, SlidingWindowSplitter
 from tiny_models import (
     ALPHA,
     LEADS,
-    NEURAL,
     WINDOWED,
     as_runs,
     assert_close,
@@ -20,9 +19,9 @@ from tiny_models import (
     weather_driven,
 )
 
-from sktime_wind import MSTGCNForecaster, NetworkForecaster, backtest
-from sktime_wind.backend import windows
-from sktime_wind.forecasting import rolling
+from sktime_wind import MSTGCNForecaster, NetworkForecaster, WeatherToPowerForecaster, backtest
+from sktime_wind.forecasting import base
+from sktime_wind.model import windows
 
 N_TRAIN = 700
 
@@ -61,7 +60,7 @@ def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, ca
     model = tiny(cls, **params, **({"n_modes": 1} if cls is NetworkForecaster else {}))
     result = backtest(model, y, X, LEADS, start=farm(900)[0].index[N_TRAIN], step=40, alpha=ALPHA)
     looped, forecasts = result.forecaster, result.forecasts.dropna()
-    assert len(looped._recent) < N_TRAIN
+    assert len(looped._recent.rows) < N_TRAIN
     assert (len(forecasts), result.n_skipped) == (5 - n_skipped, n_skipped)
     _, quantiles = looped.predict_rolling(y, X, forecasts.index, LEADS, ALPHA)
     for number, cutoff in enumerate(forecasts.index):
@@ -81,7 +80,8 @@ def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, ca
     ids=["expanding", "one lead", "rows between the windows"],
 )
 @pytest.mark.parametrize(
-    ("cls", "as_frame"), [*((cls, False) for cls in WINDOWED), (NetworkForecaster, True)]
+    ("cls", "as_frame"),
+    [(WeatherToPowerForecaster, False), (NetworkForecaster, False), (NetworkForecaster, True)],
 )
 def test_update_predict_equals_sktimes_loop(cls, as_frame, cv, monkeypatch):
     y, X = farm()
@@ -90,7 +90,7 @@ def test_update_predict_equals_sktimes_loop(cls, as_frame, cv, monkeypatch):
     looped = deepcopy(batched)
     y = y[:190]
     forecasts = batched.update_predict(y[150:], cv, X, update_params=False, reset_forecaster=False)
-    monkeypatch.setattr(cls, "_predict_moving_cutoff", BaseForecaster._predict_moving_cutoff)
+    monkeypatch.setattr(cls, "update_predict", BaseForecaster.update_predict)
     expected = looped.update_predict(y[150:], cv, X, update_params=False)
     assert type(forecasts) is type(expected)
     assert all(one.equals(other) for one, other in zip(forecasts.axes, expected.axes, strict=True))
@@ -101,9 +101,8 @@ def test_update_predict_equals_sktimes_loop(cls, as_frame, cv, monkeypatch):
 
 
 @pytest.mark.parametrize("update_params", [False, True])
-@pytest.mark.parametrize("cls", NEURAL)
-def test_update_predict_takes_missing_stamps_and_leaves_the_forecaster(cls, update_params):
-    model, y, X = fitted(cls)
+def test_update_predict_takes_missing_stamps_and_leaves_the_forecaster(update_params):
+    model, y, X = fitted(NetworkForecaster)
     before, later = model.predict(X=X), y[150:170].drop(y.index[[151, 158]])
     cv = ExpandingWindowSplitter(LEADS, initial_window=3, step_length=10)
     table = model.update_predict(later, cv, X=X, update_params=update_params)
@@ -112,9 +111,8 @@ def test_update_predict_takes_missing_stamps_and_leaves_the_forecaster(cls, upda
     assert_close(table.iloc[:, 0].dropna(), model.update(later[:3], X, update_params).predict(X=X))
 
 
-@pytest.mark.parametrize("cls", NEURAL)
-def test_update_predict_labels_a_forecast_from_an_empty_window_truly(cls):
-    model, y, X = fitted(cls)
+def test_update_predict_labels_a_forecast_from_an_empty_window_truly():
+    model, y, X = fitted(NetworkForecaster)
     cv = SlidingWindowSplitter(LEADS, window_length=5, step_length=10, start_with_window=False)
     first = model.update_predict(y[160:180], cv, X=X, update_params=False).iloc[:, 0].dropna()
     assert first.equals(model.predict(X=X))
@@ -130,7 +128,7 @@ def test_update_predict_names_a_cutoff_whose_weather_is_missing():
 def test_neither_the_order_of_cutoffs_nor_the_chunking_matters(cls, monkeypatch):
     model, y, X = fitted(cls)
     whole, _ = model.predict_rolling(y, X, y.index[150:190], LEADS)
-    monkeypatch.setattr(rolling, "_BLOCK", 16)
+    monkeypatch.setattr(base, "_BLOCK", 16)
     monkeypatch.setattr(windows, "MODE_BUDGET", 1000)
     assert_close(model.predict_rolling(y, X, y.index[150:190][::-1], LEADS)[0][::-1], whole)
 

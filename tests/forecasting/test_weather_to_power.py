@@ -21,6 +21,7 @@ from tiny_models import (
 )
 
 from sktime_wind import WeatherToPowerForecaster, backtest
+from sktime_wind.evaluation.replay import Replay
 
 WEATHER = WeatherToPowerForecaster
 TIMES = farm(200)[0].index
@@ -147,8 +148,9 @@ def test_a_panel_of_runs_is_read_at_the_cutoff(panel):
         model.update(new, X=first_rows(runs, 159), update_params=False).predict(LEADS)
 
 
-def test_backtest_equals_the_loop():
+def test_backtest_equals_the_loop(monkeypatch):
     model, y, X = fitted(WEATHER)
+    monkeypatch.delattr(Replay, "loop")  # so the backtest is a batch
     forecasts = backtest(model, y, X, LEADS, step=20, fit=False).forecasts
     assert len(forecasts) == 3
     for cutoff, forecast in forecasts.iterrows():

@@ -14,6 +14,7 @@ from sktime_wind.baselines import make_baseline
 FOLDER = Path(__file__).parent
 N_TRAINING, N_SEEN = 120, 130
 LEADS = [1, 2, 3, 4]
+OUTPUT_SUFFIXES = (".before.txt", ".txt")  # of the outputs before and after an update
 
 
 def farm():

@@ -1,25 +1,32 @@
-"""Save each case that the current format has no model of yet, with its outputs.
+"""Save each case in the current format, as a model file and as a pickle, with its outputs.
 
-    cd tests && python -m saved_models.record
+    cd tests && python -m saved_models.record [FOLDER]
 
-A file that exists is never written again.
+The folder must be new: the files of a released format are never written again.
 """
 
 import pickle
+import sys
+from pathlib import Path
 
 import numpy as np
-from saved_models.cases import FOLDER, cases, fit, outputs
+from saved_models.cases import FOLDER, OUTPUT_SUFFIXES, cases, fit, outputs
 
-from sktime_wind.saving import FORMAT
+from sktime_wind import save_model
+from sktime_wind.saving import FORMAT, Versioned
+
+# A pickle holds the same state as a model file, so the repository keeps only a few.
+KEPT_PICKLES = ("panel_ridge", "pretrained", "zoned_cleaner")
 
 if __name__ == "__main__":
-    folder = FOLDER / f"format_{FORMAT}"
-    folder.mkdir(exist_ok=True)
+    is_kept = len(sys.argv) == 1
+    folder = FOLDER / f"format_{FORMAT}" if is_kept else Path(sys.argv[1])
+    folder.mkdir(parents=True)
     for name, case in cases().items():
-        saved = folder / f"{name}.pkl"
-        if not saved.exists():
-            saved.write_bytes(pickle.dumps(fit(case)))
-        results = outputs(pickle.loads(saved.read_bytes()), *case.data())
-        for suffix, result in zip((".before.txt", ".txt"), results, strict=True):
-            if not saved.with_suffix(suffix).exists():
-                np.savetxt(saved.with_suffix(suffix), result, "%.6f")
+        estimator = fit(case)
+        save_model(estimator, folder / f"{name}.model")
+        # The pickle of one of sktime's pipelines holds its own pandas objects.
+        if isinstance(estimator, Versioned) and (name in KEPT_PICKLES or not is_kept):
+            (folder / f"{name}.pkl").write_bytes(pickle.dumps(estimator))
+        for suffix, result in zip(OUTPUT_SUFFIXES, outputs(estimator, *case.data()), strict=True):
+            np.savetxt(folder / f"{name}{suffix}", result, "%.6f")

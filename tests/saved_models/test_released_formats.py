@@ -1,23 +1,42 @@
 """Models saved in every released format still open, and give the output that was recorded then."""
 
-import pickle
-
-import numpy as np
 import pytest
-from saved_models.cases import FOLDER, cases, outputs
+from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
+from saved_models.verify import reopen, saved_in, verify
+from tiny_models import assert_close
 
+from sktime_wind import load_model, save_model
 from sktime_wind.saving import FORMAT
+
+SAVED = [path for folder in sorted(FOLDER.glob("format_*")) for path in saved_in(folder)]
+each_saved = pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")
+
+
+@each_saved
+def test_a_saved_model_gives_its_recorded_output(path):
+    verify(path, reopen(path))
+
+
+@each_saved
+def test_it_still_does_once_saved_in_todays_format(path, tmp_path):
+    save_model(reopen(path), tmp_path / "model")
+    verify(path, load_model(tmp_path / "model"))
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FOLDER.glob("format_*/*.pkl")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+    "name", ["pretrained", "panel", "panel_weather_to_power", "runs", "nielsen", "ridge"]
 )
-def test_a_saved_model_gives_its_recorded_output(path):
-    results = outputs(pickle.loads(path.read_bytes()), *cases()[path.stem].data())
-    for suffix, result in zip((".before.txt", ".txt"), results, strict=True):
-        recorded = np.loadtxt(path.with_suffix(suffix), ndmin=2)
-        np.testing.assert_allclose(result, recorded, rtol=1e-4, atol=2e-3)
+def test_a_migrated_model_can_learn_from_an_update_and_be_fitted_again(name):
+    model, (y, X) = reopen(FOLDER / "format_1" / f"{name}.pkl"), cases()[name].data()
+    assert model.update(rows(y, 0, 130), X).predict(X=X).notna().all(axis=None)
+    assert model.fit(rows(y, 0, N_TRAINING), X, LEADS).predict(X=X).notna().all(axis=None)
+
+
+def test_migrated_pretrained_weights_are_the_start_of_the_next_fit():
+    model, (y, X) = reopen(FOLDER / "format_1" / "pretrained.pkl"), cases()["pretrained"].data()
+    refitted = model.clone().fit(y[:N_TRAINING], X, LEADS)
+    assert_close(refitted.predict(X=X), model.predict(X=X))
 
 
 def test_the_current_format_has_a_model_of_each_case():
-    assert {path.stem for path in FOLDER.glob(f"format_{FORMAT}/*.pkl")} == set(cases())
+    assert {path.stem for path in FOLDER.glob(f"format_{FORMAT}/*.model")} == set(cases())

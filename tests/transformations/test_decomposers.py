@@ -7,7 +7,6 @@ from sktime.forecasting.naive import NaiveForecaster
 from sktime.utils import check_estimator
 
 from sktime_wind import MSFDecomposer, VMDDecomposer, vmd
-from sktime_wind.transformations import decomposer as decomposer_module
 
 
 @pytest.fixture(
@@ -94,7 +93,7 @@ def test_an_absent_stamp_is_the_same_as_a_nan(decomposer, frame, gappy):
 
 @pytest.mark.parametrize("size", [1, 7, 40])
 def test_chunks_give_the_same_rows_as_the_whole(decomposer, gappy, size, monkeypatch):
-    monkeypatch.setattr(decomposer_module, "_SPARE_ROWS", 0)
+    monkeypatch.setattr(type(decomposer), "_spare_rows", 0)
     whole = decomposer.fit_transform(gappy)
     chunks = [decomposer.fit_transform(gappy.iloc[:8])]
     for start in range(8, len(gappy), size):
@@ -120,7 +119,7 @@ def test_a_pipeline_hands_its_forecaster_the_rows_of_the_whole_series(decomposer
 
 
 def test_history_does_not_grow_over_updates(decomposer, frame, monkeypatch):
-    monkeypatch.setattr(decomposer_module, "_SPARE_ROWS", 4)
+    monkeypatch.setattr(type(decomposer), "_spare_rows", 4)
     decomposer.fit(frame.iloc[:40])
     sizes = {len(pickle.dumps(decomposer.update(frame.iloc[row : row + 4]))) for row in range(40, 120, 4)}
     assert len(sizes) == 1

@@ -1,5 +1,6 @@
 """Figures, labels and colours that the plots share."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options
     """A legend of artists by name. Given explicitly, a name may start with an underscore."""
     if outside or len(entries) > _LEGEND_ROWS_INSIDE:
         size = "small" if len(entries) > _LEGEND_ROWS_INSIDE else None
-        columns = -(-len(entries) // _LEGEND_ROWS)
+        columns = math.ceil(len(entries) / _LEGEND_ROWS)
         options = {
             "loc": "upper left",
             "bbox_to_anchor": (1.01, 1),

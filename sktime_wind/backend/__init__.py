@@ -1,1 +1,0 @@
-"""What every network shares: windows, scaling, the output head, losses, training and devices."""

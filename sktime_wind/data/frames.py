@@ -1,0 +1,82 @@
+"""The one way from a frame's columns to numbers, and the checks on that way."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def describe_stamp(label: Any) -> str:
+    """A row's label in words: its stamp and, on a panel, its site."""
+    if not isinstance(label, tuple):
+        return str(label)
+    return f"{label[-1]}{describe_site(label[0] if len(label) == 2 else label[:-1])}"
+
+
+def describe_site(site: Hashable) -> str:
+    """The words that place a message at a site; none for a single series, whose site is None."""
+    return "" if site is None else f" at site {site!r}"
+
+
+def check_unique(index: pd.Index) -> None:
+    """Refuse a repeated stamp."""
+    if not index.is_unique:
+        raise ValueError(
+            f"The stamp {describe_stamp(index[index.duplicated()][0])} occurs more than once. Keep one row "
+            "per stamp; if the repeat is a clock change, give the index a time zone."
+        )
+
+
+def check_distinct_columns(X: pd.DataFrame) -> None:
+    """Refuse a repeated column name."""
+    if not X.columns.is_unique:
+        raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
+
+
+def check_has_columns(X: pd.DataFrame | None, columns: Sequence[Hashable]) -> None:
+    """Refuse an X that lacks a column which it had at fit."""
+    if X is None:
+        if len(columns):
+            raise ValueError(
+                f"X lacks the column {columns[0]!r}: no X was given. Pass one with {list(columns)}."
+            )
+    elif absent := [column for column in columns if column not in X.columns]:
+        raise ValueError(
+            f"X lacks the column {absent[0]!r}, which it had at fit; it has {list(X.columns)}. "
+            "Restore the name, or add the column as NaN if its sensor is down."
+        )
+
+
+def to_numbers(
+    frame: pd.DataFrame, columns: Sequence[Hashable] | None = None, allow_infinite: bool = False
+) -> np.ndarray:
+    """These columns of X, or without `columns` all of y, as floats [row, column].
+
+    The result may be a view of the frame.
+    """
+    if columns is not None and list(frame.columns) != list(columns):
+        check_has_columns(frame, columns)
+        frame = frame[list(columns)]
+        check_distinct_columns(frame)
+
+    def name(place: int) -> str:
+        return "y" if columns is None else f"Column {frame.columns[place]!r}"
+
+    for place, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            raise TypeError(f"{name(place)} holds {dtype}, not real numbers. Convert it, or drop it.")
+    values = frame.to_numpy(np.float64, na_value=np.nan)
+    if not allow_infinite and np.isinf(values).any():
+        row, place = np.argwhere(np.isinf(values))[0]
+        raise ValueError(
+            f"{name(place)} is infinite at {describe_stamp(frame.index[row])}. Replace it with NaN."
+        )
+    return values
+
+
+def split_sites(frame: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
+    """A panel's series, sorted by site."""
+    levels = list(range(frame.index.nlevels - 1))
+    groups = frame.groupby(level=levels if len(levels) > 1 else 0, observed=True)
+    return {site: group.droplevel(levels) for site, group in groups}

@@ -1,0 +1,191 @@
+"""Sites side by side on one time grid. One series is a fleet of one."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .frames import check_distinct_columns, check_has_columns, check_unique, describe_site, to_numbers
+from .roles import Roles
+from .timegrid import MAX_ROWS, TimeGrid
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Consecutive rows of a grid, with NaN in the gaps. It never changes: each method gives a new one."""
+
+    grid: TimeGrid
+    sites: tuple[Hashable, ...]  # sorted; (None,) for a single series
+    index_names: tuple[Hashable, ...]  # of the sites' levels, then of time
+    roles: Roles
+    first_row: int
+    values: np.ndarray  # [site, time, variable]
+
+    def __post_init__(self) -> None:
+        self.values.flags.writeable = False
+
+    @classmethod
+    def blank(cls, index: pd.Index, roles: Roles, grid: TimeGrid | None = None) -> Self:
+        """A panel with the sites and the span of this index, and no values."""
+        grid = grid or TimeGrid.infer(index)
+        rows = grid.rows(index)
+        first, last = (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
+        sites = tuple(index.droplevel(-1).unique().sort_values()) if index.nlevels > 1 else (None,)
+        shape = len(sites), last + 1 - first, roles.has_power + len(roles.columns)
+        return cls(grid, sites, tuple(index.names), roles, first, np.broadcast_to(np.nan, shape))
+
+    @classmethod
+    def from_frames(
+        cls, y: pd.DataFrame | None, X: pd.DataFrame | None, roles: Roles, grid: TimeGrid | None = None
+    ) -> Self:
+        """The sites and the span of y, or without y those of X."""
+        check_has_columns(X, roles.columns)
+        frame = X if y is None else y
+        assert frame is not None
+        return cls.blank(frame.index, roles, grid).merge(y, X)
+
+    @property
+    def last_row(self) -> int:
+        """The row of the grid at which the panel ends."""
+        return self.first_row + self.values.shape[1] - 1
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The rows of the grid that the panel holds."""
+        return np.arange(self.first_row, self.last_row + 1)
+
+    @property
+    def power(self) -> np.ndarray:
+        """Power as [site, time]."""
+        return self.values[..., 0]
+
+    @property
+    def n_measured(self) -> np.ndarray:
+        """How many rows of each site have power."""
+        return np.count_nonzero(~np.isnan(self.power), axis=1)
+
+    def select(self, columns: Sequence[Hashable]) -> np.ndarray:
+        """These columns of X as [site, time, column]."""
+        return self.values[..., self.roles.places(columns)]
+
+    def runs(self, horizon: int) -> np.ndarray:
+        """The weather runs known at each row, as [site, time, lead, variable]."""
+        runs = np.full((*self.values.shape[:2], horizon, len(self.roles.run_variables)), np.nan)
+        for place, lead, variable in self.roles.run_layout:
+            if lead <= horizon:
+                runs[:, :, lead - 1, variable] = self.values[..., place]
+        return runs
+
+    def index(self, rows: np.ndarray) -> pd.Index:
+        """The labels of these rows, site by site."""
+        times = self.grid.stamps(rows).rename(self.index_names[-1])
+        if len(self.index_names) == 1:
+            return times
+        nested = len(self.index_names) > 2
+        sites = pd.MultiIndex.from_tuples(self.sites if nested else [(site,) for site in self.sites])
+        levels = [sites.get_level_values(level).repeat(len(times)) for level in range(sites.nlevels)]
+        repeated = times[np.tile(np.arange(len(times)), len(sites))]
+        return pd.MultiIndex.from_arrays([*levels, repeated], names=self.index_names)
+
+    def span(self, first: int, last: int) -> Self:
+        """The rows from `first` to `last`, with NaN in those that this panel lacks."""
+        if last - first >= MAX_ROWS:
+            raise ValueError(
+                f"The rows from {self.grid.stamp(first)} to {self.grid.stamp(last)} span more than "
+                f"{MAX_ROWS:,} steps. Look for a mistyped date."
+            )
+        n_sites, _, n_variables = self.values.shape
+        values = np.full((n_sites, last + 1 - first, n_variables), np.nan)
+        self._copy_into(values, first)
+        return replace(self, first_row=first, values=values)
+
+    def tail(self, n_rows: int) -> Self:
+        """The last `n_rows` rows, or all if there are fewer."""
+        return self.span(max(self.first_row, self.last_row + 1 - n_rows), self.last_row)
+
+    def join(self, newer: "Panel") -> Self:
+        """The rows of both panels. Where they overlap, `newer` holds, gaps included."""
+        both = self.span(min(self.first_row, newer.first_row), max(self.last_row, newer.last_row))
+        values = both.values.copy()
+        newer._copy_into(values, both.first_row)
+        return replace(both, values=values)
+
+    def merge(
+        self,
+        y: pd.DataFrame | None,
+        X: pd.DataFrame | None,
+        columns: Sequence[Hashable] | None = None,
+        since: int | None = None,
+        allow_infinite: bool = False,
+    ) -> Self:
+        """The same span, with the frames' values at each stamp that they have, and its own at the rest.
+
+        `columns` limits what is read of X, and `since` is the first row that may change.
+        """
+        values, since = self.values.copy(), self.first_row if since is None else since
+        columns = self.roles.columns if columns is None else columns
+        if y is not None:
+            sites, times, y = self._locate(y, since, refuse_new_sites=True)
+            values[sites, times, :1] = to_numbers(y)
+        if X is not None and len(columns):
+            check_distinct_columns(X)
+            sites, times, X = self._locate(X, since, refuse_new_sites=False)
+            places = self.roles.places(columns)
+            values[sites[:, None], times[:, None], places] = to_numbers(X, columns, allow_infinite)
+        return replace(self, values=values)
+
+    def has_forecasts(self, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """Whether all that must be known ahead for these leads is there, as [cutoff, site]."""
+        times = cutoffs - self.first_row
+        complete = ~np.isnan(self.select(self.roles.run_columns_for(leads))[:, times]).any(-1)
+        if self.roles.known_ahead:
+            known = ~np.isnan(self.select(self.roles.known_ahead)).any(-1)
+            complete &= known[:, times[:, None] + leads].all(-1)
+        return complete.T
+
+    def require_forecasts(self, cutoff: int, leads: np.ndarray) -> None:
+        """Refuse a gap in what must be known ahead for these leads."""
+        remedy = "Pass an X that holds it at every requested lead, or ask for fewer leads."
+        self._require(self.roles.known_ahead, cutoff + leads, remedy)
+        remedy = "Pass the cutoff's row of the aligned runs to update."
+        self._require(self.roles.run_columns_for(leads), np.array([cutoff]), remedy)
+
+    def _require(self, columns: Sequence[Hashable], rows: np.ndarray, remedy: str) -> None:
+        if not columns:
+            return
+        missing = np.isnan(self.values[:, rows - self.first_row][..., self.roles.places(columns)])
+        if missing.any():
+            site, time, column = np.argwhere(missing)[0]
+            where = f"{self.grid.stamp(rows[time])}{describe_site(self.sites[site])}"
+            raise ValueError(f"Column {columns[column]!r} has no value for {where}. {remedy}")
+
+    def _copy_into(self, values: np.ndarray, first_row: int) -> None:
+        """Write the rows that this panel shares with `values`, which begins at `first_row`."""
+        start, stop = max(self.first_row, first_row), min(self.last_row + 1, first_row + values.shape[1])
+        if start < stop:
+            shared = self.values[:, start - self.first_row : stop - self.first_row]
+            values[:, start - first_row : stop - first_row] = shared
+
+    def _locate(
+        self, frame: pd.DataFrame, since: int, refuse_new_sites: bool
+    ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+        """The frame's rows that fall in this panel, with the site and the time of each as places."""
+        if frame.index.nlevels != len(self.index_names):
+            raise ValueError(
+                f"This data has {frame.index.nlevels} index levels, but that given to fit had "
+                f"{len(self.index_names)}. Pass the same series, or fit again."
+            )
+        check_unique(frame.index)
+        rows, sites = self.grid.rows(frame.index), np.zeros(len(frame), np.int64)
+        if frame.index.nlevels > 1:
+            labels = frame.index.droplevel(-1)
+            sites = pd.Index(self.sites).get_indexer(labels)
+            if refuse_new_sites and (sites < 0).any():
+                raise ValueError(
+                    f"y has the site {labels[sites < 0][0]!r}, but fit saw {list(self.sites)}. "
+                    "Fit again to add it."
+                )
+        inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
+        return sites[inside], rows[inside] - self.first_row, frame if inside.all() else frame[inside]

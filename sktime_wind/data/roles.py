@@ -1,0 +1,105 @@
+"""The role of each column of X, which decides at which rows a forecast may read it."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..checks import name_list
+from .run_columns import parse_run_column, run_column
+
+
+class RunColumn(NamedTuple):
+    """Where a column of a weather run lies in a panel, and what it holds."""
+
+    place: int
+    lead: int
+    variable: int  # its number among `Roles.run_variables`
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns by role. A panel's variables are power, then the four groups in this order."""
+
+    measured: tuple[Hashable, ...] = ()  # read up to the cutoff
+    ahead: tuple[Hashable, ...] = ()  # read at the leads too
+    capacity: tuple[Hashable, ...] = ()  # none or one, read at the leads too
+    runs: tuple[str, ...] = ()  # read at the cutoff's row
+    has_power: bool = True  # a transformer's panel has none
+
+    @classmethod
+    def assign(cls, columns: Sequence[Hashable], known_future: Any, capacity: Any) -> Self:
+        """Sort X's columns into the roles that a forecaster's parameters give them."""
+        runs = [column for column in columns if (run := parse_run_column(column)) and run[1] > 0]
+        run_variables = cls(runs=tuple(map(str, runs))).run_variables
+        declared = name_list("known_future", known_future)
+        limits = [capacity] if isinstance(capacity, str) else []
+        for parameter, names in (("known_future", declared), ("capacity", limits)):
+            for name in names:
+                if name not in columns and name not in run_variables:
+                    found = f"X has only {list(columns)}" if len(columns) else "no X was given"
+                    raise ValueError(f"{parameter} names the column {name!r}, but {found}.")
+        ordinary = [column for column in columns if column not in runs and column not in limits]
+        # A run's column is by the time it was known, so reading it at a later row would be a leak.
+        ahead = [c for c in ordinary if c in declared and c not in run_variables and not parse_run_column(c)]
+        measured = [column for column in ordinary if column not in ahead]
+        return cls(tuple(measured), tuple(ahead), tuple(limits), tuple(map(str, runs)))
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        """The columns of X, in a panel's order."""
+        return (*self.measured, *self.ahead, *self.capacity, *self.runs)
+
+    @property
+    def known_ahead(self) -> tuple[Hashable, ...]:
+        """The columns that are read after the cutoff."""
+        return (*self.ahead, *self.capacity)
+
+    @property
+    def n_series(self) -> int:
+        """How many variables have a past to read: power, the measurements and the forecast columns."""
+        return 1 + len(self.measured) + len(self.ahead)
+
+    @property
+    def n_weather(self) -> int:
+        """How many variables are forecast for each lead."""
+        return len(self.ahead) + len(self.run_variables)
+
+    @cached_property
+    def run_variables(self) -> tuple[str, ...]:
+        """The variables that the runs forecast, by name."""
+        return tuple(sorted({run[0] for column in self.runs if (run := parse_run_column(column))}))
+
+    @cached_property
+    def run_layout(self) -> tuple[RunColumn, ...]:
+        """Each of `runs`, taken apart."""
+        parsed = filter(None, map(parse_run_column, self.runs))
+        return tuple(
+            RunColumn(place, lead, self.run_variables.index(variable))
+            for place, (variable, lead) in zip(self.places(self.runs), parsed, strict=True)
+        )
+
+    @property
+    def run_leads(self) -> np.ndarray:
+        """The leads that the runs hold, in order."""
+        return np.unique([column.lead for column in self.run_layout])
+
+    def places(self, columns: Iterable[Hashable]) -> list[int]:
+        """Where these columns lie among a panel's variables."""
+        return [self._places[column] for column in columns]
+
+    def run_columns_for(self, leads: Iterable[int]) -> list[str]:
+        """The run columns that these leads need."""
+        needed = [run_column(variable, lead) for variable in self.run_variables for lead in leads]
+        if absent := [column for column in needed if column not in self._places]:
+            raise ValueError(
+                f"fh needs the weather column {absent[0]!r}, which X did not have at fit. "
+                "Ask for the leads that align_runs gave, or align more leads."
+            )
+        return needed
+
+    @cached_property
+    def _places(self) -> dict[Hashable, int]:
+        return {column: place for place, column in enumerate(self.columns, int(self.has_power))}

@@ -1,0 +1,74 @@
+"""`update_predict`. sktime's own loop needs a freq, and its cost grows with the square of the cutoffs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sktime.datatypes import convert_to
+from sktime.split import ExpandingWindowSplitter
+from sktime.utils.validation.forecasting import check_cv
+
+from ..data.timegrid import TimeGrid
+
+Table: TypeAlias = pd.Series | pd.DataFrame
+_PANDAS_MTYPES = ["pd.Series", "pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
+
+
+def update_predict(
+    forecaster: Any, grid: TimeGrid | None, y: Any, cv: Any, X: Any, update_params: bool
+) -> Table:
+    """Move the forecaster through the windows of `cv`. `grid` is that of a forecaster of one series."""
+    y = convert_to(y, _PANDAS_MTYPES)
+    cv = check_cv(ExpandingWindowSplitter(initial_window=1) if cv is None else cv)
+    fh = cv.get_fh()
+    if grid is not None and not update_params and fh.is_relative and fh.to_pandas().dtype.kind == "i":
+        spans = np.array([(train[0], train[-1]) if len(train) else (-1, -1) for train, _ in cv.split(y)])
+        # Each window must begin no earlier, and end later, than the one before.
+        if len(spans) and spans.min() >= 0 and (np.diff(spans, axis=0) >= [0, 1]).all():
+            return _in_one_batch(forecaster, grid, y, X, spans, fh.to_numpy())
+    return _in_a_loop(forecaster, y, cv, X, update_params)
+
+
+def _in_a_loop(forecaster: Any, y: Table, cv: Any, X: Any, update_params: bool) -> Table:
+    forecasts, cutoffs = [], []
+    for window, _ in cv.split(y):
+        forecasts.append(forecaster.update_predict_single(y.iloc[window], cv.get_fh(), X, update_params))
+        cutoffs.append(forecaster.cutoff[0])
+    if not forecasts:
+        return pd.DataFrame()
+    if len(forecasts[0]) == 1:
+        return pd.concat(forecasts).sort_index(kind="stable")
+    return pd.concat(forecasts, axis=1, keys=cutoffs, sort=True)
+
+
+def _in_one_batch(
+    forecaster: Any, grid: TimeGrid, y: Table, X: Any, spans: np.ndarray, leads: np.ndarray
+) -> Table:
+    starts, ends = spans.T
+    # Rows between two windows are never handed to `update`.
+    positions = np.arange(len(y))
+    next_window = np.searchsorted(ends, positions).clip(max=len(ends) - 1)
+    seen = y[(positions >= starts[next_window]) & (positions <= ends[-1])]
+    cutoffs = y.index[ends]
+    mean, _ = forecaster.predict_rolling(seen, None if X is None else pd.DataFrame(X), cutoffs, leads)
+    if (unusable := np.isnan(mean[:, 0])).any():
+        raise ValueError(
+            f"The forecast from {cutoffs[unusable][0]} lacks a value of X that it needs ahead, or any recent "
+            "power. Complete the data, or use backtest, which skips and counts such cutoffs."
+        )
+    forecaster.update(seen, X, update_params=False)
+
+    targets = grid.rows(cutoffs)[:, None] + leads
+    rows, slots = np.unique(targets, return_inverse=True)
+    index = grid.stamps(rows).rename(y.index.name)
+    if len(leads) == 1:
+        is_series = isinstance(y, pd.Series)
+        return (
+            pd.Series(mean[:, 0], index, name=y.name) if is_series else pd.DataFrame(mean, index, y.columns)
+        )
+    dense = np.full((len(rows), len(cutoffs)), np.nan)
+    dense[slots.reshape(targets.shape), np.arange(len(cutoffs))[:, None]] = mean
+    columns = pd.Index(list(cutoffs))
+    if isinstance(y, pd.DataFrame):
+        columns = pd.MultiIndex.from_product([columns, y.columns])
+    return pd.DataFrame(dense, index, columns, copy=False)

@@ -1,0 +1,1 @@
+"""The fitted model and its forecasts, on arrays and tensors. No sktime."""

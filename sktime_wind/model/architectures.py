@@ -1,0 +1,158 @@
+"""How a configuration becomes a torch module."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..networks.custom import CustomNetwork, NetworkShape, Perceptron
+from ..networks.heads import Headed, LinearHead, WindHead
+from ..networks.mstgcn import MSTGCN
+from ..networks.patches import count_patches
+from ..networks.time_attention import TimeAttentionNetwork
+from ..networks.weather_to_power import WeatherToPower
+from .configuration import Configuration
+from .context import TREND_SPANS
+from .forecast import LEVELS
+from .modes import Decomposition
+
+_WIND_HEAD_WIDTH = 48
+_LINEAR_HEAD_WIDTH = 12
+_BITGCN_FLOATS = 12  # for each channel and step: six convolutions, each a signal and a gate
+_MAX_STEP_BYTES = 2**31
+
+
+class Architecture:
+    """A body that turns a window into features, under a head that turns those into a forecast."""
+
+    auxiliary_weight = 0.0  # of the body's own loss, under the wind head
+    sizes: str  # the settings that a user can lower to save memory
+
+    def __init__(self, configuration: Configuration) -> None:
+        self.configuration, self.settings = configuration, configuration.settings
+        self.window_length, self.n_series = configuration.window_length, configuration.roles.n_series
+
+    def body(self) -> nn.Module:
+        """A module from `Inputs` to features and an auxiliary loss, with `n_features` set."""
+        raise NotImplementedError
+
+    def floats_per_window(self) -> int:
+        """The size of the largest layer's output."""
+        raise NotImplementedError
+
+    def decomposition(self) -> Decomposition | None:
+        """The causal modes that the body reads, if any."""
+        return None
+
+    def build(self, member: int, correlation: np.ndarray) -> nn.Module:
+        """A new, untrained network."""
+        body, n_weather = self.body(), self.configuration.roles.n_weather
+        n_features: int = body.n_features  # type: ignore[assignment]
+        if self.configuration.head == "linear":
+            linear = LinearHead(
+                n_features=n_features,
+                n_weather=n_weather,
+                horizon=self.configuration.horizon,
+                n_outputs=1 + len(LEVELS),
+                width=_LINEAR_HEAD_WIDTH,
+            )
+            return Headed(body, linear, auxiliary_weight=1.0)
+        head = WindHead(
+            n_features=n_features,
+            n_weather=n_weather,
+            window_length=self.window_length,
+            n_variables=self.n_series,
+            n_trends=len(TREND_SPANS),
+            correlation=torch.tensor(correlation),
+            levels=torch.tensor(LEVELS),
+            width=_WIND_HEAD_WIDTH,
+            # The daily cycle shifts with the seasons. Half the members are not told the time of day,
+            # and so rely on the cycle of the last weeks.
+            use_clock=member % 2 == 0 or n_weather > 0,
+        )
+        return Headed(body, head, self.auxiliary_weight)
+
+    def check_memory(self, batch_size: int) -> None:
+        """Refuse sizes that would not fit in memory."""
+        if (size := 4 * self.floats_per_window() * batch_size) > _MAX_STEP_BYTES:
+            raise ValueError(
+                f"One layer of one training step would take {size / 2**30:,.0f} GB, over the limit of "
+                f"{_MAX_STEP_BYTES // 2**30} GB. Lower {self.sizes} or batch_size."
+            )
+
+
+class MSTGCNArchitecture(Architecture):
+    auxiliary_weight = 0.01
+    sizes = "window_length, channels"
+
+    def body(self) -> nn.Module:
+        return MSTGCN(window_length=self.window_length, n_variables=self.n_series, **self.settings)
+
+    def floats_per_window(self) -> int:
+        convolutions = _BITGCN_FLOATS * self.settings["channels"] // self.settings["patch_length"]
+        return self.n_series * self.window_length * max(convolutions, len(self.settings["kernels"]))
+
+
+class TimeAttentionArchitecture(Architecture):
+    auxiliary_weight = 0.3
+    sizes = "window_length, the number of columns"
+
+    def body(self) -> nn.Module:
+        return TimeAttentionNetwork(
+            window_length=self.window_length, n_variables=self.n_series, **self.settings
+        )
+
+    def floats_per_window(self) -> int:
+        n_series = self.n_series * (1 + self.settings["n_modes"] * self.settings["separate_modes"])
+        n_tokens = n_series * count_patches(self.window_length, self.settings["patch_length"])
+        return n_tokens * max(self.settings["n_heads"] * n_tokens, 3 * self.settings["width"])
+
+    def decomposition(self) -> Decomposition:
+        return Decomposition(self.settings["n_modes"], self.settings["patch_length"], self.window_length)
+
+
+class CustomArchitecture(Architecture):
+    sizes = "window_length"
+
+    def body(self) -> nn.Module:
+        n_variables = self.n_series * (1 + self.settings["n_modes"])
+        horizon, n_weather = self.configuration.horizon, self.configuration.roles.n_weather
+        shape = NetworkShape(self.window_length, n_variables, horizon, n_weather)
+        network = self.settings["network"] or Perceptron
+        return CustomNetwork(network(shape, **(self.settings["network_params"] or {})), shape)
+
+    def floats_per_window(self) -> int:
+        return self.window_length * self.n_series * (1 + self.settings["n_modes"])
+
+    def decomposition(self) -> Decomposition | None:
+        n_modes = self.settings["n_modes"]
+        return Decomposition(n_modes, self.window_length, self.window_length) if n_modes else None
+
+
+class WeatherToPowerArchitecture(Architecture):
+    """It has neither a window nor a separate head."""
+
+    sizes = "width"
+
+    def build(self, member: int, correlation: np.ndarray) -> nn.Module:
+        n_sites, n_weather = self.configuration.n_sites, self.configuration.roles.n_weather
+        return WeatherToPower(
+            n_sites=n_sites, n_weather=n_weather, levels=torch.tensor(LEVELS), **self.settings
+        )
+
+    def floats_per_window(self) -> int:
+        return (
+            _BITGCN_FLOATS * self.settings["width"] * self.configuration.n_sites * self.configuration.horizon
+        )
+
+
+ARCHITECTURES: dict[str, type[Architecture]] = {
+    "mstgcn": MSTGCNArchitecture,
+    "time_attention": TimeAttentionArchitecture,
+    "custom": CustomArchitecture,
+    "weather_to_power": WeatherToPowerArchitecture,
+}
+
+
+def architecture_of(configuration: Configuration) -> Architecture:
+    """The builder of this configuration's networks."""
+    return ARCHITECTURES[configuration.architecture](configuration)

@@ -1,0 +1,35 @@
+"""What a model is, before it has weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..data.roles import Roles
+from ..data.timegrid import rows_per_day
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A network's design and sizes, and the data that it is for."""
+
+    architecture: str  # a key of `ARCHITECTURES`
+    settings: Mapping[str, Any]  # the architecture's own, such as its width
+    head: str  # "wind" or "linear"
+    n_members: int
+    roles: Roles
+    capacity: float | str | None
+    n_sites: int
+    step: Any  # of the time grid
+    window_length: int  # 0 for a model that reads no past
+    horizon: int  # the largest lead in training
+    leads: tuple[int, ...]  # those that it is trained for above all
+
+    @property
+    def has_past(self) -> bool:
+        """Whether the model reads a window. One that does not convolves along any number of leads."""
+        return self.window_length > 0
+
+    @property
+    def rows_per_day(self) -> int:
+        """Rows in a day, or 0 where the model knows no daily cycle."""
+        return rows_per_day(self.step) if self.has_past else 0

@@ -1,0 +1,57 @@
+"""Forecasts from trained networks, in chunks that fit memory."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .windows import Windows
+
+_CHUNK_ORIGINS = 256  # small enough to stay in a CPU's cache
+_CHUNK_POINTS = 16_384
+_CUDA_CHUNKS = 8  # a GPU takes this many at once
+
+
+def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tensor, ...]:
+    """Origins in batches of a size that suits the device."""
+    size = min(_CHUNK_ORIGINS, max(1, _CHUNK_POINTS // (n_leads * windows.targets.shape[1])))
+    return origins.split(size * (_CUDA_CHUNKS if windows.device.type == "cuda" else 1))
+
+
+def average_outputs(
+    networks: Sequence[nn.Module], windows: Windows, origins: Tensor, leads: Tensor, requested: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each chunk, the members' mean output and where the weather forecast was available."""
+    for chunk in chunk_origins(windows, origins, len(leads)):
+        with torch.inference_mode():
+            inputs = windows.inputs(chunk, leads, requested)
+            outputs = torch.stack([network(inputs)[0] for network in networks]).mean(0)
+        yield outputs, inputs.available
+
+
+def lead_mask(leads: np.ndarray, horizon: int, device: torch.device) -> Tensor:
+    """Leads, counted from 1, as a mask over the horizon."""
+    mask = np.zeros(horizon, bool)
+    mask[leads - 1] = True
+    return torch.from_numpy(mask).to(device)
+
+
+def run_networks(
+    networks: Sequence[nn.Module], windows: Windows, rows: np.ndarray, leads: np.ndarray, n_outputs: int
+) -> np.ndarray:
+    """The first `n_outputs` outputs [row, site, lead, output] from rows of the first table.
+
+    An output is NaN where its weather forecast is missing.
+    """
+    origins = torch.from_numpy(windows.starts[0] + rows).to(windows.device)
+    requested = lead_mask(leads, windows.horizon, windows.device)
+    wanted = torch.from_numpy(leads - 1).to(windows.device)
+    # A network without a past convolves along the leads, so it needs them all.
+    computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
+    parts = []
+    for group in origins.split(windows.max_origins(sharing=False)):
+        windows.decompose(group)
+        for outputs, available in average_outputs(networks, windows, group, computed, requested):
+            parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
+    return torch.cat(parts).transpose(1, 2).cpu().numpy()

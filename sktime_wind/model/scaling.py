@@ -1,0 +1,169 @@
+"""Between the user's units and the networks' standardised ones, physical limits included."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from ..data.frames import describe_site
+from ..data.panel import Panel
+from .forecast import Bounds, Forecast
+
+_BULK = (0.02, 0.98)
+_MARGIN = 2.0  # a value further outside the bulk than this many times its width is a fault
+_CAPACITY_MARGIN = 1.5  # so is power this many times its capacity
+SUSTAINED = 6  # unless power stays up there for this many rows: then the farm has grown
+_PEAK_LEVEL = 0.995
+_DEAD_BAND = 0.01  # of power's standard deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """What the training rows say of each site's units. With a capacity column, power is a share of it.
+
+    The variables are power, the measured and the forecast columns, then each variable of the runs.
+    """
+
+    centre: np.ndarray  # [site, variable]
+    scale: np.ndarray
+    low: np.ndarray  # values from `low` to `high` are plausible
+    high: np.ndarray
+    floor: np.ndarray  # [site], always in the user's units
+    lowest: np.ndarray
+    peak: np.ndarray
+    ceiling: np.ndarray
+    has_zeros: np.ndarray
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            getattr(self, field.name).flags.writeable = False
+
+    @classmethod
+    def learn(cls, panel: Panel, capacity: float | str | None) -> Self:
+        """Learn from a panel's training rows."""
+        ceiling = 1.0 if isinstance(capacity, str) else capacity
+        sites = []
+        for site in range(len(panel.sites)):
+            variables = _variables(panel, site)
+            centre, scale, low, high = _moments(variables, ceiling)
+            plausible = (variables[0] >= low[0]) & (variables[0] <= high[0])
+            power = variables[0][plausible]
+            if ceiling is not None and np.quantile(power, 0.9) > 10 * ceiling:
+                raise ValueError(
+                    f"Power is often over 10 times capacity={capacity!r}. Give both in the same unit."
+                )
+            floor, lowest = min(0.0, panel.power[site, plausible].min()), min(0.0, power.min())
+            peak = ceiling or np.quantile(np.abs(power), _PEAK_LEVEL) or 1.0
+            sites.append((centre, scale, low, high, floor, lowest, peak, ceiling or np.inf, 0 in power))
+        return cls(*(np.array(column) for column in zip(*sites, strict=True)))
+
+    @classmethod
+    def pool(cls, farms: Sequence[Panel], scalings: Sequence["Scaling"]) -> Self:
+        """The scaling that single farms share, with power as a share of each farm's peak."""
+        variables = [_variables(farm, 0) for farm in farms]
+        for own, scaling in zip(variables, scalings, strict=True):
+            own[0] = own[0] / scaling.peak[0]
+        return cls.of_shares(*_moments([np.concatenate(each) for each in zip(*variables, strict=True)], None))
+
+    @classmethod
+    def of_shares(cls, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray) -> Self:
+        """The scaling of one site whose peak is 1."""
+        zero, one = np.zeros(1), np.ones(1)
+        return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero > 0)
+
+    def within(self, fleet: "Scaling") -> Self:
+        """The fleet's scaling, enlarged to this farm's size."""
+        size = np.ones_like(self.centre)
+        size[:, 0] = self.peak
+        # The fleet has seen more weather than a new farm has, so it knows better what is plausible.
+        low, high = np.minimum(fleet.low * size, self.low), np.maximum(fleet.high * size, self.high)
+        return replace(self, centre=fleet.centre * size, scale=fleet.scale * size, low=low, high=high)
+
+    def standardise(self, values: np.ndarray, variables: slice, clip: bool = False) -> np.ndarray:
+        """Standardise [site, ..., variable]. Implausible values become NaN, or with `clip` the limit."""
+        between = tuple(range(1, values.ndim - 1))
+        centre, scale, low, high = (
+            np.expand_dims(array[:, variables], between)
+            for array in (self.centre, self.scale, self.low, self.high)
+        )
+        held = np.clip(values, low, high)
+        if not clip:
+            held[held != values] = np.nan
+        return ((held - centre) / scale).astype(np.float32)
+
+    def restore_sustained(self, standardised: np.ndarray, power: np.ndarray) -> None:
+        """Put back power [site, time] that has been implausibly high for `SUSTAINED` rows on end."""
+        too_high = power > self.high[:, :1]
+        for site in np.flatnonzero(too_high.any(1)):
+            sustained = np.convolve(too_high[site], np.ones(SUSTAINED))[: power.shape[1]] == SUSTAINED
+            held = np.minimum(power[site, sustained], 2 * self.high[site, 0])
+            standardised[site, sustained] = (held - self.centre[site, 0]) / self.scale[site, 0]
+
+    def standard_bounds(self) -> Bounds:
+        """Power's limits in standardised units."""
+        limits = (self.lowest, self.ceiling, 0)
+        low, high, zero = ((limit - self.centre[:, 0]) / self.scale[:, 0] for limit in limits)
+        return Bounds(*map(_by_site, (low, high, zero, _DEAD_BAND * self.has_zeros)))
+
+    def to_forecast(self, outputs: np.ndarray, available: np.ndarray | None) -> Forecast:
+        """Standardised outputs [cutoff, site, lead, output] in the user's units."""
+        centre, scale = _by_site(self.centre[:, 0]), _by_site(self.scale[:, 0])
+        dead_band = _DEAD_BAND * scale * _by_site(self.has_zeros)
+        bounds = Bounds(_by_site(self.lowest), _by_site(self.ceiling), 0.0, dead_band)
+        return Forecast(centre + scale * outputs.astype(np.float64), bounds, available, _by_site(self.floor))
+
+
+def learned_power(panel: Panel) -> np.ndarray:
+    """Power [site, time] as networks learn it; rows with no capacity available say nothing of the wind."""
+    if not panel.roles.capacity:
+        return panel.power
+    available = panel.select(panel.roles.capacity)[..., 0]
+    if (available < 0).any():
+        raise ValueError(
+            f"The capacity column {panel.roles.capacity[0]!r} has negative values. Use 0 for an outage."
+        )
+    return panel.power / np.where(available > 0, available, np.nan)
+
+
+def _by_site(values: np.ndarray) -> np.ndarray:
+    return values[:, None, None]
+
+
+def _variables(panel: Panel, site: int) -> list[np.ndarray]:
+    """One site's values of each variable that gets a scale of its own; a run's leads share one."""
+    roles, values = panel.roles, panel.values[site]
+    own = replace(panel, sites=panel.sites[site : site + 1], values=values[None])
+    variables = [learned_power(own)[0], *values.T[1 : roles.n_series]]
+    for variable in range(len(roles.run_variables)):
+        variables.append(
+            values[:, [run.place for run in roles.run_layout if run.variable == variable]].ravel()
+        )
+    names = [
+        "y",
+        *(f"Column {name!r} of X" for name in (*roles.measured, *roles.ahead, *roles.run_variables)),
+    ]
+    for name, readings in zip(names, variables, strict=True):
+        if np.isnan(readings).all():
+            raise ValueError(
+                f"{name} has no usable value in the training rows{describe_site(panel.sites[site])}. "
+                "Drop it, or check its stamps."
+            )
+    return variables
+
+
+def _moments(variables: Sequence[np.ndarray], ceiling: float | None) -> np.ndarray:
+    """The centre, scale, low and high of each variable, which gross spikes cannot disturb."""
+    learned = np.empty((4, len(variables)))
+    for number, values in enumerate(variables):
+        values = values[~np.isnan(values)]
+        bottom, top = np.quantile(values, _BULK)
+        # A variable that barely varies, such as a flag, has no bulk: its whole range stands in.
+        margin = _MARGIN * (top - bottom or np.ptp(values) or abs(top) or 1.0)
+        low, high = bottom - margin, top + margin
+        if number == 0 and ceiling is not None:
+            high = _CAPACITY_MARGIN * max(ceiling, top)
+        values = values[(values >= low) & (values <= high)]
+        size, spread = np.abs(values).max(), values.std()
+        learned[:, number] = values.mean(), spread if spread > 1e-9 * size else size or 1.0, low, high
+    return learned

@@ -1,0 +1,105 @@
+"""The fitted model."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..data.panel import Panel
+from .architectures import architecture_of
+from .configuration import Configuration
+from .context import context_length
+from .devices import CPU, Compute
+from .forecast import LEVELS, Forecast
+from .inference import run_networks
+from .randomness import PrivateStream
+from .scaling import SUSTAINED, Scaling
+from .windows import Windows, make_table
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class WindModel:
+    """All that training learned, as plain data. It never changes: training more gives a new one."""
+
+    configuration: Configuration
+    scaling: Scaling
+    correlation: np.ndarray  # of power with its value at each lead
+    weights: tuple[Weights, ...]  # one set for each member
+    seed: int
+    trained_until: Any  # the last stamp whose power the weights may have learned
+    _live_networks: dict[torch.device, list[nn.Module]] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for array in (self.correlation, *(array for member in self.weights for array in member.values())):
+            array.flags.writeable = False
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"WindModel({self.configuration.architecture!r}, trained until {self.trained_until})"
+
+    @property
+    def memory(self) -> int:
+        """How many rows up to the cutoff a forecast can depend on."""
+        configuration = self.configuration
+        if not configuration.has_past:
+            return 1
+        decomposition = architecture_of(configuration).decomposition()
+        # The window, the fading of a gap before it, and the reach of a decomposition before that.
+        recent = 2 * configuration.window_length + (decomposition.reach if decomposition else 0)
+        return max(recent, context_length(configuration.rows_per_day)) + SUSTAINED
+
+    def forecast(
+        self,
+        panel: Panel,
+        cutoffs: np.ndarray,
+        leads: np.ndarray,
+        compute: Compute = CPU,
+        with_quantiles: bool = True,
+    ) -> Forecast:
+        """Forecast from these rows of the panel's grid, each from what was known there.
+
+        The panel must reach to the last lead. An output is NaN where its weather forecast is missing.
+        """
+        configuration, times = self.configuration, cutoffs - panel.first_row
+        horizon = configuration.horizon if configuration.has_past else int(leads.max())
+        windows = Windows.of(configuration, [make_table(panel, self.scaling, horizon)], compute)
+        n_outputs = 1 + len(LEVELS) * with_quantiles
+        outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs)
+        available = None
+        if panel.roles.capacity:
+            available = panel.select(panel.roles.capacity)[:, times[:, None] + leads].swapaxes(0, 1)
+        return self.scaling.to_forecast(outputs, available)
+
+    def networks(self, device: torch.device) -> list[nn.Module]:
+        """The members as torch modules, which are kept for the next call and must not be trained."""
+        if device not in self._live_networks:
+            self._live_networks[device] = self.new_networks(device)
+        return self._live_networks[device]
+
+    def new_networks(self, device: torch.device) -> list[nn.Module]:
+        """A copy of each member; with no weights yet, as the seed makes it."""
+        architecture = architecture_of(self.configuration)
+        members = range(self.configuration.n_members)
+        with PrivateStream(self.seed, CPU.device).active():
+            networks = [architecture.build(member, self.correlation) for member in members]
+        if self.weights:
+            for member, network in enumerate(networks):
+                load_weights(network, self.weights[member % len(self.weights)])
+        return [network.to(device).eval() for network in networks]
+
+
+def weights_of(network: nn.Module) -> Weights:
+    """A copy of the weights as plain arrays."""
+    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: Weights) -> nn.Module:
+    """Copy plain arrays into the network."""
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network

@@ -1,0 +1,168 @@
+"""Series held once on the device, from which batches of windows are gathered."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.panel import Panel
+from ..networks.inputs import Inputs
+from .architectures import architecture_of
+from .configuration import Configuration
+from .context import daily_profile, fade_gaps, long_means
+from .devices import Compute
+from .modes import Decomposition
+from .scaling import Scaling, learned_power
+
+MODE_BUDGET = 128 * 2**20  # bytes
+
+
+class Table(NamedTuple):
+    """A panel as networks read it: standardised, with NaN in the gaps."""
+
+    targets: np.ndarray  # [row, site]
+    measured: np.ndarray  # [row, variable], power first, of the one site that a model with a past reads
+    ahead: np.ndarray  # [row, site, variable]: weather forecasts by the time they are for
+    runs: np.ndarray  # [row, lead, site, variable]: weather forecasts by the time they were known
+    time_of_day: np.ndarray  # [row], as a share of the day; NaN without a clock
+
+
+def make_table(panel: Panel, scaling: Scaling, horizon: int) -> Table:
+    """Standardise a panel, with its weather runs up to `horizon`."""
+    power, first_ahead, first_run = learned_power(panel), 1 + len(panel.roles.measured), panel.roles.n_series
+    readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
+    measured = scaling.standardise(readings, slice(first_ahead))
+    targets = measured[..., 0].copy()
+    scaling.restore_sustained(measured[..., 0], power)
+    # A storm's forecast is extreme but no fault, so weather is clipped where a measurement is dropped.
+    forecasts = slice(first_ahead, first_run)
+    ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)
+    runs = scaling.standardise(panel.runs(horizon), slice(first_run, None), clip=True)
+    return Table(
+        targets=targets.T,
+        measured=np.hstack([measured[0], ahead[0]]),
+        ahead=np.einsum("srv->rsv", ahead),
+        runs=np.einsum("srlv->rlsv", runs),
+        time_of_day=panel.grid.time_of_day(panel.rows),
+    )
+
+
+class Windows:
+    """Tables laid end to end, with blank rows between them that no window can cross.
+
+    An origin is the row of a cutoff. `starts` holds the row at which each table begins. `day` is the
+    number of rows in a day, or 0.
+    """
+
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        window_length: int,
+        day: int,
+        compute: Compute,
+        decomposition: Decomposition | None = None,
+    ) -> None:
+        horizon, device = tables[0].runs.shape[1], compute.device
+        self.horizon, self.compute, self.device, self.decomposition = horizon, compute, device, decomposition
+        before = max(window_length + (decomposition.reach if decomposition else 0), day, 1)
+        padded = [Table(*(_pad(x, before, horizon) for x in table)) for table in tables]
+        self.lengths = np.array([len(table.targets) for table in tables])
+        self.starts = np.cumsum([before, *(self.lengths[:-1] + before + horizon)])
+
+        def join(arrays: Sequence[np.ndarray]) -> Tensor:
+            return torch.from_numpy(arrays[0] if len(arrays) == 1 else np.concatenate(arrays)).to(device)
+
+        self.targets, measured, self.ahead, self.runs, time_of_day = map(join, zip(*padded, strict=True))
+        self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
+        self.has_past = window_length > 0
+        angle = 2 * torch.pi * time_of_day[:, None] * torch.arange(1, 3, device=device)
+        self.clock = torch.cat([angle.sin(), angle.cos()], 1).nan_to_num()
+        self.steps = torch.arange(horizon, device=device)
+        if self.has_past:
+            self.observed = ~measured.isnan()
+            self.values = join([fade_gaps(table.measured, window_length) for table in padded])
+            self.means = join([long_means(table.measured[:, 0], day) for table in padded]).contiguous()
+            self.profile = join([daily_profile(table.measured[:, 0], day) for table in padded])
+            self.lags = torch.arange(1 - window_length, 1, device=device)
+            # For each lead, the latest row at or before the cutoff with the same time of day.
+            self.same_time = -((-1 - self.steps) % max(day, 1))
+        if decomposition:
+            self.patch_ends = torch.arange(0, -window_length, -decomposition.patch_length).flip(0).to(device)
+
+    @classmethod
+    def of(cls, configuration: Configuration, tables: Sequence[Table], compute: Compute) -> Self:
+        """The windows that this configuration's networks read."""
+        decomposition = architecture_of(configuration).decomposition()
+        return cls(tables, configuration.window_length, configuration.rows_per_day, compute, decomposition)
+
+    def max_origins(self, sharing: bool) -> int:
+        """How many origins' modes fit the budget; neighbouring origins are `sharing` theirs."""
+        if not self.decomposition:
+            return len(self.targets)
+        floats_per_series = max(self.decomposition.n_modes * self.decomposition.patch_length, 1)
+        ends = MODE_BUDGET // (4 * self.values.shape[1] * floats_per_series)
+        return max(1, ends if sharing else ends // len(self.patch_ends))
+
+    def decompose(self, origins: Tensor) -> None:
+        """Decompose, once each, the windows that these origins need, in place of any held before."""
+        if self.decomposition:
+            ends = (origins[:, None] + self.patch_ends).unique()
+            self.modes = self.decomposition.modes(self.values, ends, self.compute.uses("vmd"))
+            self.mode_rows = torch.zeros(len(self.values), dtype=torch.long, device=self.device)
+            self.mode_rows[ends] = torch.arange(len(ends), device=self.device)
+
+    def weather(self, origins: Tensor) -> tuple[Tensor, Tensor]:
+        """Forecasts [batch, horizon, site, variable], and where they are complete."""
+        weather = _gather(self.ahead, origins[:, None] + 1 + self.steps)
+        if self.runs.shape[-1]:
+            weather = torch.cat([weather, self.runs[origins]], -1)
+        return weather, ~weather.isnan().any(-1)
+
+    def truth(self, origins: Tensor, leads: Tensor, usable: Tensor, targets: Tensor) -> Tensor:
+        """Targets [batch, lead, site], NaN wherever the weather forecast is not `usable`."""
+        truth = _gather(targets, origins[:, None] + 1 + leads)
+        return truth.where(usable.index_select(1, leads) > 0, torch.nan)
+
+    def inputs(self, origins: Tensor, leads: Tensor, requested: Tensor) -> Inputs:
+        """What is known at each origin; weather is read only at the `requested` [..., horizon] leads."""
+        weather, available = self.weather(origins)
+        if self.has_weather:
+            available = available & requested[..., None]
+            weather = weather.where(available[..., None], 0)
+        past = observed = modes = means = profile = weather.new_empty(len(origins), 0)
+        if self.has_past:
+            rows = origins[:, None] + self.lags
+            past, observed = _gather(self.values, rows), _gather(self.observed, rows).float()
+            means = self.means[origins]
+            profile = _gather(self.profile, origins[:, None] + self.same_time[leads])
+            profile = profile - self.profile[origins, None]
+            if self.decomposition:
+                modes = _gather(self.modes, _gather(self.mode_rows, origins[:, None] + self.patch_ends))
+        everything_shown = weather.new_ones(len(origins), 1, 1)
+        return Inputs(
+            past=past,
+            observed=observed,
+            modes=modes,
+            trends=means[:, :-1],
+            level=means[:, -1:],
+            profile=profile,
+            past_shown=everything_shown,
+            features_shown=everything_shown,
+            weather=weather,
+            available=available.float(),
+            clock=_gather(self.clock, origins[:, None] + 1 + leads),
+            leads=leads,
+        )
+
+
+def _gather(table: Tensor, rows: Tensor) -> Tensor:
+    # Several times faster on a CPU than table[rows].
+    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def _pad(x: np.ndarray, before: int, after: int) -> np.ndarray:
+    padded = np.full((before + len(x) + after, *x.shape[1:]), np.nan, np.float32)
+    padded[before : before + len(x)] = x
+    return padded

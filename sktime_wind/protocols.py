@@ -1,0 +1,41 @@
+"""What an estimator declares so that `backtest` can take it in batches, with no guessing."""
+
+from collections.abc import Hashable, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+
+@runtime_checkable
+class RollingForecaster(Protocol):
+    """A forecaster that follows `update`, and can forecast from many cutoffs in one call.
+
+    Once fitted, it may also have `known_ahead_`, the columns that it reads after a cutoff, and
+    `trained_until_`, the last stamp that it has learned from. `backtest` looks no further inside.
+    """
+
+    def predict_rolling(
+        self,
+        y: pd.Series,
+        X: pd.DataFrame | None,
+        cutoffs: pd.Index,
+        leads: Sequence[int] | np.ndarray,
+        alpha: Sequence[float] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The mean [cutoff, lead] and quantiles [cutoff, lead, alpha], as by `update` and `predict`."""
+
+
+@runtime_checkable
+class DeclaredTransformer(Protocol):
+    """A transformer that says which rows and columns its output depends on."""
+
+    @property
+    def is_causal(self) -> bool:
+        """Whether a row's output depends on no later row, and not on how `update` chunks the rows.
+
+        The inverse of a causal transformer, if it has one, must take each row by itself.
+        """
+
+    def sources(self, column: Hashable) -> list[Hashable]:
+        """The columns of the input that a column of the fitted transformer's output is made from."""

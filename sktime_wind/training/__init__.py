@@ -1,0 +1,1 @@
+"""Training: the recipe, batches, augmentation and the one loop. No sktime."""

@@ -1,0 +1,64 @@
+"""AdamW, gradient clipping and weight averaging on one flat vector."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from .recipe import Recipe
+
+
+class FlatAdamW:
+    """A dozen operations a step however many tensors the network has, with no value on the host.
+
+    On these small networks torch.optim's work per tensor is a large part of a step, and its
+    first use imports torch's compiler, which takes seconds.
+    """
+
+    def __init__(self, network: nn.Module, recipe: Recipe, steps: int, peak_rate: float) -> None:
+        self.recipe = recipe
+        self.parameters = [p for p in network.parameters() if p.requires_grad]
+        self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
+        nn.utils.vector_to_parameters(self.weights, self.parameters)  # now views of the vector
+        self.average = self.weights.clone()
+        self.first_moment, self.second_moment = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.schedule = _schedule(recipe, steps, peak_rate).to(self.weights)
+        self.count = torch.zeros(1, dtype=torch.long, device=self.weights.device)
+
+    def step(self, loss: Tensor) -> None:
+        """Move the weights against the clipped gradient of `loss`."""
+        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        gradient = torch.cat([part.reshape(-1) for part in parts])
+        gradient /= (gradient.norm() / self.recipe.gradient_limit).clamp(min=1)
+        rate, decay, blend = self.schedule.index_select(0, self.count)[0]
+        self.first_moment.lerp_(gradient, 1 - self.recipe.betas[0])
+        self.second_moment.lerp_(gradient.square_(), 1 - self.recipe.betas[1])
+        spread = self.second_moment.sqrt().add_(self.recipe.epsilon)
+        self.weights.mul_(decay).sub_(rate * self.first_moment / spread)
+        self.average.lerp_(self.weights, blend)
+        self.count += 1
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Let the network run on the averaged weights for a moment."""
+        current = self.weights.clone()
+        self.weights.copy_(self.average)
+        try:
+            yield
+        finally:
+            self.weights.copy_(current)
+
+
+def _schedule(recipe: Recipe, steps: int, peak_rate: float) -> Tensor:
+    """For each step: the bias-corrected rate, the weights' decay, and their share in the average."""
+    rates = torch.full((steps,), peak_rate)
+    if recipe.one_cycle:
+        done, end = torch.arange(steps) / steps, 1 + recipe.cool_down_margin
+        rising = (1 / recipe.warm_up_share) * (done + 1 / steps)
+        falling = (end - done) / (end - recipe.warm_up_share)
+        rates = peak_rate * torch.minimum(rising, falling).clamp(max=1)
+    count = torch.arange(1, steps + 1)
+    corrected = rates * (1 - recipe.betas[1] ** count).sqrt() / (1 - recipe.betas[0] ** count)
+    blend = (1 / count).clamp(min=1 - recipe.averaging)
+    return torch.stack([corrected, 1 - recipe.weight_decay * rates, blend], 1)

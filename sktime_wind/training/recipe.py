@@ -1,0 +1,104 @@
+"""Every constant of training and augmentation, by name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """How batches are disturbed, so that a network cannot learn its few spells of weather by heart."""
+
+    # Sensors die in service, so some die in training.
+    dead_meter_chance: float = 0.01
+    dead_sensor_chance: float = 0.05
+    # Without weather forecasts to fix its scale, a farm a little larger or smaller is as good a lesson.
+    size_jitter: float = 0.2  # the standard deviation of the size's logarithm
+    # Means over weeks differ from date to date, so a network could use them to look up what followed.
+    trend_noise: float = 0.5  # in standard deviations of power
+    trend_noise_with_weather: float = 1.0
+    # The head must do well without the network's features, and with weather forecasts, without the past.
+    hiding_chance: float = 0.5
+    # Without weather forecasts, the recent season is the best guide to the next. Below 1 favours it.
+    recency_exponent: float = 2 / 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to train. The defaults are the tuned recipe; a forecaster's parameters set the first three."""
+
+    max_steps: int | None = None  # None lets the steps grow with the history
+    batch_size: int = 128
+    learning_rate: float = 7e-3
+
+    # The default number of steps
+    rows_per_step: int = 30
+    fewest_steps: int = 300
+    most_steps: int = 1000
+
+    # Batches
+    leads_per_step: int = 12  # neighbouring leads teach much the same, so a step samples this many
+    augmentation: Augmentation | None = Augmentation()
+    # The shares of windows whose weather is shown only for a stretch of leads, and for all of them.
+    # The rest are shown the leads that fit was asked for.
+    inner_stretch_share: float = 0.1
+    first_leads_share: float = 0.1
+    all_leads_share: float = 0.4
+
+    # The loss
+    pinball_weight: float = 8.0  # beside the mean's squared error
+    slope_below_floor: float = 0.1  # forecasts are clipped at the floor, so going below it costs little
+
+    # The optimiser
+    one_cycle: bool = True  # otherwise the rate is constant
+    warm_up_share: float = 0.1  # of the steps
+    cool_down_margin: float = 0.02  # the rate would reach zero this share of the steps after the last
+    betas: tuple[float, float] = (0.9, 0.999)
+    epsilon: float = 1e-8
+    gradient_limit: float = 1.0
+    weight_decay: float = 0.3
+    averaging: float = 0.98  # how much of the averaged weights each step keeps
+
+    # Validation and early stopping
+    validation_share: float = 0.1  # the last rows of each series
+    validation_points: int = 30_000  # about the most targets that one check scores
+    validation_points_per_cutoff: int = 48  # a longer horizon counts as this many
+    fewest_validation_cutoffs: int = 16
+    validation_leads: int = 16
+    n_checks: int = 8
+    fewest_steps_between_checks: int = 25
+    most_steps_between_checks: int = 100
+    patience: int = 5  # checks
+    tolerance: float = 0.01  # validation is noisy, so a later check this close to the lowest is preferred
+    diverged_loss: float = 1e4  # in standardised units, where forecasting the mean scores about 3
+    rows_per_independent_error: int = 24  # or the horizon, if that is longer
+
+    # The final pass, over the validation rows too
+    final_steps_share: float = 0.4  # of the steps that validation found useful
+    final_rate_share: float = 0.6
+
+    # Going on from earlier weights, whose knowledge a few rows could undo
+    pretrained_rate_share: float = 1 / 8
+    update_rate_share: float = 0.1
+
+    def steps(self, n_rows: int, pretrained: bool) -> int:
+        """How many steps to train for, before the final pass."""
+        fewest = 1 if pretrained else self.fewest_steps
+        return self.max_steps or min(max(n_rows // self.rows_per_step, fewest), self.most_steps)
+
+    def steps_between_checks(self, steps: int) -> int:
+        """How often a run of `steps` is validated."""
+        interval = max(steps // self.n_checks, self.fewest_steps_between_checks)
+        return min(interval, self.most_steps_between_checks)
+
+
+RECIPES = {
+    "tuned": Recipe(),
+    # Adam at a constant rate, as in the papers.
+    "plain": Recipe(
+        augmentation=None,
+        one_cycle=False,
+        weight_decay=0.0,
+        averaging=0.0,
+        tolerance=0.0,
+        final_steps_share=0.0,
+    ),
+}

@@ -1,0 +1,90 @@
+"""Training batches: which origins and leads they hold, and how they are disturbed."""
+
+import torch
+from torch import Tensor
+
+from ..model.windows import Windows
+from ..networks.inputs import Inputs
+from .recipe import Augmentation, Recipe
+from .split import Rows
+
+
+class Sampler:
+    """Draws training batches on the device, from a generator of its own and with no host transfer.
+
+    `requested` masks the leads that fit was asked for, and `zero` is zero power, standardised.
+    """
+
+    def __init__(self, windows: Windows, recipe: Recipe, requested: Tensor, zero: float, seed: int) -> None:
+        self.windows, self.recipe, self.requested, self.zero = windows, recipe, requested, zero
+        self.recency_exponent = 1.0
+        if recipe.augmentation and len(windows.starts) == 1 and not windows.has_weather:
+            self.recency_exponent = recipe.augmentation.recency_exponent
+        device = windows.device
+        self.generator = None if device.type == "meta" else torch.Generator(device).manual_seed(seed)
+
+    def draw(self, rows: Rows) -> tuple[Inputs, Tensor]:
+        """A batch of inputs and its targets."""
+        windows, augmentation = self.windows, self.recipe.augmentation
+        places = self._uniform(self.recipe.batch_size) ** self.recency_exponent
+        origins = rows.origins[(places * len(rows.origins)).long().clamp(max=len(rows.origins) - 1)]
+        leads = self._draw_leads()
+        inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else self.requested)
+        truth = windows.truth(origins, leads, inputs.available, rows.targets)
+        if augmentation and windows.has_past:
+            return self._disturb(inputs, truth, augmentation)
+        return inputs, truth
+
+    def _uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.generator, device=self.windows.device)
+
+    def _normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.windows.device)
+
+    def _draw_leads(self) -> Tensor:
+        """One lead from each of several equal parts of the horizon."""
+        steps, count, horizon = self.windows.steps, self.recipe.leads_per_step, self.windows.horizon
+        if not self.windows.has_past or horizon <= count:
+            return steps
+        places = (steps[:count] + self._uniform(count)) / count
+        return (places * horizon).long().clamp(max=horizon - 1)
+
+    def _draw_shown(self) -> Tensor:
+        """Where each window is shown the weather, [batch, horizon]. Service may give only some leads."""
+        recipe, steps = self.recipe, self.windows.steps
+        lot, *ends = self._uniform(3, recipe.batch_size, 1)
+        ends = [(end * self.windows.horizon).long() for end in ends]
+        first = torch.minimum(*ends) * (lot < recipe.inner_stretch_share)
+        stretch = (steps >= first) & (steps <= torch.maximum(*ends))
+        shows_stretch = lot < recipe.inner_stretch_share + recipe.first_leads_share
+        shows_all = lot > 1 - recipe.all_leads_share
+        return torch.where(shows_stretch, stretch, self.requested | shows_all)
+
+    def _disturb(self, inputs: Inputs, truth: Tensor, how: Augmentation) -> tuple[Inputs, Tensor]:
+        """Resize the farm, kill some sensors, blur the trends, and hide some inputs from the head."""
+        size, _, n_variables = inputs.past.shape
+        has_weather = self.windows.has_weather
+        is_power = torch.arange(n_variables, device=truth.device) == 0
+        death_chance = torch.where(is_power, how.dead_meter_chance, how.dead_sensor_chance)
+        alive = self._uniform(size, n_variables) > death_chance
+        gain = ((0.0 if has_weather else how.size_jitter) * self._normal(size, 1)).exp()
+        shift = (1 - gain) * self.zero  # so that zero power stays zero
+        gains, shifts = torch.where(is_power, gain, 1) * alive, shift * (is_power & alive)
+        modes = inputs.modes
+        if modes.numel():
+            modes = modes * gains[:, None, :, None, None]
+            modes[:, :, :, 0] += shifts[:, None, :, None]
+        noise = how.trend_noise_with_weather if has_weather else how.trend_noise
+        trends = inputs.trends * gain + shift + noise * self._normal(*inputs.trends.shape)
+        past_shown, features_shown = (self._uniform(size, 2, 1) > how.hiding_chance).float().split(1, 1)
+        disturbed = inputs._replace(
+            past=torch.addcmul(shifts[:, None], inputs.past, gains[:, None]),
+            observed=inputs.observed * alive[:, None],
+            modes=modes,
+            trends=trends,
+            level=inputs.level * gain + shift,
+            profile=inputs.profile * gain,
+            past_shown=past_shown if has_weather else inputs.past_shown,
+            features_shown=features_shown,
+        )
+        return disturbed, torch.addcmul(shift[..., None], truth, gain[..., None])

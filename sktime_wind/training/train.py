@@ -1,0 +1,180 @@
+"""From a panel to a model: from nothing, from a fleet's weights, or by a few new rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+
+from ..data.panel import Panel
+from ..model.architectures import architecture_of
+from ..model.calibration import Calibration
+from ..model.configuration import Configuration
+from ..model.context import autocorrelation
+from ..model.devices import CPU, Compute
+from ..model.forecast import Forecast
+from ..model.inference import lead_mask
+from ..model.scaling import Scaling
+from ..model.wind_model import WindModel, weights_of
+from ..model.windows import Table, Windows, make_table
+from .members import Members
+from .recipe import Recipe
+from .split import Rows, Split, split_rows, usable_origins
+from .trainer import Check, Task, best_check
+
+
+class Trained(NamedTuple):
+    """A model, and what training found beside its weights."""
+
+    model: WindModel
+    calibration: Calibration
+    history: pd.DataFrame  # the losses by step, averaged over the members
+    n_skipped: int  # cutoffs left out for want of a weather forecast
+
+
+def train(
+    panel: Panel,
+    configuration: Configuration,
+    recipe: Recipe,
+    start: WindModel | None = None,
+    *,
+    seed: int = 0,
+    compute: Compute = CPU,
+    verbose: bool = False,
+) -> Trained:
+    """A model of the panel's sites, from nothing or from the pretrained model `start`."""
+    scaling = Scaling.learn(panel, configuration.capacity)
+    scaling = scaling.within(start.scaling) if start else scaling
+    tables = [make_table(panel, scaling, configuration.horizon)]
+    untrained = _untrained(configuration, scaling, tables, start, seed, panel.grid.stamp(panel.last_row))
+    return _train(untrained, tables, recipe, compute, verbose)
+
+
+def pretrain(
+    farms: Sequence[Panel],
+    configuration: Configuration,
+    recipe: Recipe,
+    start: WindModel | None = None,
+    *,
+    seed: int = 0,
+    compute: Compute = CPU,
+    verbose: bool = False,
+) -> WindModel:
+    """A model of any one farm, whose power is a share of its peak, as the `start` of later training."""
+    scalings = [Scaling.learn(farm, configuration.capacity) for farm in farms]
+    shared = start.scaling if start else Scaling.pool(farms, scalings)
+    scalings = [scaling.within(shared) for scaling in scalings]
+    tables = [make_table(*farm, configuration.horizon) for farm in zip(farms, scalings, strict=True)]
+    last_stamp = max(farm.grid.stamp(farm.last_row) for farm in farms)
+    # Standardised bounds differ little between farms, so the first farm's serve for all.
+    untrained = _untrained(configuration, scalings[0], tables, start, seed, last_stamp)
+    return replace(_train(untrained, tables, recipe, compute, verbose).model, scaling=shared)
+
+
+def fine_tune(
+    model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
+) -> WindModel:
+    """Learn from the panel's last `n_new` rows, in steps and at a rate in proportion to their number."""
+    task = _task(model, [make_table(panel, model.scaling, model.configuration.horizon)], recipe, compute)
+    windows = task.windows
+    start, stop = int(windows.starts[0]), int(windows.starts[0] + windows.lengths[0])
+    candidates = torch.arange(max(start, stop - n_new - windows.horizon) - 1, stop - 1, device=windows.device)
+    origins, _ = usable_origins(windows, windows.targets, candidates)
+    # Counting the rows of an outage would spend their steps on the few targets beside it.
+    n_measured = int((~windows.targets[stop - n_new : stop].isnan()).any(1).sum())
+    networks = model.new_networks(compute.device)
+    if len(origins) and n_measured:
+        origins = origins[-windows.max_origins(sharing=True) :]
+        windows.decompose(origins)
+        batches = n_measured / recipe.batch_size / (1 if windows.has_past else windows.horizon)
+        rate = recipe.update_rate_share * recipe.learning_rate * min(1.0, batches)
+        with Members(networks, task, model.seed + abs(panel.last_row)) as members:
+            members.run(Rows(origins, windows.targets), math.ceil(batches), rate)
+    trained_until = max(model.trained_until, panel.grid.stamp(panel.last_row))
+    return replace(model, weights=tuple(map(weights_of, networks)), trained_until=trained_until)
+
+
+def _untrained(
+    configuration: Configuration,
+    scaling: Scaling,
+    tables: list[Table],
+    start: WindModel | None,
+    seed: int,
+    last_stamp: Any,
+) -> WindModel:
+    """The model before its first step on these tables."""
+    if start:
+        # Farms share their weather, so another farm's later power would flatter a backtest too.
+        trained_until = _later(last_stamp, start.trained_until)
+        return WindModel(configuration, scaling, start.correlation, start.weights, seed, trained_until)
+    horizon = configuration.horizon if configuration.has_past else 0
+    correlation = autocorrelation([table.targets[:, 0] for table in tables], horizon)
+    return WindModel(configuration, scaling, correlation, (), seed, last_stamp)
+
+
+def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute) -> Task:
+    configuration = model.configuration
+    requested = lead_mask(np.array(configuration.leads), configuration.horizon, compute.device)
+    return Task(
+        Windows.of(configuration, tables, compute), recipe, requested, model.scaling.standard_bounds()
+    )
+
+
+def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute, verbose: bool) -> Trained:
+    """Train with early stopping, calibrate on the held-out rows, then pass over those too."""
+    architecture_of(model.configuration).check_memory(recipe.batch_size)
+    networks, task = model.new_networks(compute.device), _task(model, tables, recipe, compute)
+    split = split_rows(task.windows, recipe, model.seed)
+    if not len(split.training.origins):
+        raise ValueError(
+            "No training row has both measured power and a weather forecast. "
+            "Check that X covers the period of y."
+        )
+    pretrained = bool(model.weights)
+    steps = recipe.steps(int(task.windows.lengths.sum()), pretrained)
+    rate = recipe.learning_rate * (recipe.pretrained_rate_share if pretrained else 1)
+    expected_steps = round(steps * (1 + recipe.final_steps_share)) if verbose else 0
+    with Members(networks, task, model.seed, expected_steps) as members:
+        checks = members.run(split.training, steps, rate, split.validation, from_start=pretrained)
+        calibration = _calibrate(networks, task, split.validation)
+        useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
+        if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
+            members.run(_final_rows(split), final_steps, recipe.final_rate_share * rate)
+    model = replace(model, weights=tuple(map(weights_of, networks)))
+    return Trained(model, calibration, _history(checks), split.n_skipped)
+
+
+def _calibrate(networks: list[nn.Module], task: Task, validation: Rows) -> Calibration:
+    if not len(validation.origins):
+        return Calibration()
+    outputs, truth = (part.transpose(1, 2).cpu().numpy() for part in task.held_out(networks, validation))
+    n_targets = int((~validation.targets.isnan()).sum())
+    n_independent = n_targets / max(task.windows.horizon, task.recipe.rows_per_independent_error)
+    return Calibration.learn(Forecast(outputs, task.bounds), truth, n_independent)
+
+
+def _final_rows(split: Split) -> Rows:
+    """Every origin, and the held-out ones twice, since they have missed their share of the steps."""
+    origins, targets = split.everything
+    return Rows(torch.cat([origins, origins[~torch.isin(origins, split.training.origins)]]), targets)
+
+
+def _history(checks: list[list[Check]]) -> pd.DataFrame:
+    table = np.array([check for member in checks for check in member])
+    steps = pd.Index(table[:, 0].astype(int), name="step")
+    history = pd.DataFrame(table[:, 1:], steps, Check._fields[1:])
+    return history if steps.is_unique else history.groupby("step").mean()
+
+
+def _later(stamp: Any, other: Any) -> Any:
+    """The later of two stamps; the first, if the other is on another kind of index."""
+    if isinstance(stamp, pd.Timestamp) and isinstance(other, pd.Timestamp):
+        other = other.tz_convert(stamp.tz) if other.tz else other.tz_localize("UTC").tz_convert(stamp.tz)
+    try:
+        return max(stamp, other)
+    except (TypeError, ValueError):
+        return stamp

@@ -1,0 +1,157 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..model.forecast import LEVELS, Bounds
+from ..model.inference import average_outputs
+from ..model.randomness import PrivateStream
+from ..model.wind_model import load_weights, weights_of
+from ..model.windows import Windows
+from .cuda_graph import GraphedStep
+from .loss import forecast_loss
+from .optimiser import FlatAdamW
+from .recipe import Recipe
+from .sampling import Sampler
+from .split import Rows
+
+
+class Task(NamedTuple):
+    """What every member is trained on, and how."""
+
+    windows: Windows
+    recipe: Recipe
+    requested: Tensor  # the leads that fit was asked for, as a mask over the horizon
+    bounds: Bounds  # standardised
+
+    def held_out(self, networks: Sequence[nn.Module], rows: Rows) -> tuple[Tensor, Tensor]:
+        """The networks' mean outputs [origin, lead, site, output] on validation rows, and the targets."""
+        windows, leads = self.windows, self.windows.steps
+        if windows.has_past:
+            leads = leads[self.requested] if windows.has_weather else leads
+            leads = leads[:: math.ceil(len(leads) / self.recipe.validation_leads)]
+        chunks = average_outputs(networks, windows, rows.origins, leads, self.requested)
+        outputs, available = map(torch.cat, zip(*chunks, strict=True))
+        return outputs, windows.truth(rows.origins, leads, available, rows.targets)
+
+
+class Check(NamedTuple):
+    """The losses at one step."""
+
+    step: int
+    train_loss: float
+    validation_loss: float
+
+
+class Trainer:
+    """Trains one network. `on_step` is told of each step, and may raise to stop."""
+
+    def __init__(self, network: nn.Module, task: Task, seed: int, on_step: Callable[[], None]) -> None:
+        self.network, self.task, self.recipe, self.on_step = network, task, task.recipe, on_step
+        device, zero = task.windows.device, float(np.mean(task.bounds.zero))
+        self.sampler = Sampler(task.windows, task.recipe, task.requested, zero, seed)
+        self.floor = torch.tensor(task.bounds.low, dtype=torch.float32, device=device).reshape(-1, 1)
+        self.stream = PrivateStream(seed + 1, device)
+        self.levels = torch.tensor(LEVELS, device=device)
+        self.total_loss = torch.zeros((), device=device)
+
+    def run(
+        self, rows: Rows, steps: int, rate: float, validation: Rows | None = None, from_start: bool = False
+    ) -> list[Check]:
+        """Train, and leave the network at its best validated weights, or its last without validation.
+
+        With `from_start`, the weights that it came with may be the best.
+        """
+        optimiser = FlatAdamW(self.network, self.recipe, steps, rate)
+        take_step = self.make_step(rows, optimiser)
+        interval = self.recipe.steps_between_checks(steps)
+        checks, best_weights = [], weights_of(self.network)
+        if from_start and validation:
+            checks.append(Check(0, math.nan, self._validate(validation)))
+        for start in range(0, steps, interval):
+            count = min(interval, steps - start)
+            train_loss = self._take_steps(take_step, count)
+            with optimiser.averaged():
+                check = Check(start + count, train_loss, self._validate(validation))
+                self._refuse_divergence(check, optimiser)
+                checks.append(check)
+                best = best_check(checks, self.recipe.tolerance)
+                if best is check:
+                    best_weights = weights_of(self.network)
+            if check.step - best.step >= self.recipe.patience * interval:
+                break
+        load_weights(self.network, best_weights).eval()
+        return checks
+
+    def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
+        """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""
+        compute = self.task.windows.compute
+
+        def step() -> None:
+            inputs, truth = self.sampler.draw(rows)
+            precision = (
+                torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
+                if compute.uses("bfloat16")
+                else nullcontext()
+            )
+            with precision:
+                outputs, auxiliary = self.network(inputs)
+            loss = self.loss(outputs, truth)
+            optimiser.step(loss + auxiliary)
+            self.total_loss += loss.detach()
+
+        run: Callable[[], None] = step
+        if compute.uses("graph") and self.sampler.generator:
+            run = GraphedStep(step, self.sampler.generator)
+
+        def private_step() -> None:
+            # Only networks with dropout need the stream, and its lock makes members take turns.
+            with self.stream.active() if self.stream.drew else nullcontext():
+                run()
+
+        return private_step
+
+    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
+        """The loss of outputs [origin, lead, site, output]."""
+        return forecast_loss(outputs, truth, self.levels, self.floor, self.recipe)
+
+    def _take_steps(self, take_step: Callable[[], None], count: int) -> float:
+        """Take `count` steps, and return their mean loss."""
+        self.network.train()
+        self.total_loss.zero_()
+        with torch.enable_grad():
+            for _ in range(count):
+                take_step()
+                self.on_step()
+        return float(self.total_loss) / count
+
+    def _validate(self, rows: Rows | None) -> float:
+        self.network.eval()
+        if rows is None or not len(rows.origins):
+            return math.nan
+        loss = float(self.loss(*self.task.held_out([self.network], rows)))
+        return math.inf if math.isnan(loss) else loss  # NaN stands for no validation
+
+    def _refuse_divergence(self, check: Check, optimiser: FlatAdamW) -> None:
+        # The training loss is from before each step, so only validation shows what the last one did.
+        worst = max(check.train_loss, check.validation_loss)
+        if not (worst < self.recipe.diverged_loss and optimiser.weights.isfinite().all()):
+            raise FloatingPointError(
+                f"Training diverged: the loss was {worst:.3g} at step {check.step}. "
+                f"Lower learning_rate from {self.recipe.learning_rate:g}."
+            )
+
+
+def best_check(checks: list[Check], tolerance: float) -> Check:
+    """The last check within `tolerance` of the lowest validation loss, or the last if there is none."""
+    validated = [check for check in checks if not math.isnan(check.validation_loss)]
+    if not validated:
+        return checks[-1]
+    limit = (1 + tolerance) * min(check.validation_loss for check in validated)
+    return next(check for check in reversed(validated) if check.validation_loss <= limit)

@@ -1,0 +1,34 @@
+import pytest
+
+from sktime_wind.data.quantities import quantity
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "height"),
+    [
+        ("Wind speed at height of 10 meters (m/s)", "speed", 10),
+        ("Wind speed - at the height of wheel hub (˚)", "direction", None),
+        ("Air temperature  (°C) ", "temperature", None),
+        ("Atmosphere (hpa)", "pressure", None),
+        ("winddirection_100m", "direction", 100),
+        ("WindSpeed85m", "speed", 85),
+        ("U100", "u", 100),
+        ("wind_speed_v[t+3]", "v", None),
+        ("Ws2_avg", "speed", None),
+        ("nacelle_direction", "yaw", None),
+        ("Patv", "power", None),
+        ("rotor_speed", None, None),
+        ("Wa_std", None, None),
+        ("direction_sin", None, None),
+        ("reactive_power", None, None),
+        ("direct_radiation", None, None),
+        (0, None, None),
+    ],
+)
+def test_a_name_tells_kind_and_height(name, kind, height):
+    assert (quantity(name).kind, quantity(name).height) == (kind, height)
+
+
+def test_forecasts_are_told_from_measurements():
+    assert all(quantity(name).is_forecast for name in ["NWP_speed", "speedForecast", "u[t+0]"])
+    assert not quantity("mast_speed").is_forecast

@@ -1,0 +1,122 @@
+"""The core's arithmetic: summaries, scaling, losses, quantiles and the optimiser."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import norm
+from tiny_models import hourly
+
+from sktime_wind.data.panel import Panel
+from sktime_wind.data.roles import Roles
+from sktime_wind.model import context
+from sktime_wind.model.calibration import Calibration
+from sktime_wind.model.forecast import LEVELS, Forecast, interpolate
+from sktime_wind.model.randomness import PrivateStream
+from sktime_wind.model.scaling import Scaling
+from sktime_wind.training.loss import forecast_loss
+from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.training.recipe import Recipe
+
+NAN = np.nan
+
+
+def test_a_gap_is_filled_from_the_past_alone():
+    values = np.array([[NAN, 8, NAN, NAN, NAN, NAN, NAN, 3]]).T
+    assert context.fade_gaps(values, 4)[:, 0].tolist() == [0, 8, 6, 4, 2, 0, 0, 3]
+
+
+@pytest.mark.parametrize("summary", [context.long_means, context.daily_profile])
+@pytest.mark.parametrize("day", [0, 24])
+def test_summaries_read_no_later_row_and_none_beyond_their_reach(summary, day):
+    power = np.random.default_rng(0).normal(size=3 * context.context_length(day)).astype(np.float32)
+    power[::7] = NAN
+    row = len(power) - 100
+    alone = summary(power[row + 1 - context.context_length(day) : row + 1], day)
+    np.testing.assert_allclose(alone[-1], summary(power, day)[row], atol=1e-5)
+
+
+def test_autocorrelation_is_taken_over_measured_pairs():
+    rng, x = np.random.default_rng(0), np.zeros(20_000)
+    for t, shock in enumerate(rng.normal(size=len(x) - 1), 1):
+        x[t] = 0.8 * x[t - 1] + shock
+    x[rng.random(len(x)) < 0.3] = NAN
+    np.testing.assert_allclose(context.autocorrelation([x], 3), [0.8, 0.64, 0.512], atol=0.03)
+
+
+def test_a_gross_spike_moves_no_scale_and_is_masked():
+    clean = np.random.default_rng(0).uniform(0, 100, 1000)
+    clean, spiked = (
+        Panel.from_frames(hourly(x).to_frame(), None, Roles()) for x in (clean, np.r_[clean, 1e9])
+    )
+    scaling = Scaling.learn(spiked, None)
+    np.testing.assert_allclose(scaling.scale, Scaling.learn(clean, None).scale, rtol=0.01)
+    assert np.flatnonzero(np.isnan(scaling.standardise(spiked.values, slice(1)))).tolist() == [1000]
+
+
+def test_the_loss_ignores_missing_targets_and_so_does_its_gradient():
+    levels, truth, floor = torch.tensor(LEVELS), torch.tensor([1.0, NAN, -2.0]), torch.tensor(-2.0)
+    outputs = torch.linspace(-1, 1, 3 * (1 + len(LEVELS))).view(3, -1).requires_grad_()
+    loss = forecast_loss(outputs, truth, levels, floor, Recipe())
+    torch.testing.assert_close(loss, forecast_loss(outputs[::2], truth[::2], levels, floor, Recipe()))
+    gradient = torch.autograd.grad(loss, outputs)[0]
+    assert gradient[::2].all()
+    assert not gradient[1].any()
+
+
+def test_the_loss_is_least_at_the_mean_and_the_quantiles():
+    truth = torch.linspace(0, 1, 2001) ** 3
+    best = torch.cat([truth.mean()[None], truth.quantile(torch.tensor(LEVELS))]).requires_grad_()
+    loss = forecast_loss(
+        best.expand(len(truth), -1), truth, torch.tensor(LEVELS), torch.tensor(0.0), Recipe()
+    )
+    assert torch.autograd.grad(loss, best)[0].abs().max() < 2e-3
+
+
+def test_interpolation_is_exact_for_a_normal_law_even_in_the_tails():
+    alpha = [0.999, 0.001, 0.25, 0.5]
+    np.testing.assert_allclose(interpolate(norm.ppf(LEVELS, 3, 2), alpha), norm.ppf(alpha, 3, 2))
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.4])
+def test_calibration_restores_the_coverage_of_intervals(scale):
+    truth = np.random.default_rng(0).normal(size=(5000, 1, 2))
+    forecast = Forecast(
+        np.broadcast_to(np.r_[0, norm.ppf(LEVELS, 0, scale)], (*truth.shape, 1 + len(LEVELS)))
+    )
+    calibration = Calibration.learn(forecast, truth, n_independent=5000)
+    low, high = calibration.apply(forecast).quantiles([0.1, 0.9])[0, 0, 0]
+    assert ((truth > low) & (truth < high)).mean() == pytest.approx(0.8, abs=0.02)
+
+
+def test_the_flat_optimiser_follows_torchs_adamw_with_clipping():
+    with PrivateStream(0, torch.device("cpu")).active():
+        ours, x = torch.nn.Linear(3, 2), torch.randn(8, 3)
+    theirs = deepcopy(ours)
+    flat = FlatAdamW(ours, Recipe(one_cycle=False, weight_decay=0.1, averaging=0.0), 5, 0.01)
+    # The single-tensor form of the reference needs no import of torch's compiler.
+    from torch.optim.adamw import adamw
+
+    parameters = list(theirs.parameters())
+    first, second = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+    counts = [torch.tensor(0.0) for _ in parameters]
+    settings = {"beta1": 0.9, "beta2": 0.999, "lr": 0.01, "weight_decay": 0.1, "eps": 1e-8}
+    for _ in range(5):
+        flat.step(ours(x).square().sum())
+        theirs.zero_grad()
+        theirs(x).square().sum().backward()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        with torch.no_grad():
+            gradients = [p.grad for p in parameters]
+            adamw(parameters, gradients, first, second, [], counts, amsgrad=False, maximize=False, **settings)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_private_stream_continues_its_own_draws_and_leaves_the_global_one():
+    before, stream, draws = torch.get_rng_state(), PrivateStream(7, torch.device("cpu")), []
+    for _ in range(2):
+        with stream.active():
+            draws.append(torch.rand(1))
+    assert torch.equal(torch.cat(draws), torch.rand(2, generator=torch.Generator().manual_seed(7)))
+    assert torch.equal(torch.get_rng_state(), before)

@@ -1,0 +1,148 @@
+"""Device placement, on meta tensors everywhere and on a real GPU with `pytest -m cuda`."""
+
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import LEADS, NEURAL, WINDOWED, assert_close, farm, fitted, training_job, weather_driven
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
+from sktime_wind.model.devices import CUDA_OPTIONS, resolve_device
+from sktime_wind.model.inference import average_outputs
+from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.training.split import Rows
+from sktime_wind.training.trainer import Trainer
+
+META = torch.device("meta")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
+
+class DeviceOnly(TorchDispatchMode):
+    """Fails on any operation with a host array. Reading a value back fails anyway: meta tensors have none."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        for tensor in filter(torch.is_tensor, tree_leaves((args, kwargs, result))):
+            # The states of generators are bytes, and live on the host for a GPU too.
+            assert tensor.is_meta or not tensor.ndim or tensor.dtype == torch.uint8, function
+        return result
+
+
+def tiny_job(cls, monkeypatch, **params):
+    return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), *farm(cls=cls), range(1, 25))
+
+
+@pytest.mark.parametrize(
+    ("cls", "params"),
+    [
+        *((cls, {"dropout": 0.1}) for cls in WINDOWED[:2]),
+        (WINDOWED[0], {"recipe": "plain", "high_band": "max"}),
+        (WINDOWED[1], {"recipe": "plain", "separate_modes": True}),
+        (NetworkForecaster, {"n_modes": 1}),
+        (WeatherToPowerForecaster, {}),
+    ],
+)
+def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, monkeypatch):
+    network, task, rows = tiny_job(cls, monkeypatch, **params)
+    windows = task.windows
+    vars(windows).update({name: x.to(META) for name, x in vars(windows).items() if torch.is_tensor(x)})
+    windows.device, rows = META, Rows(*(x.to(META) for x in rows))
+    task = task._replace(requested=task.requested.to(META))
+    trainer = Trainer(network.to(META), task, 0, lambda: None)
+    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 1, 0.01))
+    with DeviceOnly():
+        step()
+        outputs, _ = next(
+            average_outputs([network.eval()], windows, rows.origins, windows.steps, task.requested)
+        )
+    assert outputs.is_meta
+    assert outputs.shape[1:3] == (windows.horizon, 1)
+
+
+@pytest.mark.parametrize("cls", NEURAL)
+def test_an_absent_device_is_a_clear_error(cls):
+    with pytest.raises(ValueError, match=r"device='cuda:99' is not available.*device='auto'"):
+        fitted(cls, device="cuda:99")
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "expected"),
+    [
+        ("auto", 0, "cpu"),
+        ("auto", 2, "cuda:0"),
+        ("cpu", 2, "cpu"),
+        ("cuda", 2, "cuda:0"),
+        ("cuda:1", 2, "cuda:1"),
+    ],
+)
+def test_auto_takes_cuda_where_there_is_one(name, count, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    assert resolve_device(name) == torch.device(expected)
+
+
+@pytest.mark.parametrize("cls", NEURAL)
+def test_a_cpu_ignores_cuda_options_and_stands_in_for_a_saved_models_device(cls):
+    model, y, X = fitted(cls)
+    moved = fitted(cls, cuda_options=CUDA_OPTIONS)[0]
+    moved.device = "cuda:99"  # as if it had been trained there
+    moved = pickle.loads(pickle.dumps(moved))
+    assert moved.update(y[150:160], X=X).predict(X=X).equals(model.update(y[150:160], X=X).predict(X=X))
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.parametrize("options", [(), *((option,) for option in CUDA_OPTIONS), CUDA_OPTIONS], ids=str)
+@pytest.mark.parametrize("cls", NEURAL)
+def test_a_gpu_learns_as_well_as_a_cpu(cls, options):
+    y, X = farm(1500, cls)
+    extras = {"dropout": 0.1, "n_modes": 2, "n_members": 2}
+    params = {name: value for name, value in extras.items() if name in cls.get_param_names()}
+    state, losses = torch.cuda.get_rng_state(), []
+    for device in ("cpu", "cuda"):
+        model = weather_driven(
+            cls, max_steps=200, batch_size=64, device=device, cuda_options=options, **params
+        )
+        losses.append(model.fit(y[:1400], X=X, fh=LEADS).history_["validation_loss"].min())
+        assert model.update(y[1400:1490], X=X).predict_quantiles(X=X).notna().all(axis=None)
+    assert losses[1] < 1.2 * losses[0]
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.parametrize("cls", NEURAL)
+def test_no_step_on_a_gpu_waits_for_the_device(cls, monkeypatch):
+    network, task, rows = tiny_job(cls, monkeypatch, device="cuda")
+    trainer = Trainer(network, task, 0, lambda: None)
+    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 1, 0.01))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert trainer.total_loss > 0
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.parametrize("cls", NEURAL)
+def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
+    model, _, X = fitted(cls, device="auto")
+    expected, saved = model.predict(X=X), pickle.dumps((model, X))
+    assert next(model._model.networks(resolve_device("auto"))[0].parameters()).is_cuda
+    assert b"torch" not in saved
+    assert b"cuda" not in saved.replace(b"cuda_options", b"")
+    script = "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); print(*model.predict(X=X))"
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=saved, env=hidden, capture_output=True, check=True
+    )
+    assert_close(np.array(done.stdout.split(), float), expected)
