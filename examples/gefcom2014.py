@@ -47,7 +47,9 @@ def main():
             by_site = y["power"][past].groupby(level="site").quantile(PERCENTILES).unstack()
             quantiles = by_site.to_numpy().repeat(n_hours, axis=0)
         else:
-            model = WeatherToPowerForecaster(capacity=1.0, random_state=0).fit(y[past], X=X[past])
+            model = WeatherToPowerForecaster(known_future="all", capacity=1.0, random_state=0).fit(
+                y[past], X=X[past]
+            )
             quantiles = model.predict_quantiles(range(1, n_hours + 1), X=X[ahead], alpha=list(PERCENTILES))
         losses.append(pinball(y[ahead], quantiles))
         print(f"{month}  {losses[-1]:.5f}  {time.perf_counter() - began:.0f} s", flush=True)

@@ -1,6 +1,7 @@
 from . import baselines as baselines
 from . import datasets as datasets
 from . import evaluation as evaluation
+from .data.tally import ImpossibleReadingsWarning as ImpossibleReadingsWarning
 from .datasets.reader import read_measurements as read_measurements
 from .datasets.runs import align_runs as align_runs
 from .datasets.simulated import make_wind_farm as make_wind_farm

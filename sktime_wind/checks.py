@@ -6,6 +6,8 @@ from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
+MAX_LEAD = 2_000_000
+
 Constraint = Callable[[str, Any], object]  # takes a parameter's name and value, and raises if it is bad
 
 
@@ -40,6 +42,18 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of `choices`."""
     if not isinstance(value, Hashable) or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_horizon_size(fh: Any) -> None:
+    """Refuse a count or a range of leads too large to list."""
+    if (
+        isinstance(fh, Integral | range)
+        and (count := len(fh) if isinstance(fh, range) else int(fh)) > MAX_LEAD
+    ):
+        raise ValueError(
+            f"fh asks for {count:,} leads, and the limit is {MAX_LEAD:,}. It counts steps after one cutoff: "
+            "to forecast from every cutoff of a long series, use backtest."
+        )
 
 
 def check_parameters(parameters: Mapping[str, Any], constraints: Mapping[str, Constraint]) -> None:

@@ -1,24 +1,45 @@
-"""All that this package overrides of sktime's private methods, and the private state that it touches.
+"""All that this package overrides of sktime's private methods, and what it knows of sktime's insides.
 
 `tests/test_sktime_patches.py` shows what goes wrong without each patch. pyproject.toml bounds sktime to
 the minor version that those tests have seen.
 """
 
+import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from itertools import zip_longest
 from typing import Any, Self
 
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
+from sktime.transformations.base import BaseTransformer
 from sktime.utils.validation.forecasting import check_fh
+
+from .by_site import Call, Key, fit_each, run_each, split
+from .checks import check_horizon_size
+from .data.tally import one_warning
 
 # sktime changes these dicts in place, so a copy of an estimator needs its own.
 _CHANGED_IN_PLACE = ("_converter_store_y", "_converter_store_X", "_tags_dynamic", "_config_dynamic")
-# On a panel, these frames hold an estimator for each site.
-_ESTIMATORS_BY_SITE = ("forecasters_", "transformers_")
+# The functions, sktime's and ours, that predict from the end of whatever they have just passed to `update`.
+_LOOPS = ("_evaluate_window", "update_predict", "update_predict_single", "as_a_loop")
+
+
+def called_from_a_loop() -> bool:
+    """Whether the caller, however far up, replays history, so that `update` may have to step back.
+
+    Nothing in the arguments tells such a call from a correction of old rows.
+    """
+    return any(
+        frame.f_code.co_name in _LOOPS and frame.f_globals.get("__name__", "").startswith("sktime")
+        for frame, _ in traceback.walk_stack(None)
+    )
+
+
+def as_a_loop(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call the function so that `called_from_a_loop` holds inside it."""
+    return function(*args, **kwargs)
 
 
 class Atomic:
@@ -37,10 +58,8 @@ class Atomic:
     def _next_state(self) -> Iterator[Self]:
         """A copy to work on, whose state becomes this estimator's if no error ends the block."""
         draft = copy(self)
-        for name in _ESTIMATORS_BY_SITE:
-            if name in vars(draft):
-                setattr(draft, name, getattr(draft, name).map(copy))
-        yield draft
+        with one_warning():
+            yield draft
         self.__dict__ = draft.__dict__
 
 
@@ -48,12 +67,18 @@ class PatchedForecaster(Atomic, BaseForecaster):
     """sktime's base class, mended where it would fail or give a wrong forecast without a word."""
 
     _fh: ForecastingHorizon | None
+    forecasters_: pd.DataFrame
+
+    def __sklearn_clone__(self) -> Self:
+        # `ConformalIntervals` clones with scikit-learn, which would drop pretrained weights.
+        return self.clone()
 
     @contextmanager
     def _snapshot(self) -> Iterator[Self]:
         """A copy to predict from, which no other thread's call can change."""
         snapshot = copy(self)
-        yield snapshot
+        with one_warning():
+            yield snapshot
         self._fh = snapshot._fh  # sktime remembers the last horizon that was asked for
 
     def _keep_pretrained(self, name: str, value: Any) -> None:
@@ -66,6 +91,7 @@ class PatchedForecaster(Atomic, BaseForecaster):
         sktime's check needs a freq, is a tenth of a prediction's time, leaves warning filters behind, and
         counts leads in local time, in which the hour of an autumn clock change occurs twice.
         """
+        check_horizon_size(fh)
         horizon = self._fh if fh is None else fh
         if horizon is None or not self._lies_ahead(checked := check_fh(horizon)):
             with warnings.catch_warnings():
@@ -80,24 +106,60 @@ class PatchedForecaster(Atomic, BaseForecaster):
         cutoff = self.cutoff[0]
         return isinstance(first, pd.Timestamp) and isinstance(cutoff, pd.Timestamp) and first > cutoff
 
-    def _vectorize(self, methodname: str, **kwargs: Any) -> Any:
+    def _vectorize(self, methodname: str, y: Any = (None, None), X: Any = (None, None), **kwargs: Any) -> Any:
         """sktime pairs series with each other and with forecasters by position, whatever their names."""
-        given = {
-            name: kwargs[name][1] for name in ("y", "X") if name in kwargs and kwargs[name][0] is not None
-        }
-        sites, columns = (given["y"] if methodname == "fit" else self._y_schema).get_iter_indices()
-        for name, schema in given.items():
-            own_sites, own_columns = schema.get_iter_indices() if schema else (None, None)
-            _check_order(name, "site", own_sites, sites)
-            if name == "y":
-                _check_order(name, "column", own_columns, columns)
-        return super()._vectorize(methodname, **kwargs)
+        if methodname == "fit":
+            self._y_schema = y[1]
+            self.forecasters_ = fit_each(self, "forecasters", ("y", split(*y)), ("X", split(*X)), kwargs)
+            return self
+        table, power, weather = self.forecasters_, split(*y), split(*X)
+        sites, columns = self._y_schema.get_iter_indices()
+        keys = [(site, column) for site in _or_none(sites) for column in _or_none(columns)]
+        estimators = dict(zip(keys, table.to_numpy().ravel(), strict=True))
+        call = Call(
+            methodname, kwargs, as_a_loop if methodname == "update" and called_from_a_loop() else None
+        )
+        if methodname == "update":
+            updated = run_each(self, estimators, call, ("y", power), ("X", weather), needs_all=True)
+            self.forecasters_ = _like(table, [updated[key] for key in keys])
+            self._set_cutoff(max((each.cutoff for each in updated.values()), key=lambda cutoff: cutoff[0]))
+            return self
+        forecasts = run_each(self, estimators, call, None, ("X", weather), needs_all=True)
+        several = table.shape[1] > 1
+        joined = self._y_schema.reconstruct(
+            list(forecasts.values()), col_multiindex="multiindex" if several else "none"
+        )
+        return joined.droplevel(1, axis=1) if several else joined
 
 
-def _check_order(name: str, kind: str, found: pd.Index | None, expected: pd.Index | None) -> None:
-    for label, fitted in zip_longest(*(() if labels is None else labels for labels in (found, expected))):
-        if label != fitted:
-            raise ValueError(
-                f"{name} has the {kind} {label!r} where the y given to fit has {fitted!r}. "
-                f"Pass the same {kind}s in the same order, with NaN where there is no value."
-            )
+class PatchedTransformer(Atomic, BaseTransformer):
+    """sktime's base class, mended where it would give one site another's transformer."""
+
+    transformers_: pd.DataFrame
+
+    def _vectorize(self, methodname: str, X: Any, y: Any = (None, None)) -> Any:
+        """sktime pairs series with each other and with transformers by position, whatever their names."""
+        if methodname == "fit":
+            self.transformers_ = fit_each(self, "transformers", ("X", split(*X)), ("y", split(*y)), {})
+            return self
+        if X[1] is None or not hasattr(self, "transformers_"):
+            raise ValueError("X must be a panel if, and only if, the X given to fit was. Fit again.")
+        table = self.transformers_
+        estimators: dict[Key, Any] = {(site, None): estimator for site, estimator in table.iloc[:, 0].items()}
+        results = run_each(
+            self, estimators, Call(methodname, {}), ("X", split(*X)), ("y", split(*y)), needs_all=False
+        )
+        if methodname == "update":
+            self.transformers_ = _like(table, list((estimators | results).values()))
+            return self
+        return X[1].reconstruct(list(results.values()))
+
+
+def _or_none(labels: pd.Index | None) -> list[Any]:
+    return [None] if labels is None else list(labels)
+
+
+def _like(table: pd.DataFrame, estimators: list[Any]) -> pd.DataFrame:
+    width = table.shape[1]
+    rows = [estimators[first : first + width] for first in range(0, len(estimators), width)]
+    return pd.DataFrame(rows, table.index, table.columns)

@@ -7,12 +7,16 @@ from pkgutil import walk_packages
 import pandas as pd
 import pytest
 from sktime.forecasting.base import BaseForecaster
+from sktime.forecasting.model_evaluation import evaluate
+from sktime.performance_metrics.forecasting import MeanSquaredError
+from sktime.split import SlidingWindowSplitter
 from sktime.transformations.base import BaseTransformer
-from tiny_models import LEADS, assert_close, farm, first_rows, fleet, last_rows
+from sktime.transformations.compose import Id
+from tiny_models import LEADS, differs, farm, first_rows, fleet, last_rows
 
 import sktime_wind
-from sktime_wind import NielsenForecaster
-from sktime_wind.sktime_patches import PatchedForecaster
+from sktime_wind import NielsenForecaster, ScadaCleaner
+from sktime_wind.sktime_patches import PatchedForecaster, PatchedTransformer, called_from_a_loop
 
 Y = farm()[0]
 # What sktime's extension templates ask an estimator to implement.
@@ -70,9 +74,38 @@ def test_vectorize_never_gives_one_site_the_rows_of_another(unpatch):
     y, _ = fleet(("a", "b"))
     old, new = first_rows(y, 140), last_rows(y, 10)
     expected = NielsenForecaster().fit(old).update(new, update_params=False).predict(LEADS)
-    with pytest.raises(ValueError, match="site 'b'"):
-        NielsenForecaster().fit(old).update(new.loc[["b", "a"]])
+
+    def in_another_order():
+        return NielsenForecaster().fit(old).update(new.loc[["b", "a"]], update_params=False).predict(LEADS)
+
+    assert in_another_order().equals(expected)
     unpatch("_vectorize")
-    swapped = NielsenForecaster().fit(old).update(new.loc[["b", "a"]], update_params=False).predict(LEADS)
-    with pytest.raises(AssertionError):
-        assert_close(swapped.loc["a"], expected.loc["a"])
+    assert differs(in_another_order().loc["a"], expected.loc["a"])
+
+
+def test_vectorize_never_gives_one_site_the_transformer_of_another(monkeypatch):
+    y = pd.concat({"west": Y, "east": Y / 3}, names=["site", "time"]).to_frame()
+    cleaner = ScadaCleaner().fit(y)
+    cleaner.transformers_.loc["east"].item().limits_["power"]["range"] = (0, 34)
+    assert cleaner.transform(y.sort_index()).notna().all(axis=None)
+    monkeypatch.delattr(PatchedTransformer, "_vectorize")
+    assert cleaner.transform(y.sort_index()).isna().any(axis=None)
+
+
+@pytest.mark.parametrize("loop", ["evaluate", "update_predict", "update_predict_single"])
+def test_sktimes_loops_are_recognised_through_a_pipeline(loop, monkeypatch):
+    answers, update = [], NielsenForecaster._update
+    monkeypatch.setattr(
+        NielsenForecaster,
+        "_update",
+        lambda *args, **kw: answers.append(called_from_a_loop()) or update(*args, **kw),
+    )
+    model = (Id() * NielsenForecaster()).fit(Y[:150], fh=LEADS)
+    model.update(Y[150:160])
+    assert answers == [False]
+    cv = SlidingWindowSplitter(LEADS, window_length=20, step_length=10)
+    if loop == "evaluate":
+        evaluate(model, cv, Y[:50], strategy="update", scoring=MeanSquaredError(), error_score="raise")
+    else:
+        getattr(model, loop)(Y[160:], cv if loop == "update_predict" else LEADS)
+    assert set(answers[1:]) == {True}

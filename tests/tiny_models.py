@@ -25,7 +25,7 @@ _SIZES = {
     MSTGCNForecaster: {"window_length": 12, "width": 8, "channels": 2, "patch_length": 3},
     TimeAttentionForecaster: {"window_length": 12, "width": 8, "n_modes": 2, "patch_length": 4},
     NetworkForecaster: {"window_length": 12},
-    WeatherToPowerForecaster: {"width": 8, "n_layers": 1},
+    WeatherToPowerForecaster: {"width": 8, "n_layers": 1, "known_future": "all"},
 }
 _TRAINING = {"n_members": 1, "max_steps": 2, "batch_size": 16, "device": "cpu", "random_state": 0}
 

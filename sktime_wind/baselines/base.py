@@ -80,7 +80,8 @@ class WindowBaseline(PanelForecaster):
     def _memory(self, n_new: int = 0) -> int:
         return self.window_length_
 
-    def _reach(self, leads: np.ndarray) -> int:
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
         check_integer("The largest lead", int(leads.max()), 1, MAX_STEPS)
         if self._learns_each_lead and leads.max() > self.horizon_:
             raise ValueError(
@@ -89,13 +90,16 @@ class WindowBaseline(PanelForecaster):
             )
         return self.horizon_
 
-    def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        if not self._recent.n_measured[0]:
+    def _forecast_from_cutoff(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
+    ) -> tuple[pd.Index, Forecast]:
+        index, forecast = super()._forecast_from_cutoff(fh, X, with_quantiles)
+        if np.isnan(forecast.outputs).all():
             raise ValueError(
                 f"Power is missing in all {self.window_length_} rows up to {self.cutoff[0]}. "
                 "Call update with a measurement, or raise window_length."
             )
-        return super()._predict(fh, X)
+        return index, forecast
 
     def _forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool

@@ -25,6 +25,17 @@ def _run(network: Architecture, windows: TrailingWindows, ends: np.ndarray) -> t
     return network(torch.from_numpy(windows.past(ends)).float(), torch.from_numpy(weather).float())
 
 
+@contextmanager
+def _float32_by_default() -> Iterator[None]:
+    """neuralforecast mixes tensors of torch's default type with ones of float32."""
+    outside = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(outside)
+
+
 class NeuralForecastBaseline(WindowBaseline):
     """An architecture from neuralforecast, trained on the squared error of power.
 
@@ -65,7 +76,7 @@ class NeuralForecastBaseline(WindowBaseline):
     >>> from sktime_wind import make_wind_farm
     >>> from sktime_wind.baselines import NeuralForecastBaseline
     >>> y, X = make_wind_farm(n_rows=300)
-    >>> NeuralForecastBaseline("MLP", max_steps=5).fit(y, X=X, fh=[1, 2]).predict().shape
+    >>> NeuralForecastBaseline("MLP", max_steps=5).fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
 
@@ -164,7 +175,7 @@ class NeuralForecastBaseline(WindowBaseline):
     def _seeded_network(self, windows: TrailingWindows) -> Iterator[Architecture]:
         # The stream keeps threads apart; the fork undoes Lightning's seeding of the GPUs too.
         stream = PrivateStream(self._seed, torch.device("cpu"))
-        with stream.active(), torch.random.fork_rng(range(torch.cuda.device_count())):
+        with stream.active(), torch.random.fork_rng(range(torch.cuda.device_count())), _float32_by_default():
             shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
             yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
 

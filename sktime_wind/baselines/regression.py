@@ -68,7 +68,7 @@ class RidgeBaseline(WindowBaseline):
     >>> from sktime_wind import make_wind_farm
     >>> from sktime_wind.baselines import RidgeBaseline
     >>> y, X = make_wind_farm(n_rows=300)
-    >>> RidgeBaseline().fit(y, X=X, fh=[1, 2]).predict().shape
+    >>> RidgeBaseline().fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
 
@@ -184,7 +184,7 @@ class RandomForestBaseline(_TreeBaseline):
     >>> from sktime_wind import make_wind_farm
     >>> from sktime_wind.baselines import RandomForestBaseline
     >>> y, X = make_wind_farm(n_rows=300)
-    >>> RandomForestBaseline(n_estimators=10).fit(y, X=X, fh=[1, 2]).predict().shape
+    >>> RandomForestBaseline(n_estimators=10).fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
 
@@ -245,7 +245,7 @@ class BoostedTreesBaseline(_TreeBaseline):
     >>> from sktime_wind import make_wind_farm
     >>> from sktime_wind.baselines import BoostedTreesBaseline
     >>> y, X = make_wind_farm(n_rows=300)
-    >>> BoostedTreesBaseline(n_estimators=10).fit(y, X=X, fh=[1, 2]).predict().shape
+    >>> BoostedTreesBaseline(n_estimators=10).fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
 

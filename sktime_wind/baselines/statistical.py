@@ -47,6 +47,9 @@ class PersistenceBaseline(WindowBaseline):
         self.known_future = known_future
         super().__init__()
 
+    def _needs_ceiling(self) -> bool:
+        return False  # a new high is repeated as it is
+
     def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
         # Unscaled, so the forecast is the measurement to the last digit; and a new low is repeated too.
         self._centre, self._scale, self._floor = np.zeros(1), np.ones(1), -np.inf

@@ -1,10 +1,13 @@
 """The one way from a frame's columns to numbers, and the checks on that way."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+_FEW_ROWS = 1000
 
 
 def describe_stamp(label: Any) -> str:
@@ -17,6 +20,17 @@ def describe_stamp(label: Any) -> str:
 def describe_site(site: Hashable) -> str:
     """The words that place a message at a site; none for a single series, whose site is None."""
     return "" if site is None else f" at site {site!r}"
+
+
+@contextmanager
+def naming_site(site: Hashable) -> Iterator[None]:
+    """Put the site's name in any error that the block raises."""
+    try:
+        yield
+    except Exception as error:
+        if site is not None and error.args and isinstance(error.args[0], str):
+            error.args = (f"At site {site!r}: {error.args[0]}", *error.args[1:])
+        raise
 
 
 def check_unique(index: pd.Index) -> None:
@@ -51,26 +65,31 @@ def check_has_columns(X: pd.DataFrame | None, columns: Sequence[Hashable]) -> No
 def to_numbers(
     frame: pd.DataFrame, columns: Sequence[Hashable] | None = None, allow_infinite: bool = False
 ) -> np.ndarray:
-    """These columns of X, or without `columns` all of y, as floats [row, column].
-
-    The result may be a view of the frame.
-    """
-    if columns is not None and list(frame.columns) != list(columns):
+    """These columns of X, or without `columns` all of y, as a new array of floats [row, column]."""
+    names, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
+    places = list(range(len(names)))
+    if columns is not None:
         check_has_columns(frame, columns)
-        frame = frame[list(columns)]
         check_distinct_columns(frame)
+        place_of = {name: place for place, name in enumerate(names)}
+        places = [place_of[column] for column in columns]
 
-    def name(place: int) -> str:
-        return "y" if columns is None else f"Column {frame.columns[place]!r}"
+    def describe(place: int) -> str:
+        return "y" if columns is None else f"Column {names[place]!r}"
 
-    for place, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            raise TypeError(f"{name(place)} holds {dtype}, not real numbers. Convert it, or drop it.")
-    values = frame.to_numpy(np.float64, na_value=np.nan)
+    if others := [place for place in places if dtypes[place].kind not in "biuf"]:
+        raise TypeError(
+            f"{describe(others[0])} holds {dtypes[others[0]]}, not real numbers. Convert it, or drop it."
+        )
+    if all(dtype == np.float64 for dtype in dtypes) and len(frame) < _FEW_ROWS:
+        values = frame.to_numpy()[:, places]  # pandas' own selection would be most of the time
+    else:
+        values = frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan, copy=True)
     if not allow_infinite and np.isinf(values).any():
-        row, place = np.argwhere(np.isinf(values))[0]
+        row, column = np.argwhere(np.isinf(values))[0]
         raise ValueError(
-            f"{name(place)} is infinite at {describe_stamp(frame.index[row])}. Replace it with NaN."
+            f"{describe(places[column])} is infinite at {describe_stamp(frame.index[row])}. "
+            "Replace it with NaN."
         )
     return values
 

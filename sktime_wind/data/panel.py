@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .frames import check_distinct_columns, check_has_columns, check_unique, describe_site, to_numbers
+from .frames import check_has_columns, check_unique, describe_site, to_numbers
 from .roles import Roles
 from .timegrid import MAX_ROWS, TimeGrid
 
@@ -31,6 +31,7 @@ class Panel:
         """A panel with the sites and the span of this index, and no values."""
         grid = grid or TimeGrid.infer(index)
         rows = grid.rows(index)
+        grid.check_no_stray(rows, index=index)
         first, last = (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
         sites = tuple(index.droplevel(-1).unique().sort_values()) if index.nlevels > 1 else (None,)
         shape = len(sites), last + 1 - first, roles.has_power + len(roles.columns)
@@ -112,6 +113,11 @@ class Panel:
         newer._copy_into(values, both.first_row)
         return replace(both, values=values)
 
+    def or_else(self, older: "Panel") -> Self:
+        """The same span, with `older`'s values in its gaps."""
+        fallback = older.span(self.first_row, self.last_row).values
+        return replace(self, values=np.where(np.isnan(self.values), fallback, self.values))
+
     def merge(
         self,
         y: pd.DataFrame | None,
@@ -130,7 +136,6 @@ class Panel:
             sites, times, y = self._locate(y, since, refuse_new_sites=True)
             values[sites, times, :1] = to_numbers(y)
         if X is not None and len(columns):
-            check_distinct_columns(X)
             sites, times, X = self._locate(X, since, refuse_new_sites=False)
             places = self.roles.places(columns)
             values[sites[:, None], times[:, None], places] = to_numbers(X, columns, allow_infinite)
@@ -145,21 +150,23 @@ class Panel:
             complete &= known[:, times[:, None] + leads].all(-1)
         return complete.T
 
-    def require_forecasts(self, cutoff: int, leads: np.ndarray) -> None:
-        """Refuse a gap in what must be known ahead for these leads."""
+    def require_forecasts(self, cutoff: int, leads: np.ndarray, given: "Panel") -> None:
+        """Refuse a gap in what must be known ahead for these leads. `given` is the panel before screening."""
         remedy = "Pass an X that holds it at every requested lead, or ask for fewer leads."
-        self._require(self.roles.known_ahead, cutoff + leads, remedy)
-        remedy = "Pass the cutoff's row of the aligned runs to update."
-        self._require(self.roles.run_columns_for(leads), np.array([cutoff]), remedy)
+        self._require(self.roles.known_ahead, cutoff + leads, given, remedy)
+        remedy = "Pass the cutoff's row of the aligned runs to update or predict."
+        self._require(self.roles.run_columns_for(leads), np.array([cutoff]), given, remedy)
 
-    def _require(self, columns: Sequence[Hashable], rows: np.ndarray, remedy: str) -> None:
+    def _require(self, columns: Sequence[Hashable], rows: np.ndarray, given: "Panel", remedy: str) -> None:
         if not columns:
             return
-        missing = np.isnan(self.values[:, rows - self.first_row][..., self.roles.places(columns)])
-        if missing.any():
-            site, time, column = np.argwhere(missing)[0]
-            where = f"{self.grid.stamp(rows[time])}{describe_site(self.sites[site])}"
-            raise ValueError(f"Column {columns[column]!r} has no value for {where}. {remedy}")
+        times, places = rows - self.first_row, self.roles.places(columns)
+        if (missing := np.isnan(self.values[:, times][..., places])).any():
+            site, lead, column = np.argwhere(missing)[0]
+            where = f"{self.grid.stamp(rows[lead])}{describe_site(self.sites[site])}"
+            value = given.values[site, times[lead], places[column]]
+            why = "" if np.isnan(value) else f", since {value:g} cannot be true"
+            raise ValueError(f"Column {columns[column]!r} has no value for {where}{why}. {remedy}")
 
     def _copy_into(self, values: np.ndarray, first_row: int) -> None:
         """Write the rows that this panel shares with `values`, which begins at `first_row`."""

@@ -19,6 +19,11 @@ class RunColumn(NamedTuple):
     variable: int  # its number among `Roles.run_variables`
 
 
+def declares_all(known_future: Any) -> bool:
+    """Whether a `known_future` says that every column is a forecast."""
+    return isinstance(known_future, str) and known_future == "all"
+
+
 @dataclass(frozen=True)
 class Roles:
     """Columns by role. A panel's variables are power, then the four groups in this order."""
@@ -34,7 +39,7 @@ class Roles:
         """Sort X's columns into the roles that a forecaster's parameters give them."""
         runs = [column for column in columns if (run := parse_run_column(column)) and run[1] > 0]
         run_variables = cls(runs=tuple(map(str, runs))).run_variables
-        declared = name_list("known_future", known_future)
+        declared = list(columns) if declares_all(known_future) else name_list("known_future", known_future)
         limits = [capacity] if isinstance(capacity, str) else []
         for parameter, names in (("known_future", declared), ("capacity", limits)):
             for name in names:

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from .frames import check_unique
+from .frames import check_unique, describe_stamp
 
 MAX_ROWS = 20_000_000
 _DAY = pd.Timedelta(days=1).value
 _COMMON_SHARE = 0.25  # a spacing is common if it occurs this often beside the most frequent
+# A gap this long before a few last stamps, or the next before any update, is taken for a mistyped year.
+_LONE_GAP_DAYS, _LONGEST_GAP_DAYS = 300, 700
+_LONE_GAP_ROWS = 50  # and at least this many steps; without a clock, a thousand times as many
+_FEW_STAMPS = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class TimeGrid:
         rows, remainder = self._divide(times)
         if (off_grid := remainder.astype(bool)).any():
             raise ValueError(
-                f"The stamp {times[off_grid][0]} is off the grid of step "
+                f"The stamp {describe_stamp(index[off_grid][0])} is off the grid of step "
                 f"{getattr(self.step, 'freqstr', self.step)} through {self.origin}. "
                 "Resample the data to one regular step."
             )
@@ -67,6 +71,35 @@ class TimeGrid:
     def stamp(self, row: int) -> Any:
         """The stamp of one row."""
         return self.stamps(np.array([row]))[0]
+
+    def check_no_stray(
+        self, rows: np.ndarray, known_until: int | None = None, index: pd.Index | None = None
+    ) -> None:
+        """Refuse stamps that lie years from the rest, or from the last row that is already known.
+
+        `index` holds the labels of `rows`, by which the error names a panel's site.
+        """
+        given = rows
+        if known_until is not None:
+            rows = np.r_[known_until, rows[rows > known_until]]
+        if not len(rows) or np.ptp(rows) <= _LONE_GAP_ROWS:
+            return
+        distinct, has_clock = sorted_unique(rows), isinstance(self.origin, pd.Timestamp | pd.Period)
+        gaps = np.diff(distinct)
+        for place in np.flatnonzero(gaps > _LONE_GAP_ROWS * (1 if has_clock else 1000)):
+            ends = [self.stamp(row) for row in distinct[place : place + 2]]
+            times = [end.start_time if isinstance(end, pd.Period) else end for end in ends]
+            days = (times[1] - times[0]).days if has_clock else _LONE_GAP_DAYS
+            n_before, n_after = place + 1 if known_until is None else np.inf, len(gaps) - place
+            lone = min(n_before, n_after) <= max(_FEW_STAMPS, len(distinct) // 100)
+            if days >= _LONE_GAP_DAYS and (lone or (known_until is not None and days >= _LONGEST_GAP_DAYS)):
+                stray, other = ends if n_before < n_after else ends[::-1]
+                if index is not None:
+                    stray = describe_stamp(index[given == self.row(stray)][0])
+                raise ValueError(
+                    f"The stamp {stray} lies {gaps[place]:,} steps from the nearest, {other}. Correct it "
+                    "if it is mistyped. If the outage is real, pass its rows as NaN, as reindex does."
+                )
 
     def time_of_day(self, rows: np.ndarray) -> np.ndarray:
         """Each row's share of the day, or NaN on a grid with no clock.
@@ -100,6 +133,12 @@ def rows_per_day(step: Any) -> int:
     """How many steps make a day; 0 unless that is a whole number above 1."""
     count, remainder = divmod(_DAY, step.nanos) if _is_fixed(step) else (0, 0)
     return count if count > 1 and not remainder else 0
+
+
+def sorted_unique(values: np.ndarray) -> np.ndarray:
+    """As `np.unique`, but in linear time on the usual, sorted input."""
+    ordered = np.sort(values, kind="stable")
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
 
 
 def infer_spacing(instants: np.ndarray) -> np.timedelta64:

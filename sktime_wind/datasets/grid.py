@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from ..data.timegrid import MAX_ROWS, infer_spacing
+from ..data.timegrid import MAX_ROWS, infer_spacing, sorted_unique
 from .spelling import DAY, MINUTE
 from .table import Column
 
@@ -19,7 +19,7 @@ def build_grid(
     times: np.ndarray, zone: tzinfo | None, step: int | None, stamps: Column, n_sites: int, n_columns: int
 ) -> tuple[pd.DatetimeIndex, np.ndarray]:
     """The regular index that holds `times`, and each row's position on it. `step` is in microseconds."""
-    distinct = _sorted_unique(times)
+    distinct = sorted_unique(times)
     on_wall = False
     if zone is not None and (step or np.diff(distinct).min(initial=DAY)) > 2 * 60 * MINUTE:
         # Steps of several hours or days may follow the wall clock, where days differ in length.
@@ -27,7 +27,7 @@ def build_grid(
             pd.to_datetime(times, unit="us", utc=True).tz_convert(zone).tz_localize(None).as_unit("us").asi8
         )
         if on_wall := np.ptp(wall % DAY) == 0 and (step or DAY) % DAY == 0:
-            times, distinct = wall, _sorted_unique(wall)
+            times, distinct = wall, sorted_unique(wall)
 
     freq: pd.DateOffset
     if step is None and (on_wall or zone is None) and _are_month_starts(distinct):
@@ -53,11 +53,6 @@ def build_grid(
     if zone is not None:
         start = start.tz_localize(zone) if on_wall else start.tz_localize("UTC").tz_convert(zone)
     return pd.date_range(start, periods=n_rows // n_sites, freq=freq, name="time"), positions
-
-
-def _sorted_unique(times: np.ndarray) -> np.ndarray:
-    ordered = np.sort(times, kind="stable")  # Linear on the usual, sorted file.
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
 
 
 def _as_offset(step: int, calendar_days: bool = True) -> pd.DateOffset:

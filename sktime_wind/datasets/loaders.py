@@ -187,7 +187,8 @@ def load_gefcom2012(folder: str | os.PathLike[str], farm: int = 1) -> tuple[pd.S
         Hourly power as a share of capacity.
     runs : pandas.DataFrame
         Forecast ``u``, ``v``, ``speed`` and ``direction`` on the index (issue_time, valid_time), ready for
-        `align_runs`. Runs come every 12 hours and reach 48 hours ahead; some are empty.
+        `align_runs`. Runs come every 12 hours and reach 48 hours ahead; some are empty. The direction is
+        where the wind comes from, as everywhere in this package.
 
     Examples
     --------
@@ -202,6 +203,7 @@ def load_gefcom2012(folder: str | os.PathLike[str], farm: int = 1) -> tuple[pd.S
     valid = (issued + pd.to_timedelta(hours, unit="h")).as_unit(issued.unit)
     index = pd.MultiIndex.from_arrays([issued, valid], names=["issue_time", "valid_time"])
     runs = by_lead.set_axis(index).set_axis(list(_GEFCOM2012_WEATHER.values()), axis="columns")
+    runs["direction"] = (runs["direction"] + 180) % 360  # the files give where the wind blows to
     return _power(power.iloc[:, 0], 1.0), runs.sort_index()
 
 

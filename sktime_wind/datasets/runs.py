@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from pandas.tseries.frequencies import to_offset
 
 from ..checks import check_integer
 from ..data.frames import check_unique
@@ -15,6 +16,8 @@ from ..data.run_columns import run_column
 from ..data.timegrid import MAX_ROWS, TimeGrid
 
 MAX_VALUES = 250_000_000
+_ROWS_THAT_SHOW_A_STEP = 12
+_FIXED_STEP = (pd.offsets.Tick, pd.offsets.Day)
 _TIMES = ["issue_time", "valid_time"]
 
 
@@ -24,6 +27,7 @@ def align_runs(
     delay: str | timedelta,
     horizon: int | None = None,
     directions: Collection[Hashable] | None = None,
+    freq: str | timedelta | pd.DateOffset | None = None,
 ) -> pd.DataFrame:
     """Lay weather runs out on y's index, so that each row holds only what was published by then.
 
@@ -46,6 +50,8 @@ def align_runs(
         The largest lead, in steps of the index. By default, as far as any run reaches.
     directions : collection of column names, optional
         Variables in degrees, which are interpolated the short way round. By default, those named so.
+    freq : str, timedelta or offset, optional
+        The step of y, in which leads are counted. Give it in service: a few new rows do not show their step.
 
     Returns
     -------
@@ -68,8 +74,9 @@ def align_runs(
     2024-03-01 02:00:00         8.0         9.0
     """
     wait = _nanoseconds_of_delay(delay)
-    time_grid = _time_grid(index)
+    _check_index(index)
     issued, valid, table = _sorted_runs(runs, zoned=getattr(index, "tz", None) is not None)
+    time_grid = _time_grid(index, freq, np.diff(valid)[np.diff(issued) == 0])
     angles = _angles(table.columns, directions)
     if horizon is None:
         horizon = max(int((valid - issued).max() - wait) // time_grid.step.nanos, 0)
@@ -82,6 +89,7 @@ def align_runs(
         )
 
     rows = time_grid.rows(index)
+    time_grid.check_no_stray(rows)
     grid = _nanoseconds(time_grid.stamps(np.arange(rows[-1] + width)))
     # For each row of the runs, the first row of the index that may know it.
     known_from = np.searchsorted(grid[rows], issued + wait)
@@ -100,10 +108,7 @@ def _onto_grid(
     present = np.flatnonzero(~np.isnan(values))
     issued, valid, values = issued[present], valid[present], values[present]
     gap = np.diff(valid, append=valid[-1:]) * (np.diff(issued, append=issued[-1:]) == 0)
-    # Runs get coarser with lead, so a hole is a gap wider than both of its neighbours.
-    beside = np.maximum(np.roll(gap, 1), np.roll(gap, -1))
-    nothing_left_out = np.diff(present, append=present[-1:]) == 1
-    span = np.where((gap > 0) & np.where(beside > 0, gap <= beside, nothing_left_out), gap, 1)
+    span = np.where((gap > 0) & ~_is_hole(issued, gap, np.diff(present, append=present[-1:]) > 1), gap, 1)
 
     first = np.searchsorted(grid, valid)
     counts = np.searchsorted(grid, valid + span) - first
@@ -114,6 +119,18 @@ def _onto_grid(
     share = (grid[slots] - valid[point]) / span[point]
     result = values[point] + share * change[point]
     return present[point], slots, np.where(share > 0, result % 360, result) if is_angle else result
+
+
+def _is_hole(issued: np.ndarray, gap: np.ndarray, spans_empty_rows: np.ndarray) -> np.ndarray:
+    """Which gaps between a run's values are wider than its own spacing there. A run's last gap is 0."""
+    backwards = pd.Series(np.where(gap > 0, gap, np.inf)[::-1]).groupby(issued[::-1])
+    finest_later, finest = (
+        gaps.to_numpy()[::-1] for gaps in (backwards.cummin(), backwards.transform("min"))
+    )
+    beside = np.maximum(np.roll(gap, 1), np.roll(gap, -1))
+    # Runs get coarser with lead and never finer again, and a new spacing lasts for more than one gap.
+    out_of_line = (gap > finest_later) | ((beside > 0) & (gap > beside))
+    return out_of_line | (spans_empty_rows & ((gap > finest) | (beside == 0)))
 
 
 def _replay(
@@ -180,17 +197,35 @@ def _indexed_by_times(runs: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return table
 
 
-def _time_grid(index: pd.Index) -> TimeGrid:
-    """The index's grid, whose step must have a fixed length."""
+def _check_index(index: pd.Index) -> None:
     if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         raise TypeError(f"index must be y's DatetimeIndex or PeriodIndex, not {type(index).__name__}.")
     check_unique(index)
     if index.empty or not index.is_monotonic_increasing:
         raise ValueError("index must hold at least one stamp, in increasing order. Sort y by time.")
-    grid = TimeGrid.infer(index)
-    if not isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day):
+
+
+def _time_grid(
+    index: pd.Index, freq: str | timedelta | pd.DateOffset | None, run_spacings: np.ndarray
+) -> TimeGrid:
+    """The index's grid, whose step must have a fixed length."""
+    is_guess = freq is None and len(index) < _ROWS_THAT_SHOW_A_STEP and isinstance(index, pd.DatetimeIndex)
+    if is_guess and (index.freq is None or (len(index) > 1 and _is_coarser(index.freq, run_spacings))):
+        raise ValueError(
+            f"{len(index)} rows do not show the step of y. Pass it as freq=, such as freq='15min'."
+        )
+    try:
+        grid = TimeGrid.infer(index) if freq is None else TimeGrid(index[0], to_offset(freq))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"freq must be the step of y, such as '15min', not {freq!r}.") from error
+    if not isinstance(grid.step, _FIXED_STEP) or grid.step.n < 1:
         raise ValueError(f"index must have a step of a fixed length, not {grid.step.freqstr}. Resample y.")
     return grid
+
+
+def _is_coarser(step: pd.DateOffset, run_spacings: np.ndarray) -> bool:
+    """pandas gives a freq to any evenly spaced choice of rows, so one coarser than the runs is in doubt."""
+    return isinstance(step, _FIXED_STEP) and step.nanos > run_spacings.min(initial=step.nanos)
 
 
 def _nanoseconds_of_delay(delay: str | timedelta) -> int:

@@ -10,12 +10,14 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
 from ..checks import check_choice, check_integer, check_real
-from ..data.run_columns import parse_run_column
+from ..data.tally import one_warning
+from ..forecasting.base import PanelForecaster
 from . import inputs
 from .chains import Chain, Forecasts
-from .parts import known_columns, named_columns, parts_of, reads_only_forecasts
+from .parts import known_columns, parts_of, restrict_to_forecasts
 from .replay import Replay
 from .result import BacktestResult
+from .screening import as_screened_in_service, true_readings
 
 DEFAULT_START = 0.8
 
@@ -46,7 +48,8 @@ def backtest(
     forecaster : sktime forecaster
         It is cloned or copied, never changed.
     y : pd.Series
-        The whole series, training rows included. NaN and absent stamps are never scored.
+        The whole series, training rows included. NaN, absent stamps and readings that cannot be
+        true are never scored.
     X : pd.DataFrame, optional
         Measurements and weather forecasts.
     fh : int, sequence of int or relative ForecastingHorizon
@@ -64,7 +67,7 @@ def backtest(
         Steps between refits, each on all the rows so far. By default there is one fit.
     known_future : sequence of column names, optional
         Columns of X that are known ahead, besides those that the forecaster or its parts name. A
-        forecaster that takes every column for a weather forecast is given only these.
+        forecaster whose own `known_future` is "all" is given only these.
     capacity : float or column name, optional
         What normalised scores are divided by. It defaults to the forecaster's `capacity`, then to
         ``y.attrs["capacity"]``.
@@ -90,15 +93,11 @@ def backtest(
     alpha = inputs.check_alpha(alpha)
     if alpha and not forecaster.get_tag("capability:pred_int"):
         raise ValueError(f"{type(forecaster).__name__} gives no quantiles. Leave out alpha.")
-    rating = _capacity(capacity, forecaster, y, X)
-    named = named_columns(X, known_future)
-    if X is not None and known_future is not None and reads_only_forecasts(forecaster):
-        kept = [*named, getattr(forecaster, "capacity", None)]
-        X = X[[name for name in X.columns if name in kept or parse_run_column(name)]]
+    capacity = _capacity(capacity, forecaster, y, X)
+    X = restrict_to_forecasts(forecaster, X, known_future)
 
-    replay = Replay(forecaster, series, X, leads, alpha)
     if start is None and not fit:
-        first = max(replay.cutoff_row(forecaster), 0)
+        first = max(int(inputs.rows_of(forecaster.cutoff, series.index)[0]), 0)
     else:
         first = inputs.first_cutoff(DEFAULT_START if start is None else start, y.index, series.index)
     cutoffs = np.arange(first, len(series) - leads[-1], step)
@@ -109,13 +108,18 @@ def backtest(
         )
     if series.iloc[: first + 1].count() == 0:
         raise ValueError(f"y has no value up to the first cutoff, {series.index[first]}. Start later.")
-    if not fit:
-        _check_untrained(forecaster, replay, first)
 
-    run = _Run(forecaster, replay, known_future, X)
-    mean, quantiles = run.forecast(cutoffs, fit, refit_every)
+    with one_warning():
+        actuals, rating = true_readings(series, X, capacity)
+        if not isinstance(forecaster, PanelForecaster):
+            series, X = as_screened_in_service(series, X, first, capacity)
+        replay = Replay(forecaster, series, X, leads, alpha)
+        if not fit:
+            _check_untrained(forecaster, replay, first)
+        run = _Run(forecaster, replay, known_future, X)
+        mean, quantiles = run.forecast(cutoffs, fit, refit_every)
     return BacktestResult.from_arrays(
-        series,
+        actuals,
         cutoffs,
         leads,
         mean,
@@ -230,15 +234,13 @@ def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None
         )
 
 
-def _capacity(capacity: Any, forecaster: BaseForecaster, y: pd.Series, X: Any) -> float | pd.Series | None:
+def _capacity(capacity: Any, forecaster: BaseForecaster, y: pd.Series, X: Any) -> float | str | None:
     # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
     choices = (capacity, getattr(forecaster, "capacity", None), y.attrs.get("capacity"))
     capacity = next((choice for choice in choices if choice is not None), None)
     if isinstance(capacity, str):
         if X is None or capacity not in X.columns:
             raise ValueError(f"capacity names {capacity!r}, which is not a column of X.")
-        # A farm with nothing available has no normalised error.
-        return X[capacity].astype(float).where(lambda values: values > 0)
-    if capacity is not None:
+    elif capacity is not None:
         check_real("capacity", capacity, 0, strict=True)
     return capacity

@@ -9,6 +9,7 @@ from sktime.forecasting.base import BaseForecaster
 from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetForecaster
 
 from ..checks import name_list
+from ..data.roles import declares_all
 from ..protocols import DeclaredTransformer, RollingForecaster
 
 Forecasts = tuple[np.ndarray, np.ndarray | None]
@@ -107,5 +108,6 @@ def declared_ahead(forecaster: Any) -> list[Hashable]:
     if hasattr(forecaster, "known_ahead_"):
         return list(forecaster.known_ahead_)
     capacity = getattr(forecaster, "capacity", None)
-    declared = name_list("known_future", getattr(forecaster, "known_future", None))
+    known_future = getattr(forecaster, "known_future", None)
+    declared = [] if declares_all(known_future) else name_list("known_future", known_future)
     return [*declared, capacity] if isinstance(capacity, str) else declared

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from .result import BacktestResult
 from .significance import diebold_mariano
 
 PERSISTENCE = "persistence"
+_LEAST_AGREEMENT = 0.95  # of a forecaster of that name with the last value
 _BACKENDS = (None, "None", "loky", "multiprocessing", "threading", "joblib", "dask")
 
 Results = dict[Hashable, BacktestResult]
@@ -149,6 +151,9 @@ def on_common_ground(results: Any) -> Results:
         raise ValueError("These backtests have quantiles at different levels. Give them the same alpha.")
     capacity = next((result.capacity for result in results.values() if result.capacity is not None), None)
     shared = {name: replace(each.select(cutoffs, leads), capacity=capacity) for name, each in results.items()}
+    # A capacity lets one backtest see through a reading that another believes.
+    gaps = reduce(or_, (result.actuals.isna() for result in shared.values()))
+    shared = {name: replace(result, actuals=result.actuals.mask(gaps)) for name, result in shared.items()}
     first_name, first = next(iter(shared.items()))
     for name, result in shared.items():
         if not np.allclose(result.actuals, first.actuals, rtol=1e-6, atol=0, equal_nan=True):
@@ -156,7 +161,8 @@ def on_common_ground(results: Any) -> Results:
     persistence = first.persistence()
     given = shared.setdefault(PERSISTENCE, persistence)
     capped = persistence.forecasts.clip(upper=given.forecasts.max(axis=None))  # it may stop at capacity
-    if not np.allclose(given.forecasts, capped, rtol=1e-6, atol=0):
+    # It may also have doubted the first readings of a farm's growth.
+    if np.isclose(given.forecasts, capped, rtol=1e-6, atol=0).mean() < _LEAST_AGREEMENT:
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
     return shared
 

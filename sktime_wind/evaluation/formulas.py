@@ -32,6 +32,11 @@ def skill(error: np.ndarray, reference_error: np.ndarray, weights: Weights = Non
     return 1 - mse(error, weights) / reference if reference > 0 else np.nan
 
 
+def skill_of_each(error: np.ndarray, reference_error: np.ndarray) -> np.ndarray:
+    """1 - each squared error / the reference's MSE, so that the mean of these is the skill."""
+    return 1 - error**2 / (mse(reference_error) or np.nan)
+
+
 def r2(error: np.ndarray, actual: np.ndarray, weights: Weights = None) -> float:
     """Skill over the mean of the actuals; NaN where they are constant."""
     centred = actual - actual[:1]  # so that constant actuals give exactly zero, whatever the rounding

@@ -7,23 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import check_integer, check_real, name_list
+from ..checks import check_horizon_size, check_integer, check_real, name_list
 from ..data.frames import check_distinct_columns, check_unique
 from ..data.panel import Panel
 from ..data.roles import Roles
-from ..data.timegrid import MAX_ROWS, TimeGrid
+from ..data.timegrid import TimeGrid
+
+_MOST_ROWS_PAST_Y = 10_000
 
 
 def check_leads(fh: Any) -> np.ndarray:
     """The leads that `fh` asks for, in order. As in sktime, 3 means 1, 2 and 3."""
     if fh is None:
         raise TypeError("fh is required: the leads to forecast, such as fh=12 for 1 to 12 steps ahead.")
+    check_horizon_size(fh)
     if hasattr(fh, "is_relative"):
         if not fh.is_relative:
             raise ValueError("fh must count steps from each cutoff, such as range(1, 13), not name stamps.")
         fh = fh.to_pandas()
     if not isinstance(fh, Iterable):
-        check_integer("fh", fh, 1, MAX_ROWS)
+        check_integer("fh", fh, 1)
         return np.arange(1, fh + 1)
     leads = np.asarray(fh)
     if leads.ndim != 1 or leads.size == 0 or leads.dtype.kind not in "iu" or leads.min() < 1:
@@ -62,7 +65,7 @@ def regular_series(y: Any) -> pd.Series:
 
 
 def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
-    """`X` on the rows of a regular index."""
+    """`X` on the rows of a regular index, and on those after it whose weather the last forecasts may read."""
     if X is None:
         return None
     if not isinstance(X, pd.Series | pd.DataFrame):
@@ -73,7 +76,9 @@ def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
     rows = rows_of(X.index, index)
     if not ((rows >= 0) & (rows < len(index))).any():
         raise ValueError(f"X has no row from {index[0]} to {index[-1]}, the span of y.")
-    return X.set_axis(rows).reindex(range(len(index))).set_axis(index)
+    n_rows = int(np.clip(rows.max() + 1, len(index), len(index) + _MOST_ROWS_PAST_Y))
+    longer = TimeGrid.infer(index).stamps(np.arange(n_rows)).rename(index.name)
+    return X.set_axis(rows).reindex(range(n_rows)).set_axis(longer)
 
 
 def rows_of(stamps: Any, index: pd.Index) -> np.ndarray:

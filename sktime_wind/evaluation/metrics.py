@@ -50,6 +50,9 @@ class R2Score(ObservedMetric):
     def _score(self, error: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         return formulas.r2(error, actual, weights)
 
+    def _row_scores(self, error: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        return formulas.skill_of_each(error, actual - formulas.mean(actual))
+
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Settings for sktime's checks."""
@@ -273,6 +276,9 @@ class SkillScore(ObservedMetric):
 
     def _score(self, error: np.ndarray, reference_error: np.ndarray, weights: Weights) -> float:
         return formulas.skill(error, reference_error, weights)
+
+    def _row_scores(self, error: np.ndarray, reference_error: np.ndarray) -> np.ndarray:
+        return formulas.skill_of_each(error, reference_error)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

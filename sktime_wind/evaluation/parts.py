@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 from sktime.transformations.base import BaseTransformer
@@ -11,7 +12,9 @@ from sktime.transformations.impute import Imputer
 
 from ..checks import name_list
 from ..data.quantities import quantity
+from ..data.roles import declares_all
 from ..data.run_columns import parse_run_column
+from ..forecasting.base import PanelForecaster
 from ..protocols import DeclaredTransformer, RollingForecaster
 from .chains import PIPELINES, Chain, by_series, declared_ahead
 
@@ -39,22 +42,35 @@ def _children(parent: Any, kind: type) -> Iterator[Any]:
             pending.extend(value.values() if isinstance(value, dict) else value)
 
 
-def reads_only_forecasts(forecaster: BaseForecaster) -> bool:
-    """Whether the forecaster takes every column of X to be known ahead."""
-    return getattr(forecaster, "all_columns_known_ahead", False) is True
+def takes_all_for_forecasts(forecaster: BaseForecaster) -> bool:
+    """Whether the forecaster's own `known_future` is "all"."""
+    return declares_all(getattr(forecaster, "known_future", None))
 
 
-def named_columns(X: pd.DataFrame | None, named: Any) -> list[Hashable]:
-    """The columns that `backtest`'s own `known_future` names."""
+def restrict_to_forecasts(
+    forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any
+) -> pd.DataFrame | None:
+    """X without the columns that `named` leaves out, if the forecaster would take them for forecasts.
+
+    Otherwise it would be trained on a measurement whose future is then withheld.
+    """
     columns, known = [] if X is None else list(X.columns), name_list("known_future", named)
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
-    return known
+    parts = parts_of(forecaster)
+    if X is None or named is None or not any(map(takes_all_for_forecasts, parts)):
+        return X
+    kept = [*known, *(getattr(part, "capacity", None) for part in parts)]
+    return X[[name for name in columns if name in kept or parse_run_column(name)]]
 
 
 def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
     """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
-    columns, known, parts = [] if X is None else list(X.columns), named_columns(X, named), parts_of(fitted)
+    columns, known, parts = (
+        [] if X is None else list(X.columns),
+        name_list("known_future", named),
+        parts_of(fitted),
+    )
     made_from = chain.read_ahead() if (chain := Chain.of(fitted)) else {}
     declared = [
         (part, name) for part in parts if part.is_fitted or not chain for name in declared_ahead(part)
@@ -76,19 +92,29 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
             f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
             "cutoff. Leave it out: its row at the cutoff already holds the forecast."
         )
-    if named is None and any(map(reads_only_forecasts, parts)):
+    if any(map(takes_all_for_forecasts, parts)):
         _check_no_reader_of_measurements(parts)
-        known += [name for name in columns if not parse_run_column(name)]
+        plain = [name for name in columns if not parse_run_column(name)]
+        capacities = [getattr(part, "capacity", None) for part in parts]
+        if named is not None and (
+            withheld := [
+                name for name in plain if name not in [*capacities, *name_list("known_future", named)]
+            ]
+        ):
+            raise ValueError(
+                f'known_future="all" was chosen, and reads {withheld[0]!r} ahead. Drop it from X.'
+            )
+        known += plain
     return [name for name in columns if name in known]
 
 
 def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
     for part in parts:
-        if part.get_tag("capability:exogenous") and not any(map(reads_only_forecasts, parts_of(part))):
+        if part.get_tag("capability:exogenous") and not any(map(takes_all_for_forecasts, parts_of(part))):
             raise ValueError(
                 f"One member of this forecaster takes every column to be known ahead, but its "
-                f"{type(part).__name__} may be reading measurements. Pass known_future= with the columns "
-                "of X that are forecasts."
+                f"{type(part).__name__} may be reading measurements. Give that member known_future= "
+                "with the columns of X that are forecasts."
             )
 
 
@@ -114,6 +140,19 @@ def _loses_history(step: BaseTransformer) -> bool:
         return False
     looks_back = isinstance(step, Differencer) or step.get_tag("remember_data", False, raise_error=False)
     return step.is_fitted and looks_back and not isinstance(step, Imputer)
+
+
+def ignores_recent_power(fitted: BaseForecaster) -> bool:
+    """Whether some part declares that its forecast does not depend on what `update` gives it."""
+    return any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
+
+
+def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
+    """How many rows of X after a cutoff to hand over. Ours read past the last lead, and others may not."""
+    if type(fitted) in PIPELINES:
+        return rows_read_ahead(fitted.forecaster_, leads)
+    inner = by_series(chain.forecaster)[0] if (chain := Chain.of(fitted)) else None
+    return max(int(leads[-1]), inner.rows_read_ahead(leads) if isinstance(inner, PanelForecaster) else 0)
 
 
 def follows_update(fitted: BaseForecaster) -> bool:

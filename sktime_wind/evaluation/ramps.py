@@ -32,7 +32,11 @@ class _RampMetric(CapacityMetric):
             raise ValueError(
                 f"A ramp over window={self.window} needs more than {len(actual)} rows. Shorten it."
             )
-        return [(each[self.window :] - each[: -self.window]) / self.capacity for each in (actual, forecast)]
+        # A change belongs to the row at which its window ends.
+        before = np.full(self.window, np.nan)
+        return [
+            (power - np.r_[before, power[: -self.window]]) / self.capacity for power in (actual, forecast)
+        ]
 
     def _score(self, actual: np.ndarray, forecast: np.ndarray, weights: Weights) -> float:
         return formulas.ramps(actual, forecast, self.threshold, weights)[self._rate]

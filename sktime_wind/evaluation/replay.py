@@ -9,9 +9,10 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
 from ..data.run_columns import parse_run_column
+from ..sktime_patches import as_a_loop
 from .chains import Chain, Forecasts
 from .inputs import rows_of
-from .parts import follows_update, part_without_update, parts_of, reads_only_forecasts
+from .parts import follows_update, ignores_recent_power, part_without_update, rows_read_ahead
 
 
 class Replay:
@@ -57,13 +58,15 @@ class Replay:
         quantiles = np.full((*mean.shape, len(self.alpha or ())), np.nan)
         forecaster, seen = deepcopy(fitted), self.cutoff_row(fitted)
         latest = None if self.X is None else self.X.iloc[: cutoffs[-1] + 1].ffill()
+        reach = rows_read_ahead(fitted, self.leads)
         for i in np.flatnonzero(self._has_weather(cutoffs, known)):
             cutoff = cutoffs[i]
             try:
                 if cutoff > seen:
-                    forecaster.update(*self._rows(seen + 1, cutoff), update_params=False)
+                    as_a_loop(forecaster.update, *self._rows(seen + 1, cutoff), update_params=False)
                     seen = cutoff
-                mean[i], quantiles[i] = self._forecast(forecaster, cutoff, self._ahead(latest, cutoff, known))
+                ahead = self._ahead(latest, cutoff, reach, known)
+                mean[i], quantiles[i] = self._forecast(forecaster, cutoff, ahead)
             except Exception as error:
                 error.add_note(f"The backtest of {type(fitted).__name__} was at {self.y.index[cutoff]}.")
                 raise
@@ -77,7 +80,7 @@ class Replay:
             return None
         if (part := part_without_update(fitted)) is not None:
             return part
-        if follows_update(fitted) or any(map(reads_only_forecasts, parts_of(fitted))):
+        if follows_update(fitted) or ignores_recent_power(fitted):
             return None
         low, high = self.y.iloc[: later[0] + 1].agg(["min", "max"])
         # Having an `_update` proves nothing: see whether a calm and a gale leave the same forecast.
@@ -111,11 +114,13 @@ class Replay:
         rows = slice(first, last + 1)
         return self.y.iloc[rows].copy(), None if self.X is None else self.X.iloc[rows].copy()
 
-    def _ahead(self, latest: pd.DataFrame | None, cutoff: int, known: list[Hashable]) -> pd.DataFrame | None:
+    def _ahead(
+        self, latest: pd.DataFrame | None, cutoff: int, reach: int, known: list[Hashable]
+    ) -> pd.DataFrame | None:
         """X over the horizon, with each measured column held at its last value."""
         if latest is None or self.X is None:
             return None
-        future = self.X.iloc[cutoff + 1 : cutoff + 1 + self.leads[-1]]
+        future = self.X.iloc[cutoff + 1 : cutoff + 1 + reach]
         ahead = latest.take(np.full(len(future), cutoff)).set_axis(future.index)
         for name in known:
             ahead[name] = future[name].copy()

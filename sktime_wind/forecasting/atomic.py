@@ -17,7 +17,11 @@ class AtomicForecaster(PatchedForecaster):
         return self
 
     def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
-        """Move the cutoff to the end of y. With `update_params`, also learn from it, if the model can."""
+        """Take in new rows, and move the cutoff to their end. With `update_params`, also learn from them.
+
+        Rows that end before the cutoff are a correction: they replace the remembered ones, and the cutoff
+        stays. It moves back only in sktime's loops, or if y begins where it did at fit.
+        """
         with self._next_state() as draft:
             BaseForecaster.update(draft, y, X, update_params)
         return self

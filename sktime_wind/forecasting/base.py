@@ -1,5 +1,6 @@
 """The adapter under every forecaster: frames in, a panel of recent rows kept, frames out."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
@@ -9,21 +10,25 @@ import pandas as pd
 from sktime.forecasting.base import ForecastingHorizon
 from sktime.utils.validation.forecasting import check_alpha
 
-from ..checks import Constraint, check_parameters
-from ..data.frames import check_has_columns, describe_stamp
+from ..checks import MAX_LEAD, Constraint, check_integer, check_parameters
+from ..data.frames import describe_stamp
+from ..data.history import History
 from ..data.panel import Panel
+from ..data.quantities import quantity
 from ..data.roles import Roles
+from ..data.run_columns import parse_run_column
+from ..data.screen import Screened
+from ..data.tally import one_warning
 from ..data.timegrid import TimeGrid
 from ..model.forecast import Forecast
 from ..saving import Versioned
+from ..sktime_patches import called_from_a_loop
 from . import moving_cutoff
 from .atomic import AtomicForecaster
 
-_BLOCK = 50_000  # rows of cutoffs at a time, which bounds the working memory
-
 
 class PanelForecaster(Versioned, AtomicForecaster):
-    """A subclass learns from a `Panel`, and forecasts from any of its rows.
+    """A subclass learns from a screened `Panel`, and forecasts from any of its rows.
 
     `predict`, `predict_rolling` and `update_predict` all end in `_forecast`, so they cannot disagree.
     """
@@ -43,14 +48,18 @@ class PanelForecaster(Versioned, AtomicForecaster):
     }
     _constraints: Mapping[str, Constraint] = {}
 
-    _recent: Panel  # ends at the cutoff
+    _history: History
 
     @property
     def known_ahead_(self) -> tuple[Any, ...]:
         """The columns of X that are read after the cutoff."""
-        return self._recent.roles.known_ahead
+        return self._history.recent.roles.known_ahead
 
     # What a subclass supplies
+
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        return 0
 
     def _assign_roles(self, columns: list[Any]) -> Roles:
         """The roles of X's columns."""
@@ -67,10 +76,6 @@ class PanelForecaster(Versioned, AtomicForecaster):
         """How many rows up to the cutoff are read to forecast, or to learn from `n_new` rows."""
         raise NotImplementedError
 
-    def _reach(self, leads: np.ndarray) -> int:
-        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        return 0
-
     def _forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
     ) -> Forecast:
@@ -78,30 +83,42 @@ class PanelForecaster(Versioned, AtomicForecaster):
         raise NotImplementedError
 
     def _update_needs_X(self, n_new: int) -> bool:
-        """Whether an update that learns from `n_new` rows must be given the columns of fit."""
+        """Whether an update that moves on, and learns from `n_new` rows, must be given the columns of fit."""
         return True
+
+    def _rated_power(self) -> float | None:
+        """The capacity that readings are screened against, if it is known as a number."""
+        capacity = getattr(self, "capacity", None)
+        return None if isinstance(capacity, str) else capacity
+
+    def _needs_ceiling(self) -> bool:
+        """Whether only the readings say how high a forecast can be."""
+        return getattr(self, "capacity", None) is None
 
     # sktime's side
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> None:
         self._check_parameters()
-        panel = Panel.from_frames(y, X, self._assign_roles([] if X is None else list(X.columns)))
-        self._learn(panel, None if fh is None else leads_of(fh, panel.grid, panel.last_row))
-        self._remember(panel)
+        history, panel = History.begin(Panel.from_frames(y, X, self._roles_of(X)), self._rated_power())
+        self._history = history
+        self._learn(panel, None if fh is None else leads_of(fh, panel.grid, history.cutoff))
+        self._keep(history.trimmed(self._memory()))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
         if y.shape[1] > 1:
             raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
-        recent = self._recent
-        given = recent.grid.rows(y.index)
-        cutoff = int(given.max())
-        n_new = max(0, cutoff - max(recent.last_row, int(given.min()) - 1)) if update_params else 0
-        if X is not None or self._update_needs_X(n_new):
-            check_has_columns(X, recent.roles.columns)
-        panel = recent.span(cutoff + 1 - self._memory(n_new), cutoff).merge(y, X)
+        history = self._history
+        first, last = history.span_of(y)
+        # Rows that end before the cutoff correct the past, unless the caller is replaying it.
+        moves = last >= history.cutoff or history.restarts_at(first) or called_from_a_loop()
+        cutoff = last if moves else history.cutoff
+        n_new = max(0, last - max(history.cutoff, first - 1)) if update_params else 0
+        if X is not None or (cutoff > history.cutoff and self._update_needs_X(n_new)):
+            history.require_columns(X)
+        self._history, panel = history.updated(y, X, cutoff, self._memory(), self._memory(n_new))
         if update_params:
             self._relearn(panel, n_new)
-        self._remember(panel)
+        self._keep(self._history)
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
         index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=False)
@@ -111,29 +128,40 @@ class PanelForecaster(Versioned, AtomicForecaster):
         self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
         index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=True)
-        return _finite_frame(
-            forecast.quantiles(alpha), index, self._get_columns("predict_quantiles", alpha=alpha)
-        )
+        columns = self._get_columns("predict_quantiles", alpha=alpha)
+        return _finite_frame(forecast.quantiles(alpha), index, columns)
 
     def _forecast_from_cutoff(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
     ) -> tuple[pd.Index, Forecast]:
-        recent, cutoff = self._recent, self._recent.last_row
-        leads = leads_of(fh, recent.grid, cutoff)
-        panel = recent.span(recent.first_row, cutoff + self._reach(leads))
-        check_has_columns(X, recent.roles.known_ahead)
-        panel = panel.merge(None, X, recent.roles.known_ahead, since=cutoff + 1)
-        panel.require_forecasts(cutoff, leads)
-        return panel.index(cutoff + leads), self._forecast(panel, np.array([cutoff]), leads, with_quantiles)
+        history, cutoff = self._history, self._history.cutoff
+        leads = leads_of(fh, history.recent.grid, cutoff)
+        screened = history.ahead(X, leads, self.rows_read_ahead(leads))
+        forecast = self._bounded_forecast(screened, np.array([cutoff]), leads, with_quantiles)
+        return screened.panel.index(cutoff + leads), forecast
+
+    def _bounded_forecast(
+        self, screened: Screened, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
+    ) -> Forecast:
+        forecast = self._forecast(screened.panel, cutoffs, leads, with_quantiles)
+        if not self._needs_ceiling():
+            return forecast
+        return forecast.capped(screened.ceiling[:, cutoffs - screened.panel.first_row].T)
 
     def _check_parameters(self) -> None:
         """Refuse a bad parameter before any work is done."""
         check_parameters(self.get_params(deep=False), self._constraints)
 
-    def _remember(self, panel: Panel) -> None:
-        self._recent = panel.tail(self._memory())
+    def _roles_of(self, X: pd.DataFrame | None) -> Roles:
+        columns = [] if X is None else list(X.columns)
+        roles = self._assign_roles(columns)
+        _warn_of_unused_forecasts(columns, roles)
+        return roles
+
+    def _keep(self, history: History) -> None:
+        self._history, recent = history, history.recent
         # This cutoff carries the step, which sktime's loses on an index with gaps or of one row.
-        self._set_cutoff(panel.grid.stamps(np.array([panel.last_row])).rename(panel.index_names[-1]))
+        self._set_cutoff(recent.grid.stamps(np.array([history.cutoff])).rename(recent.index_names[-1]))
 
     # Many cutoffs at once
 
@@ -175,7 +203,8 @@ class PanelForecaster(Versioned, AtomicForecaster):
         if alpha is not None and not self.get_tag("capability:pred_int"):
             raise ValueError(f"{type(self).__name__} gives no quantiles. Leave out alpha.")
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
-        forecasts = snapshot._forecast_in_blocks(frame, X, pd.Index(cutoffs), steps, levels)
+        with one_warning():
+            forecasts = snapshot._forecast_in_blocks(frame, X, pd.Index(cutoffs), steps, levels)
         return forecasts[..., 0], None if alpha is None else forecasts[..., 1:]
 
     def update_predict(
@@ -184,11 +213,11 @@ class PanelForecaster(Versioned, AtomicForecaster):
         """`update` and `predict` for each window of `cv`; without `update_params`, in one batch."""
         self.check_is_fitted()
         with (copy(self) if reset_forecaster else self)._next_state() as draft:
-            grid = draft._recent.grid if draft._holds_one_series() else None
+            grid = draft._history.recent.grid if draft._holds_one_series() else None
             return moving_cutoff.update_predict(draft, grid, y, cv, X, update_params)
 
     def _holds_one_series(self) -> bool:
-        return not hasattr(self, "forecasters_") and len(self._recent.index_names) == 1
+        return not hasattr(self, "forecasters_") and len(self._history.recent.index_names) == 1
 
     def _forecast_in_blocks(
         self,
@@ -199,17 +228,12 @@ class PanelForecaster(Versioned, AtomicForecaster):
         alpha: list[float],
     ) -> np.ndarray:
         """The mean and the quantiles, as [cutoff, lead, 1 + alpha]."""
-        recent, reach = self._recent, self._reach(leads)
-        check_has_columns(X, recent.roles.columns)
-        rows = recent.grid.rows(cutoffs)
+        rows = self._history.recent.grid.rows(cutoffs)
         forecasts = np.full((len(rows), len(leads), 1 + len(alpha)), np.nan)
-        for block in np.unique(rows // _BLOCK):
-            chosen = np.flatnonzero(rows // _BLOCK == block)
-            first, last = rows[chosen].min() + 1 - self._memory(), rows[chosen].max() + reach
-            panel = recent.span(first, last).merge(y, X)
-            chosen = chosen[panel.has_forecasts(rows[chosen], leads)[:, 0]]
+        for chosen, screened in self._history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
+            chosen = chosen[screened.panel.has_forecasts(rows[chosen], leads)[:, 0]]
             if len(chosen):
-                forecast = self._forecast(panel, rows[chosen], leads, with_quantiles=bool(alpha))
+                forecast = self._bounded_forecast(screened, rows[chosen], leads, with_quantiles=bool(alpha))
                 forecasts[chosen, :, 0] = forecast.mean()[:, 0]
                 if alpha:
                     forecasts[chosen, :, 1:] = forecast.quantiles(alpha)[:, 0]
@@ -221,10 +245,23 @@ def leads_of(fh: ForecastingHorizon, grid: TimeGrid, cutoff: int) -> np.ndarray:
     """The horizon as steps after the row `cutoff`."""
     values = fh.to_pandas()
     if isinstance(values, pd.TimedeltaIndex) and fh.is_relative:
-        values = values + grid.stamp(cutoff)
-    elif fh.is_relative:
-        return values.to_numpy(np.int64)
-    return grid.rows(values) - cutoff
+        leads = grid.rows(values + grid.stamp(cutoff)) - cutoff
+    else:
+        leads = values.to_numpy(np.int64) if fh.is_relative else grid.rows(values) - cutoff
+    check_integer("the largest lead of fh", int(leads.max()), 1, MAX_LEAD)
+    return leads
+
+
+def _warn_of_unused_forecasts(columns: list[Any], roles: Roles) -> None:
+    # The direction itself need not be read ahead once its sine and cosine are.
+    stems = {str(name).removesuffix("_sin").removesuffix("_cos") for name in roles.known_ahead}
+    unused = [name for name in columns if quantity(name).is_forecast and not parse_run_column(name)]
+    if unused := [name for name in unused if name not in roles.known_ahead and name not in stems]:
+        warnings.warn(
+            f"The columns {unused} are named as forecasts, but known_future leaves them out, so they are "
+            "taken for measurements and not read after the cutoff. Add them to known_future, or rename them.",
+            stacklevel=6,
+        )
 
 
 def _finite_frame(forecasts: np.ndarray, index: pd.Index, columns: Any) -> pd.DataFrame:

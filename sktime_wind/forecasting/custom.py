@@ -62,7 +62,7 @@ class NetworkForecaster(NeuralForecaster):
     ...     def forward(self, past, future):
     ...         return self.gru(past)[0][:, -1]
     >>> y, X = make_wind_farm(400)
-    >>> len(NetworkForecaster(Recurrent, max_steps=5).fit(y, X=X, fh=range(1, 13)).predict())
+    >>> len(NetworkForecaster(Recurrent, max_steps=5).fit(y, X=X[["mast_speed"]], fh=12).predict())
     12
     """
 

@@ -11,6 +11,7 @@ from sktime.utils.validation.forecasting import check_cv
 from ..data.timegrid import TimeGrid
 
 Table: TypeAlias = pd.Series | pd.DataFrame
+MAX_VALUES = 100_000_000
 _PANDAS_MTYPES = ["pd.Series", "pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
 
 
@@ -21,12 +22,24 @@ def update_predict(
     y = convert_to(y, _PANDAS_MTYPES)
     cv = check_cv(ExpandingWindowSplitter(initial_window=1) if cv is None else cv)
     fh = cv.get_fh()
+    _check_size(y, cv.get_n_splits(y), len(fh))
     if grid is not None and not update_params and fh.is_relative and fh.to_pandas().dtype.kind == "i":
         spans = np.array([(train[0], train[-1]) if len(train) else (-1, -1) for train, _ in cv.split(y)])
         # Each window must begin no earlier, and end later, than the one before.
         if len(spans) and spans.min() >= 0 and (np.diff(spans, axis=0) >= [0, 1]).all():
             return _in_one_batch(forecaster, grid, y, X, spans, fh.to_numpy())
     return _in_a_loop(forecaster, y, cv, X, update_params)
+
+
+def _check_size(y: Table, n_cutoffs: int, n_leads: int) -> None:
+    """The result has a row for each stamp and a column for each cutoff, so it is nearly all NaN."""
+    n_sites = len(y.index.droplevel(-1).unique()) if y.index.nlevels > 1 else 1
+    n_rows = min(len(y) + n_sites * n_leads, n_sites * n_leads * n_cutoffs)
+    if n_leads > 1 and (n_values := n_rows * n_cutoffs * (y.size // max(len(y), 1))) > MAX_VALUES:
+        raise ValueError(
+            f"update_predict would return a table of {n_values:,} values for {n_cutoffs:,} cutoffs, and the "
+            f"limit is {MAX_VALUES:,}. Use backtest, which keeps one value for each cutoff and lead."
+        )
 
 
 def _in_a_loop(forecaster: Any, y: Table, cv: Any, X: Any, update_params: bool) -> Table:

@@ -84,7 +84,7 @@ class MSTGCNForecaster(PretrainableForecaster):
     --------
     >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
     >>> y, X = make_wind_farm(500)
-    >>> model = MSTGCNForecaster(known_future=("nwp_speed",), capacity=99.0, max_steps=10)
+    >>> model = MSTGCNForecaster(known_future=("nwp_speed", "nwp_direction"), max_steps=10)
     >>> model = model.fit(y[:400], X=X[:400], fh=range(1, 13))
     >>> model.predict_quantiles(X=X[400:], alpha=[0.1, 0.5, 0.9]).shape
     (12, 3)
@@ -162,7 +162,7 @@ class MSTGCNForecaster(PretrainableForecaster):
             return {}
         with torch.no_grad():
             graphs = branch.graphs()[0].numpy()
-        roles = self._recent.roles
+        roles = self._model.configuration.roles
         names = [*self._get_columns("predict"), *roles.measured, *roles.ahead]
         return {scale: pd.DataFrame(graph, names, names) for scale, graph in enumerate(graphs)}
 

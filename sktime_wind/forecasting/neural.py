@@ -109,13 +109,15 @@ class NeuralForecaster(PanelForecaster):
         earlier_cutoffs = configuration.horizon if n_new and configuration.has_past else 0
         return self._model.memory + earlier_cutoffs + n_new
 
-    def _reach(self, leads: np.ndarray) -> int:
-        if leads.max() > (horizon := self._model.configuration.horizon):
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        configuration = self._model.configuration
+        if configuration.has_past and leads.max() > configuration.horizon:
             raise ValueError(
                 f"fh asks for lead {leads.max()}, but this forecaster was trained for leads up to "
-                f"{horizon}. Pass the longest horizon that you need as fh to fit."
+                f"{configuration.horizon}. Pass the longest horizon that you need as fh to fit."
             )
-        return int(leads.max())
+        return self._model.reach(leads)
 
     def _forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool

@@ -6,7 +6,7 @@ Class = TypeVar("Class", bound=type)
 
 _WINDOW = """window_length : int, optional
         Rows that the network reads up to the cutoff, at most 4,096. The default shrinks to the history.
-    known_future : tuple of str, default=()
+    known_future : tuple of str or "all", default=()
         Columns of X that are forecasts, and so are read over the horizon. Every other column is a
         measurement, and is never read after the cutoff.
     recipe : {"tuned", "plain"}, default="tuned"

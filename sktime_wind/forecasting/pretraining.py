@@ -1,15 +1,20 @@
 """One network learned from a fleet, as the start for a farm with a short history."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from ..data.frames import split_sites
+from ..checks import check_horizon_size
+from ..data.frames import naming_site, split_sites
+from ..data.history import History
 from ..data.panel import Panel
+from ..data.screen import Screen
 from ..data.timegrid import TimeGrid, rows_per_day
+from ..data.winds import check_wind_units, windiest
 from ..model.configuration import Configuration
 from ..model.wind_model import WindModel
 from ..training.train import pretrain
@@ -29,6 +34,7 @@ class PretrainableForecaster(NeuralForecaster):
 
     def pretrain(self, y: Any, X: Any = None, fh: Any = None) -> Self:
         """Learn from a panel of farms, for the leads `fh`. Each later `fit` starts from what was learned."""
+        check_horizon_size(fh)
         with self._next_state() as draft:
             # sktime lets y be a panel here, but would refuse an X that is one.
             draft.set_tags(X_inner_mtype=_PANEL_MTYPES)
@@ -63,17 +69,21 @@ class PretrainableForecaster(NeuralForecaster):
             raise ValueError(
                 "pretrain takes fh as leads, such as range(1, 25), since its series share no cutoff."
             )
-        farms = list(self._each_farm(y, X))
-        longest = max(farms, key=lambda farm: farm.n_measured[0])
-        configuration = self._configure(longest, None if fh is None else fh.to_numpy())
-        self.pretrained_ = pretrain(
-            farms, configuration, self._recipe(), self._start(), **self._run_options()
+        farms, screens = zip(*self._each_farm(y, X), strict=True)
+        longest = int(np.argmax([farm.n_measured[0] for farm in farms]))
+        configuration = self._configure(farms[longest], None if fh is None else fh.to_numpy())
+        for farm, screen in zip(farms, screens, strict=True):
+            self._check_fleets_units(farm, screen)
+        start = self._start()
+        model = pretrain(farms, configuration, self._recipe(), start, **self._run_options())
+        self.pretrained_ = replace(
+            model, winds=start.winds if start else windiest([screen.winds[0] for screen in screens])
         )
         return self
 
-    def _each_farm(self, y: pd.DataFrame, X: pd.DataFrame | None) -> Iterator[Panel]:
-        """A panel for each site and column of y, since farms need not share their dates."""
-        roles = self._assign_roles([] if X is None else list(X.columns))
+    def _each_farm(self, y: pd.DataFrame, X: pd.DataFrame | None) -> Iterator[tuple[Panel, Screen]]:
+        """A screened panel for each site and column of y, since farms need not share their dates."""
+        roles = self._roles_of(X)
         power, weather = split_sites(y), {} if X is None else split_sites(X)
         step = TimeGrid.infer(max(power.values(), key=len).index).step
         for site, frame in power.items():
@@ -81,7 +91,21 @@ class PretrainableForecaster(NeuralForecaster):
                 raise ValueError(f"X has no rows for site {site!r}, which y has.")
             grid = TimeGrid(frame.index.min(), step)
             for column in range(frame.shape[1]):
-                yield Panel.from_frames(frame.iloc[:, [column]], weather.get(site), roles, grid)
+                with naming_site(site):
+                    panel = Panel.from_frames(frame.iloc[:, [column]], weather.get(site), roles, grid)
+                history, screened = History.begin(replace(panel, sites=(site,)), self._rated_power())
+                yield screened, history.screen
+
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+        self._check_fleets_units(panel, self._history.screen)
+        super()._learn(panel, leads)
+
+    def _check_fleets_units(self, panel: Panel, screen: Screen) -> None:
+        """A farm's weather is scaled as the fleet's was, so it must be in the fleet's units."""
+        if (start := self._start()) is not None:
+            winds = tuple(wind for wind in start.winds if wind.column in panel.roles.columns)
+            is_new = np.ones(panel.values.shape[1:], bool)
+            check_wind_units(winds, panel, 0, screen.share(panel, 0), is_new, since="pretrain")
 
     def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
         """Take the pretrained window and horizon, if the columns, step and leads suit them."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import check_integer, integer
+from ..checks import MAX_LEAD, check_integer, integer
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..model.configuration import Configuration
@@ -18,14 +18,13 @@ _SETTINGS = {"width": integer(1, 1024), "n_layers": integer(1, 64)}
 _SEGMENT = 32  # rows in a training window; the convolutions then serve any horizon
 _ROWS_PER_STEP = 16  # of history, for the default number of training steps
 _FEWEST_ROWS = 4
-_MAX_POINTS = 2_000_000  # leads times sites in one forecast
 
 
 @with_shared_docs
 class WeatherToPowerForecaster(NeuralForecaster):
     """Bi-TGCN over weather forecasts alone, for any horizon and with no need for recent power.
 
-    Every column of X is taken as a forecast, known ahead: give it no measurements. With no X it
+    It reads the columns that `known_future` names and those of `align_runs`, and no other. With no X it
     forecasts from the time of day. On a panel (site, time) it trains one network for all sites, each of
     which can read the others' weather; all sites share the latest cutoff.
 
@@ -36,6 +35,8 @@ class WeatherToPowerForecaster(NeuralForecaster):
     n_layers : int
         Bi-TGCN layers. Each reads four more steps of weather to either side.
     {training}
+    known_future : tuple of str or "all", default=()
+        Columns of X that are weather forecasts. An X with no forecast in it is refused.
 
     Attributes
     ----------
@@ -45,9 +46,9 @@ class WeatherToPowerForecaster(NeuralForecaster):
     --------
     >>> from sktime_wind import WeatherToPowerForecaster, make_wind_farm
     >>> y, X = make_wind_farm(600)
-    >>> weather = X[["nwp_speed"]]
-    >>> model = WeatherToPowerForecaster(capacity=99.0, max_steps=10).fit(y[:400], X=weather[:400])
-    >>> len(model.predict(fh=range(1, 201), X=weather[400:]))
+    >>> model = WeatherToPowerForecaster(known_future=("nwp_speed", "nwp_direction"), max_steps=10)
+    >>> model = model.fit(y[:400], X=X[:400])
+    >>> len(model.predict(fh=range(1, 201), X=X[400:]))
     200
     """
 
@@ -58,7 +59,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
     _architecture = "weather_to_power"
     _settings = _SETTINGS
 
-    all_columns_known_ahead = True  # tells backtest to hand over X at the leads
+    reads_recent_power = False  # tells backtest that a forecast which ignores `update` is not stale
 
     def __init__(
         self,
@@ -73,6 +74,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
+        known_future: Sequence[str] = (),
     ) -> None:
         self.capacity = capacity
         self.width = width
@@ -85,10 +87,17 @@ class WeatherToPowerForecaster(NeuralForecaster):
         self.cuda_options = cuda_options
         self.random_state = random_state
         self.verbose = verbose
+        self.known_future = known_future
         super().__init__()
 
     def _assign_roles(self, columns: list[Any]) -> Roles:
-        return Roles.assign(sorted(columns, key=str), columns, self.capacity)
+        roles = super()._assign_roles(columns)
+        if roles.measured and not roles.n_weather:
+            raise ValueError(
+                f"This forecaster reads only weather forecasts, and none of {list(roles.measured)} is "
+                'declared one. Name them in known_future=, or pass known_future="all" if all are.'
+            )
+        return replace(roles, measured=())
 
     def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
         for site, n_rows in zip(panel.sites, panel.n_measured, strict=True):
@@ -103,16 +112,26 @@ class WeatherToPowerForecaster(NeuralForecaster):
     def _recipe(self) -> Recipe:
         return replace(super()._recipe(), rows_per_step=_ROWS_PER_STEP)
 
-    def _reach(self, leads: np.ndarray) -> int:
-        check_integer("the largest lead of fh", int(leads.max()), 1, _MAX_POINTS // len(self._recent.sites))
-        return int(leads.max())
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        n_sites = self._model.configuration.n_sites
+        check_integer("the largest lead of fh", int(leads.max()), 1, MAX_LEAD // n_sites)
+        self._model.configuration.roles.run_columns_for(leads)
+        return super().rows_read_ahead(leads)
 
     def _update_needs_X(self, n_new: int) -> bool:
         # Moving the cutoff alone needs no weather, unless that is where a run is read.
-        return bool(n_new or self._recent.roles.runs)
+        return bool(n_new or self._model.configuration.roles.runs)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Tiny settings for sktime's checks."""
-        tiny = {"width": 4, "n_layers": 1, "n_members": 1, "max_steps": 1, "batch_size": 2}
+        tiny = {
+            "width": 4,
+            "n_layers": 1,
+            "n_members": 1,
+            "max_steps": 1,
+            "batch_size": 2,
+            "known_future": "all",
+        }
         return [tiny, tiny | {"width": 3, "n_members": 2}]

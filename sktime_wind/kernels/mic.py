@@ -1,8 +1,9 @@
 """The maximal information coefficient of Reshef et al. (2011)."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
+
+from .compiling import compiled
 
 MAX_POINTS = 500_000
 _GRID_EXPONENT = 0.6
@@ -74,7 +75,7 @@ def _vector(name: str, values: ArrayLike) -> np.ndarray:
     return vector
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _equal_parts(ends: np.ndarray, n_parts: int) -> np.ndarray:
     """Join the groups of points that end at `ends` into about equal parts, and give the parts' ends."""
     parts = np.empty(len(ends), np.int64)
@@ -90,7 +91,7 @@ def _equal_parts(ends: np.ndarray, n_parts: int) -> np.ndarray:
     return parts[: made + 1]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _counts_below(
     y_ranks: np.ndarray, x_ends: np.ndarray, row_ends: np.ndarray, y_ends: np.ndarray, n_columns: int
 ) -> np.ndarray:
@@ -133,7 +134,7 @@ def _counts_below(
     return below
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _information(below: np.ndarray, n_columns: int, c_log_c: np.ndarray) -> np.ndarray:
     """The most mutual information with up to 2, 3, ... `n_columns` columns, times n, in the table's unit."""
     n_rows, n_places = below.shape

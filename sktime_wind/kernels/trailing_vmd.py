@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
 from ..checks import check_integer
+from .compiling import compiled
 from .threads import for_each_chunk
 from .vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
 
@@ -101,7 +101,7 @@ def _newest_cosines(length: int, keep: int) -> np.ndarray:
 
 
 # A BLAS product would round differently for different numbers of rows, and so depend on the chunking.
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+@compiled(fastmath={"reassoc", "contract", "nsz"})
 def _sum_cosines(spectra: np.ndarray, basis: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(spectra)):
         for sample in range(len(basis)):

@@ -12,6 +12,7 @@ from numba import njit
 from scipy.fft import dct, idct
 
 from ..checks import check_integer, check_real
+from .compiling import compiled
 
 MAX_MODES = 1_000
 
@@ -130,7 +131,7 @@ def _filter_mode(
     return energy, moment, change
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _solve_each(
     cosines: np.ndarray,
     start: np.ndarray,

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..networks.bitgcn import DILATIONS
 from ..networks.custom import CustomNetwork, NetworkShape, Perceptron
 from ..networks.heads import Headed, LinearHead, WindHead
 from ..networks.mstgcn import MSTGCN
@@ -42,6 +43,10 @@ class Architecture:
     def decomposition(self) -> Decomposition | None:
         """The causal modes that the body reads, if any."""
         return None
+
+    def rows_past_the_last_lead(self) -> int:
+        """How far beyond a lead a network with no fixed horizon reads the weather."""
+        return 0
 
     def build(self, member: int, correlation: np.ndarray) -> nn.Module:
         """A new, untrained network."""
@@ -132,6 +137,9 @@ class WeatherToPowerArchitecture(Architecture):
     """It has neither a window nor a separate head."""
 
     sizes = "width"
+
+    def rows_past_the_last_lead(self) -> int:
+        return max(DILATIONS) * self.settings["n_layers"]
 
     def build(self, member: int, correlation: np.ndarray) -> nn.Module:
         n_sites, n_weather = self.configuration.n_sites, self.configuration.roles.n_weather

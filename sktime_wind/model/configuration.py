@@ -23,6 +23,9 @@ class Configuration:
     window_length: int  # 0 for a model that reads no past
     horizon: int  # the largest lead in training
     leads: tuple[int, ...]  # those that it is trained for above all
+    weather_horizon: int = (
+        0  # leads up to this read no weather past it, as in a format 1 model with no window
+    )
 
     @property
     def has_past(self) -> bool:

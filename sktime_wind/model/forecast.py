@@ -1,8 +1,8 @@
 """Forecasts from many cutoffs, for many sites: the mean, and quantiles at any level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MOST_EXTREME_LEVEL = 1e-12
 class Bounds(NamedTuple):
     """What a forecast cannot pass, and the width round `zero` within which a quantile is exactly zero.
 
-    Each is a number, or an array [site, 1, 1].
+    Each is a number, or an array that ends in the axes [site, 1, 1].
     """
 
     low: np.ndarray | float = -np.inf
@@ -49,6 +49,12 @@ class Forecast:
     def quantiles(self, alpha: list[float]) -> np.ndarray:
         """Quantiles as [cutoff, site, lead, alpha]. They never cross."""
         return self._as_power(self.bounds.hold(interpolate(np.sort(self.outputs[..., 1:], -1), alpha)))
+
+    def capped(self, ceiling: np.ndarray) -> Self:
+        """The forecast under a further upper bound, [cutoff, site]."""
+        return replace(
+            self, bounds=self.bounds._replace(high=np.minimum(self.bounds.high, ceiling[..., None, None]))
+        )
 
     def _as_power(self, values: np.ndarray) -> np.ndarray:
         return values if self.available is None else np.maximum(values * self.available, self.floor)

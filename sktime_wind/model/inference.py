@@ -20,21 +20,14 @@ def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tens
 
 
 def average_outputs(
-    networks: Sequence[nn.Module], windows: Windows, origins: Tensor, leads: Tensor, requested: Tensor
+    networks: Sequence[nn.Module], windows: Windows, origins: Tensor, leads: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """For each chunk, the members' mean output and where the weather forecast was available."""
     for chunk in chunk_origins(windows, origins, len(leads)):
         with torch.inference_mode():
-            inputs = windows.inputs(chunk, leads, requested)
+            inputs = windows.inputs(chunk, leads)
             outputs = torch.stack([network(inputs)[0] for network in networks]).mean(0)
         yield outputs, inputs.available
-
-
-def lead_mask(leads: np.ndarray, horizon: int, device: torch.device) -> Tensor:
-    """Leads, counted from 1, as a mask over the horizon."""
-    mask = np.zeros(horizon, bool)
-    mask[leads - 1] = True
-    return torch.from_numpy(mask).to(device)
 
 
 def run_networks(
@@ -45,13 +38,12 @@ def run_networks(
     An output is NaN where its weather forecast is missing.
     """
     origins = torch.from_numpy(windows.starts[0] + rows).to(windows.device)
-    requested = lead_mask(leads, windows.horizon, windows.device)
     wanted = torch.from_numpy(leads - 1).to(windows.device)
     # A network without a past convolves along the leads, so it needs them all.
     computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
     parts = []
     for group in origins.split(windows.max_origins(sharing=False)):
         windows.decompose(group)
-        for outputs, available in average_outputs(networks, windows, group, computed, requested):
+        for outputs, available in average_outputs(networks, windows, group, computed):
             parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
     return torch.cat(parts).transpose(1, 2).cpu().numpy()

@@ -11,9 +11,8 @@ from ..data.panel import Panel
 from .forecast import Bounds, Forecast
 
 _BULK = (0.02, 0.98)
-_MARGIN = 2.0  # a value further outside the bulk than this many times its width is a fault
-_CAPACITY_MARGIN = 1.5  # so is power this many times its capacity
-SUSTAINED = 6  # unless power stays up there for this many rows: then the farm has grown
+_MARGIN = 2.0  # a network knows nothing further outside the bulk than this many times its width
+_CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
 _PEAK_LEVEL = 0.995
 _DEAD_BAND = 0.01  # of power's standard deviation
 
@@ -27,7 +26,7 @@ class Scaling:
 
     centre: np.ndarray  # [site, variable]
     scale: np.ndarray
-    low: np.ndarray  # values from `low` to `high` are plausible
+    low: np.ndarray  # networks were trained for values from `low` to `high`
     high: np.ndarray
     floor: np.ndarray  # [site], always in the user's units
     lowest: np.ndarray
@@ -49,9 +48,10 @@ class Scaling:
             centre, scale, low, high = _moments(variables, ceiling)
             plausible = (variables[0] >= low[0]) & (variables[0] <= high[0])
             power = variables[0][plausible]
-            if ceiling is not None and np.quantile(power, 0.9) > 10 * ceiling:
+            if isinstance(capacity, str) and np.quantile(power, 0.85) > _CAPACITY_MARGIN:
                 raise ValueError(
-                    f"Power is often over 10 times capacity={capacity!r}. Give both in the same unit."
+                    f"y{describe_site(panel.sites[site])} is often far above the capacity column "
+                    f"{capacity!r}. Give both in the same unit."
                 )
             floor, lowest = min(0.0, panel.power[site, plausible].min()), min(0.0, power.min())
             peak = ceiling or np.quantile(np.abs(power), _PEAK_LEVEL) or 1.0
@@ -76,12 +76,12 @@ class Scaling:
         """The fleet's scaling, enlarged to this farm's size."""
         size = np.ones_like(self.centre)
         size[:, 0] = self.peak
-        # The fleet has seen more weather than a new farm has, so it knows better what is plausible.
+        # The fleet has seen more weather than a new farm has, so it knows better what is usual.
         low, high = np.minimum(fleet.low * size, self.low), np.maximum(fleet.high * size, self.high)
         return replace(self, centre=fleet.centre * size, scale=fleet.scale * size, low=low, high=high)
 
     def standardise(self, values: np.ndarray, variables: slice, clip: bool = False) -> np.ndarray:
-        """Standardise [site, ..., variable]. Implausible values become NaN, or with `clip` the limit."""
+        """Standardise [site, ..., variable]. Unfamiliar values become NaN, or with `clip` the limit."""
         between = tuple(range(1, values.ndim - 1))
         centre, scale, low, high = (
             np.expand_dims(array[:, variables], between)
@@ -92,13 +92,9 @@ class Scaling:
             held[held != values] = np.nan
         return ((held - centre) / scale).astype(np.float32)
 
-    def restore_sustained(self, standardised: np.ndarray, power: np.ndarray) -> None:
-        """Put back power [site, time] that has been implausibly high for `SUSTAINED` rows on end."""
-        too_high = power > self.high[:, :1]
-        for site in np.flatnonzero(too_high.any(1)):
-            sustained = np.convolve(too_high[site], np.ones(SUSTAINED))[: power.shape[1]] == SUSTAINED
-            held = np.minimum(power[site, sustained], 2 * self.high[site, 0])
-            standardised[site, sustained] = (held - self.centre[site, 0]) / self.scale[site, 0]
+    def standardise_grown(self, power: np.ndarray) -> np.ndarray:
+        """Standardise power [site, time] that may have outgrown the training rows, as far as is safe."""
+        return (np.minimum(power, 2 * self.high[:, :1]) - self.centre[:, :1]) / self.scale[:, :1]
 
     def standard_bounds(self) -> Bounds:
         """Power's limits in standardised units."""
@@ -120,8 +116,9 @@ def learned_power(panel: Panel) -> np.ndarray:
         return panel.power
     available = panel.select(panel.roles.capacity)[..., 0]
     if (available < 0).any():
+        site = describe_site(panel.sites[(available < 0).any(1).argmax()])
         raise ValueError(
-            f"The capacity column {panel.roles.capacity[0]!r} has negative values. Use 0 for an outage."
+            f"The capacity column {panel.roles.capacity[0]!r} has negative values{site}. Use 0 for an outage."
         )
     return panel.power / np.where(available > 0, available, np.nan)
 

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from ..data.panel import Panel
+from ..data.winds import Wind
 from .architectures import architecture_of
 from .configuration import Configuration
 from .context import context_length
@@ -15,7 +16,7 @@ from .devices import CPU, Compute
 from .forecast import LEVELS, Forecast
 from .inference import run_networks
 from .randomness import PrivateStream
-from .scaling import SUSTAINED, Scaling
+from .scaling import Scaling
 from .windows import Windows, make_table
 
 Weights = dict[str, np.ndarray]
@@ -31,6 +32,7 @@ class WindModel:
     weights: tuple[Weights, ...]  # one set for each member
     seed: int
     trained_until: Any  # the last stamp whose power the weights may have learned
+    winds: tuple[Wind, ...] = ()  # of a pretrained model's fleet, to tell a new farm's units by
     _live_networks: dict[torch.device, list[nn.Module]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -52,7 +54,16 @@ class WindModel:
         decomposition = architecture_of(configuration).decomposition()
         # The window, the fading of a gap before it, and the reach of a decomposition before that.
         recent = 2 * configuration.window_length + (decomposition.reach if decomposition else 0)
-        return max(recent, context_length(configuration.rows_per_day)) + SUSTAINED
+        return max(recent, context_length(configuration.rows_per_day))
+
+    def reach(self, leads: np.ndarray) -> int:
+        """How many rows of weather after the cutoff are read, so that no lead depends on the others."""
+        configuration = self.configuration
+        if configuration.has_past or configuration.roles.runs:
+            return configuration.horizon
+        if leads.max() <= configuration.weather_horizon:
+            return configuration.weather_horizon
+        return int(leads.max()) + architecture_of(configuration).rows_past_the_last_lead()
 
     def forecast(
         self,
@@ -64,10 +75,10 @@ class WindModel:
     ) -> Forecast:
         """Forecast from these rows of the panel's grid, each from what was known there.
 
-        The panel must reach to the last lead. An output is NaN where its weather forecast is missing.
+        The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
         """
         configuration, times = self.configuration, cutoffs - panel.first_row
-        horizon = configuration.horizon if configuration.has_past else int(leads.max())
+        horizon = self.reach(leads)
         windows = Windows.of(configuration, [make_table(panel, self.scaling, horizon)], compute)
         n_outputs = 1 + len(LEVELS) * with_quantiles
         outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs)
@@ -91,7 +102,7 @@ class WindModel:
         if self.weights:
             for member, network in enumerate(networks):
                 load_weights(network, self.weights[member % len(self.weights)])
-        return [network.to(device).eval() for network in networks]
+        return [network.to(device, torch.float32).eval() for network in networks]
 
 
 def weights_of(network: nn.Module) -> Weights:

@@ -35,7 +35,8 @@ def make_table(panel: Panel, scaling: Scaling, horizon: int) -> Table:
     readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
     measured = scaling.standardise(readings, slice(first_ahead))
     targets = measured[..., 0].copy()
-    scaling.restore_sustained(measured[..., 0], power)
+    if not panel.roles.capacity and (grown := power > scaling.high[:, :1]).any():
+        measured[grown, 0] = scaling.standardise_grown(power)[grown]
     # A storm's forecast is extreme but no fault, so weather is clipped where a measurement is dropped.
     forecasts = slice(first_ahead, first_run)
     ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)
@@ -125,11 +126,11 @@ class Windows:
         truth = _gather(targets, origins[:, None] + 1 + leads)
         return truth.where(usable.index_select(1, leads) > 0, torch.nan)
 
-    def inputs(self, origins: Tensor, leads: Tensor, requested: Tensor) -> Inputs:
-        """What is known at each origin; weather is read only at the `requested` [..., horizon] leads."""
+    def inputs(self, origins: Tensor, leads: Tensor, shown: Tensor | None = None) -> Inputs:
+        """What is known at each origin. Training hides the weather that is not `shown` [..., horizon]."""
         weather, available = self.weather(origins)
         if self.has_weather:
-            available = available & requested[..., None]
+            available = available if shown is None else available & shown[..., None]
             weather = weather.where(available[..., None], 0)
         past = observed = modes = means = profile = weather.new_empty(len(origins), 0)
         if self.has_past:

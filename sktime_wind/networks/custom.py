@@ -36,9 +36,9 @@ class CustomNetwork(nn.Module):
         if not isinstance(module, nn.Module):
             raise TypeError(f"network must build a torch.nn.Module, not a {type(module).__name__}.")
         self.module = module
-        past = torch.zeros(2, shape.window_length, shape.n_variables)
+        past = torch.zeros(2, shape.window_length, shape.n_variables, dtype=torch.float32)
         with torch.no_grad():
-            features = module.eval()(past, torch.zeros(2, shape.horizon, shape.n_future))
+            features = module.float().eval()(past, past.new_zeros(2, shape.horizon, shape.n_future))
         found = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
         if found[:-1] not in ((2,), (2, shape.horizon)):
             raise ValueError(

@@ -52,7 +52,7 @@ class MixHop(nn.Module):
 
     def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
         """Propagate x [node, ..., channel] along adjacency [node, node]."""
-        looped = adjacency + torch.eye(len(adjacency), device=adjacency.device)
+        looped = adjacency + torch.eye(len(adjacency), dtype=adjacency.dtype, device=adjacency.device)
         walk = looped / looped.sum(-1, keepdim=True)
         states = [x]
         for hop in self.hops:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from .bitgcn import stack_bitgcn
@@ -58,6 +57,6 @@ class MSTGCN(nn.Module):
             queries = tokens[:1] if self.temporal is None else self.temporal(high[:1])
         else:
             assert self.temporal is not None
-            tokens, loss = self.temporal(high), torch.zeros((), device=x.device)
+            tokens, loss = self.temporal(high), x.new_zeros(())
             queries = tokens[:1]
         return self.attention(queries.transpose(0, 1), tokens.transpose(0, 1))[:, 0], loss

@@ -15,7 +15,9 @@ _ROTARY_BASE = 10_000
 def rotate(x: Tensor, times: Tensor) -> Tensor:
     """Rotary encoding of x [..., token, size] by each token's time, on the first half of `size`."""
     pairs = x.shape[-1] // 4
-    angles = times[:, None] * _ROTARY_BASE ** (-torch.arange(pairs, device=x.device) / max(pairs, 1))
+    angles = times[:, None] * _ROTARY_BASE ** (
+        -torch.arange(pairs, dtype=torch.float32, device=x.device) / max(pairs, 1)
+    )
     first, second, rest = x.split([pairs, pairs, x.shape[-1] - 2 * pairs], -1)
     cos, sin = angles.cos(), angles.sin()
     return torch.cat([first * cos - second * sin, first * sin + second * cos, rest], -1)

@@ -1,19 +1,24 @@
 """The migration of estimators that were pickled in format 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.history import History
+from ..data.limits import Limits, physical_range
 from ..data.panel import Panel
+from ..data.quantities import quantity
 from ..data.roles import Roles
+from ..data.screen import Screen
 from ..data.timegrid import TimeGrid
 from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.scaling import Scaling
 
 State = dict[str, Any]
+_NEVER = 2**62
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ def migrate(cls: type, saved: State) -> State:
 
 
 def _neural(cls: Any, state: State) -> None:
+    state.setdefault("known_future", "all")  # WeatherToPowerForecaster had no such parameter
     if "pretrained_" in state:
         state["pretrained_"] = _pretrained(cls, state, state["pretrained_"])
     origin, step = state.pop("_origin", None), state.pop("_step", None)
@@ -63,13 +69,19 @@ def _neural(cls: Any, state: State) -> None:
         sites, site_names, units = [None], [], [state.pop("_units")]
         values, last_row, shape = state.pop("_recent")[None], state.pop("_recent_end"), state.pop("_shape")
     names = (*site_names, state["_cutoff"].name)
-    state["_recent"] = Panel(grid, tuple(sites), names, roles, last_row + 1 - values.shape[1], values)
+    recent = Panel(grid, tuple(sites), names, roles, last_row + 1 - values.shape[1], values)
     state["_calibration"] = Calibration(state.pop("_spread"))
     by_site = [
         {name: value for name, value in site.items() if name != "scaling"} | site["scaling"] for site in units
     ]
     scaling = Scaling(**{name: np.array([site[name] for site in by_site]) for name in by_site[0]})
     configuration = _configuration(cls, state, roles, len(sites), step, shape, leads)
+    if not configuration.has_past and state["_fh"] is not None and state["_fh"].to_pandas().dtype.kind == "i":
+        configuration = replace(
+            configuration, weather_horizon=int(max(state["_fh"])) * state["_fh"].is_relative
+        )
+    screen = _screen_of_scaling(recent, scaling, state["capacity"])
+    state["_history"] = History(recent, screen, last_row, first_fitted_row=0)
     learned = (state.pop(name) for name in ("_weights", "_seed", "trained_until_"))
     state["_model"] = _model(configuration, scaling, shape, *learned)
 
@@ -78,9 +90,10 @@ def _pretrained(cls: Any, state: State, fleet: State) -> Any:
     shape = fleet["shape"]
     leads = np.arange(1, shape["horizon"] + 1)
     configuration = _configuration(cls, state, _roles(fleet["roles"]), 1, fleet["step"], shape, leads)
-    return _model(
-        configuration, Scaling.of_shares(**fleet["scaling"]), shape, fleet["weights"], 0, fleet["until"]
-    )
+    scaling = Scaling.of_shares(**fleet["scaling"])
+    model = _model(configuration, scaling, shape, fleet["weights"], 0, fleet["until"])
+    blank = Panel.blank(pd.RangeIndex(1), configuration.roles)
+    return replace(model, winds=_screen_of_scaling(blank, scaling, None).winds[0])
 
 
 def _model(
@@ -119,30 +132,76 @@ def _nielsen(cls: type, state: State) -> None:
     if "_recent" in state:
         state["_n_rows"] = len(state["_recent"])
         state.pop("_index_name")
-        _one_series(state, TimeGrid, Roles(), state["_recent"][:, None])
+        recent = _one_series(state, TimeGrid, Roles(), state.pop("_recent")[:, None])
+        state["_history"] = History(recent, _screen(recent, None), 0, first_fitted_row=None)
 
 
-def _baseline(cls: type, state: State) -> None:
+def _baseline(cls: Any, state: State) -> None:
     state["known_future"] = ()
     if "_recent" in state:
         dated = isinstance(state["_end"], pd.Timestamp | pd.Period)
         roles = Roles(measured=tuple(state.pop("_columns")))
-        _one_series(state, WallClockGrid if dated else TimeGrid, roles, state["_recent"])
+        recent = _one_series(state, WallClockGrid if dated else TimeGrid, roles, state.pop("_recent"))
+        # Persistence kept no moments.
+        centre = state["_centre"] if cls._learns_each_lead else np.full(1, np.nan)
+        likely = _likely_rows(recent, centre[None], state["_scale"][None], np.array([state["_floor"]]))
+        state["_history"] = History(recent, _screen(likely, state["capacity"]), 0, first_fitted_row=None)
 
 
-def _one_series(state: State, kind: type[TimeGrid], roles: Roles, values: np.ndarray) -> None:
-    grid = kind(state.pop("_end"), state.pop("_step"))
-    state["_recent"] = Panel(grid, (None,), (state["_cutoff"].name,), roles, 1 - len(values), values[None])
+def _one_series(state: State, kind: type[TimeGrid], roles: Roles, values: np.ndarray) -> Panel:
     # These forecasters gave sktime a Series, so it had no need to remember y's name.
     name = state.pop("_name")
     if state["_y_metadata"]["mtype"] == "pd.Series":
         state["_converter_store_y"] = {"name": name}
+    grid = kind(state.pop("_end"), state.pop("_step"))
+    return Panel(grid, (None,), (state["_cutoff"].name,), roles, 1 - len(values), values[None])
+
+
+def _screen_of_scaling(recent: Panel, scaling: Scaling, capacity: Any) -> Screen:
+    roles = recent.roles
+    variables = [*range(roles.n_series), *[0] * len(roles.capacity)]
+    variables += [roles.n_series + run.variable for run in roles.run_layout]
+    centre = scaling.centre[:, variables]
+    if roles.capacity:  # power's moments are those of a share, and the capacity has none
+        centre[:, [0, *roles.places(roles.capacity)]] = np.nan
+    likely = _likely_rows(recent, centre, scaling.scale[:, variables], scaling.lowest)
+    return _screen(likely, None if roles.capacity else capacity)
+
+
+def _likely_rows(recent: Panel, centre: np.ndarray, scale: np.ndarray, lowest: np.ndarray) -> Panel:
+    """Rows that stand in for the training rows, of which format 1 kept only the moments [site, variable]."""
+    values = centre[:, None] + scale[:, None] * np.linspace(-2, 2, 100)[:, None]
+    values[..., 0] = np.maximum(values[..., 0], lowest[:, None])
+    for place, column in enumerate(recent.roles.columns, 1):
+        low, high = physical_range(quantity(column).kind, centre[:, place])
+        if (centre[:, place] - scale[:, place] > low).all() and (centre[:, place] < high).all():
+            values[..., place] = values[..., place].clip(low, high)
+    return replace(recent, values=values)
+
+
+def _screen(rows: Panel, capacity: float | None) -> Screen:
+    """A screen that sets no ceiling, since a model that opens must give the forecasts that it gave."""
+    if capacity is not None:
+        rows = replace(rows, values=np.dstack([np.minimum(rows.power, capacity), rows.values[..., 1:]]))
+    try:
+        screen = Screen.learn(rows, capacity)
+    except ValueError:  # fit would now refuse this power, so nothing is known of what it can be
+        screen = Screen.learn(
+            replace(rows, values=np.dstack([rows.power * np.nan, rows.values[..., 1:]])), None
+        )
+    return replace(screen, meters=tuple(replace(meter, peak_shown_at=_NEVER) for meter in screen.meters))
+
+
+def _features(cls: type, state: State) -> None:
+    if "recipes_" in state:
+        state["_limits"] = {}
 
 
 def _decomposer(cls: type, state: State) -> None:
     if "_values" in state:
         grid = TimeGrid(state.pop("_origin"), state.pop("_step"))
         state["_recent"] = _from_rows(grid, state["columns_"], state.pop("_rows"), state.pop("_values"))
+        state["_limits"] = Limits.of_any_signal(state["_recent"].values[0])
 
 
 def _cleaner(cls: type, state: State) -> None:
@@ -167,4 +226,5 @@ _MIGRATIONS = {
     "WindowBaseline": _baseline,
     "Decomposer": _decomposer,
     "ScadaCleaner": _cleaner,
+    "WindFeatures": _features,
 }

@@ -20,7 +20,8 @@ class FlatAdamW:
         self.recipe = recipe
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
-        nn.utils.vector_to_parameters(self.weights, self.parameters)  # now views of the vector
+        nn.utils.vector_to_parameters(self.weights, self.parameters)
+        self.views = [parameter.data for parameter in self.parameters]
         self.average = self.weights.clone()
         self.first_moment, self.second_moment = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.schedule = _schedule(recipe, steps, peak_rate).to(self.weights)
@@ -31,6 +32,7 @@ class FlatAdamW:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradient = torch.cat([part.reshape(-1) for part in parts])
         gradient /= (gradient.norm() / self.recipe.gradient_limit).clamp(min=1)
+        self._reclaim(keep_values=True)
         rate, decay, blend = self.schedule.index_select(0, self.count)[0]
         self.first_moment.lerp_(gradient, 1 - self.recipe.betas[0])
         self.second_moment.lerp_(gradient.square_(), 1 - self.recipe.betas[1])
@@ -48,6 +50,15 @@ class FlatAdamW:
             yield
         finally:
             self.weights.copy_(current)
+            self._reclaim(keep_values=False)
+
+    def _reclaim(self, keep_values: bool) -> None:
+        """Make each parameter a view of the vector again, where a layer has given it other memory."""
+        for parameter, view in zip(self.parameters, self.views, strict=True):
+            if parameter.data_ptr() != view.data_ptr():
+                if keep_values:
+                    view.copy_(parameter.data)
+                parameter.data = view
 
 
 def _schedule(recipe: Recipe, steps: int, peak_rate: float) -> Tensor:

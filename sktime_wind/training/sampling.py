@@ -29,17 +29,17 @@ class Sampler:
         places = self._uniform(self.recipe.batch_size) ** self.recency_exponent
         origins = rows.origins[(places * len(rows.origins)).long().clamp(max=len(rows.origins) - 1)]
         leads = self._draw_leads()
-        inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else self.requested)
+        inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else None)
         truth = windows.truth(origins, leads, inputs.available, rows.targets)
         if augmentation and windows.has_past:
             return self._disturb(inputs, truth, augmentation)
         return inputs, truth
 
     def _uniform(self, *shape: int) -> Tensor:
-        return torch.rand(shape, generator=self.generator, device=self.windows.device)
+        return torch.rand(shape, generator=self.generator, dtype=torch.float32, device=self.windows.device)
 
     def _normal(self, *shape: int) -> Tensor:
-        return torch.randn(shape, generator=self.generator, device=self.windows.device)
+        return torch.randn(shape, generator=self.generator, dtype=torch.float32, device=self.windows.device)
 
     def _draw_leads(self) -> Tensor:
         """One lead from each of several equal parts of the horizon."""

@@ -17,7 +17,6 @@ from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.devices import CPU, Compute
 from ..model.forecast import Forecast
-from ..model.inference import lead_mask
 from ..model.scaling import Scaling
 from ..model.wind_model import WindModel, weights_of
 from ..model.windows import Table, Windows, make_table
@@ -118,7 +117,9 @@ def _untrained(
 
 def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute) -> Task:
     configuration = model.configuration
-    requested = lead_mask(np.array(configuration.leads), configuration.horizon, compute.device)
+    requested = torch.from_numpy(np.isin(np.arange(1, configuration.horizon + 1), configuration.leads)).to(
+        compute.device
+    )
     return Task(
         Windows.of(configuration, tables, compute), recipe, requested, model.scaling.standard_bounds()
     )

@@ -36,7 +36,7 @@ class Task(NamedTuple):
         if windows.has_past:
             leads = leads[self.requested] if windows.has_weather else leads
             leads = leads[:: math.ceil(len(leads) / self.recipe.validation_leads)]
-        chunks = average_outputs(networks, windows, rows.origins, leads, self.requested)
+        chunks = average_outputs(networks, windows, rows.origins, leads)
         outputs, available = map(torch.cat, zip(*chunks, strict=True))
         return outputs, windows.truth(rows.origins, leads, available, rows.targets)
 
@@ -58,8 +58,8 @@ class Trainer:
         self.sampler = Sampler(task.windows, task.recipe, task.requested, zero, seed)
         self.floor = torch.tensor(task.bounds.low, dtype=torch.float32, device=device).reshape(-1, 1)
         self.stream = PrivateStream(seed + 1, device)
-        self.levels = torch.tensor(LEVELS, device=device)
-        self.total_loss = torch.zeros((), device=device)
+        self.levels = torch.tensor(LEVELS, dtype=torch.float32, device=device)
+        self.total_loss = torch.zeros((), dtype=torch.float32, device=device)
 
     def run(
         self, rows: Rows, steps: int, rate: float, validation: Rows | None = None, from_start: bool = False

@@ -3,14 +3,16 @@
 from collections.abc import Hashable
 from typing import Any, Self
 
+import pandas as pd
 from sktime.transformations.base import BaseTransformer
 
 from ..data.panel import Panel
+from ..data.tally import one_warning
 from ..saving import Versioned
-from ..sktime_patches import Atomic
+from ..sktime_patches import PatchedTransformer
 
 
-class WindTransformer(Versioned, Atomic, BaseTransformer):
+class WindTransformer(Versioned, PatchedTransformer):
     """By default, each column of the output is made from its namesake, and from no later row."""
 
     _tags: dict[str, Any] = {
@@ -29,6 +31,11 @@ class WindTransformer(Versioned, Atomic, BaseTransformer):
     def sources(self, column: Hashable) -> list[Hashable]:
         """The columns of the input that a column of the output is made from."""
         return [column]
+
+    def transform(self, X: Any, y: Any = None) -> Any:
+        """Transform X. None gives None, as a pipeline needs when it predicts with no X."""
+        with one_warning():
+            return None if X is None else super().transform(X, y)
 
 
 class RememberingTransformer(WindTransformer):
@@ -51,6 +58,12 @@ class RememberingTransformer(WindTransformer):
         """How many earlier rows a row's output depends on."""
         raise NotImplementedError
 
+    def _blank(self, index: pd.Index) -> Panel:
+        """An empty panel for a chunk of the fitted series."""
+        if index.nlevels > 1 or not hasattr(self, "_recent"):
+            raise ValueError("X must be a panel if, and only if, the X given to fit was. Fit again.")
+        return Panel.blank(index, self._recent.roles, self._recent.grid)
+
     def _remembered(self, first: int, last: int) -> Panel:
         return self._recent.span(first, last)
 
@@ -61,5 +74,6 @@ class RememberingTransformer(WindTransformer):
     def _remember(self, chunk: Panel) -> None:
         """Keep the chunk, which a pipeline transforms next, and the rows to either side."""
         recent = self._recent
+        recent.grid.check_no_stray(chunk.rows, known_until=recent.last_row)
         oldest = max(chunk.first_row - self._reach() - self._spare_rows, recent.first_row)
         self._recent = self._remembered(oldest, max(recent.last_row, oldest)).join(chunk)

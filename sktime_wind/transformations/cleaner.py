@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real
+from ..data.frames import naming_site, split_sites
+from ..data.limits import implausible_codes, power_codes, within, without_codes
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
@@ -113,10 +115,13 @@ class ScadaCleaner(RememberingTransformer):
         """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
         self.check_is_fitted()
         if hasattr(self, "transformers_"):
-            reports = {
-                key: cleaner.report(X.loc[key], None if y is None else y.loc[key])
-                for key, cleaner in self.transformers_.iloc[:, 0].items()
-            }
+            beside = {} if y is None else split_sites(y)
+            reports = {}
+            for site, own in split_sites(X).items():
+                if site not in self.transformers_.index:
+                    raise ValueError(f"X has the site {site!r}, which fit did not see. Fit again to add it.")
+                with naming_site(site):
+                    reports[site] = self.transformers_.iloc[:, 0].loc[site].report(own, beside.get(site))
             return pd.concat(reports, names=X.index.names[:-1])
         X, y = pd.DataFrame(X), None if y is None else pd.DataFrame(y)
         readings = self._after_history(self._read(X, y))
@@ -129,10 +134,6 @@ class ScadaCleaner(RememberingTransformer):
             "reason": np.array(rules.REASONS)[codes[rows, columns]],
         }
         return pd.DataFrame(removed, X.index[rows])
-
-    def transform(self, X: Any, y: Any = None) -> Any:
-        """Clean X. Columns of `fit` may be absent, as measured ones are when a pipeline predicts."""
-        return None if X is None else super().transform(X, y)
 
     def _fit(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> Self:
         self._check_parameters(X.columns)
@@ -181,10 +182,14 @@ class ScadaCleaner(RememberingTransformer):
     def _learn_limits(self, name: Hashable, values: np.ndarray) -> dict[str, Any]:
         what = quantity(name)
         kind = "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
-        real = values[np.isfinite(values) & ~np.isin(values, rules.USUAL_SENTINELS)]
-        possible = (self.ranges or {}).get(name, rules.physical_range(kind, real, self.capacity))
-        real = real[rules.within(real, possible)]
-        sentinels: Any = rules.implausible_sentinels(real) if is_auto(self.sentinels) else self.sentinels
+        real = without_codes(values)
+        possible = (self.ranges or {}).get(name, rules.possible_range(kind, real, self.capacity))
+        real = real[within(real, possible)]
+        sentinels: Any = self.sentinels
+        if is_auto(sentinels):
+            sentinels = (
+                power_codes(values, real, self.capacity) if kind == "power" else implausible_codes(real)
+            )
         real = real[~np.isin(real, tuple(sentinels))]
         limits: dict[str, Any] = {
             "kind": kind,
@@ -238,7 +243,7 @@ class ScadaCleaner(RememberingTransformer):
         for name, limits in self.limits_.items():
             # A vane rests when there is no wind.
             beside = limits.get("anemometer")
-            calm = beside is not None and rules.within(columns[beside], (0, rules.CALM_SPEED))
+            calm = beside is not None and within(columns[beside], (0, rules.CALM_SPEED))
             verdicts[name] = rules.verdicts(columns[name], calm, limits)
         if self.power_curve_ is not None:
             power = self._powers[0]
@@ -261,10 +266,9 @@ class ScadaCleaner(RememberingTransformer):
 
     def _read(self, X: pd.DataFrame, y: pd.DataFrame | None) -> Panel:
         """X, and any speed that y lends it. Absent columns are NaN."""
-        names, roles = self._names(X), self._recent.roles
-        panel = Panel.blank(X.index, roles, self._recent.grid).merge(
-            None, X.set_axis(names, axis=1), names, allow_infinite=True
-        )
+        blank = self._blank(X.index)
+        names, roles = self._names(X), blank.roles
+        panel = blank.merge(None, X.set_axis(names, axis=1), names, allow_infinite=True)
         lent = (
             [] if y is None else [name for name in roles.columns[len(self.columns_) :] if name in y.columns]
         )

@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, turn
+from ..data.limits import IDLE_DRAW, OVERLOAD, UNLIMITED, gross_range, physical_range, within
+from ..data.quantities import ANGLES, turn
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
 KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))
-USUAL_SENTINELS = (-99, -99.9, -999, -999.9, -9999, -99999, -32768, 999, 999.9, 9999, 99999, 32767, 65535)
-UNLIMITED = (-np.inf, np.inf)
 CALM_SPEED = 1.5
 FEWEST_CURVE_ROWS = 120
 WEAKEST_CURVE = 0.7
 
-_FIXED_RANGES = {"direction": (-180, 360), "yaw": (-720, 720), "humidity": (0, 105)}
 _CHANCE_OF_AN_HONEST_RUN = 1e-8
 _STORM_SPEED = 20.0
 # The turbines feel another wind than the mast does.
@@ -24,26 +22,12 @@ _SPEED_SLACK = 1.15
 _NO_BOX_PLOT = ("power", "speed", "u", "v", *ANGLES)
 
 
-def physical_range(kind: str | None, values: np.ndarray, capacity: float | None) -> tuple[float, float]:
-    """What a sensor of this kind can read. The training `values` only tell the unit."""
-    typical = float(np.median(np.abs(values))) if len(values) else 0.0
-    if kind in ("speed", "u", "v"):
-        # 90 m/s, stretched for a column in km/h or knots.
-        fastest = max(90.0, 8 * typical)
-        return (0 if kind == "speed" else -fastest), fastest
-    if kind == "temperature":
-        return (180, 345) if len(values) and is_kelvin(float(np.median(values))) else (-90, 200)
-    if kind == "pressure" and not np.isnan(pascals_per_unit(typical)):
-        return 0.8 * typical, 1.2 * typical
+def possible_range(kind: str | None, readings: np.ndarray, capacity: float | None) -> tuple[float, float]:
+    """What a column of this kind can read, given its training readings, which hold no code."""
     if kind == "power" and capacity is not None:
-        return -0.1 * capacity, 1.1 * capacity
-    return _FIXED_RANGES.get(kind or "", UNLIMITED)
-
-
-def implausible_sentinels(values: np.ndarray) -> tuple[float, ...]:
-    """The usual sentinels that the training `values` come nowhere near: 999 is a real pressure."""
-    low, high = np.quantile(values, [0.005, 0.995]) if len(values) else (0, 0)
-    return tuple(code for code in USUAL_SENTINELS if (low > code / 2 if code < 0 else high < code / 2))
+        return -IDLE_DRAW * capacity, OVERLOAD * capacity
+    physical = physical_range(kind, readings)
+    return gross_range(readings) if physical == UNLIMITED else physical
 
 
 def moving_range(kind: str | None, values: np.ndarray) -> tuple[float, float, float]:
@@ -81,11 +65,6 @@ def box_plot_fences(kind: str | None, values: np.ndarray, whisker: float | None)
     first, third = np.quantile(values, [0.25, 0.75])
     reach = whisker * (third - first)
     return (first - reach, third + reach) if reach > 0 else UNLIMITED
-
-
-def within(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
-    """Which values are finite and inside the limits, ends included."""
-    return np.isfinite(values) & (values >= limits[0]) & (values <= limits[1])
 
 
 def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndarray:

@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice
+from ..data import tally
 from ..data.frames import to_numbers
+from ..data.limits import Limits
 from ..data.panel import Panel
 from ..data.roles import Roles
-from ..data.timegrid import TimeGrid
+from ..data.screen import tally_of
 from .base import RememberingTransformer
 
 # Trailing modes are float32, which ends at 3e38.
@@ -66,16 +68,19 @@ class Decomposer(RememberingTransformer):
         if not self.part_columns_.is_unique:
             repeated = self.part_columns_[self.part_columns_.duplicated()][0]
             raise ValueError(f"Two columns would both have a part called {repeated!r}. Rename one.")
-        self._recent = self._read(X, TimeGrid.infer(X.index))
+        self._recent = Panel.blank(X.index, Roles(measured=tuple(self.columns_), has_power=False))
+        self._limits = Limits.of_any_signal(to_numbers(X, self.columns_, allow_infinite=True))
+        self._recent, _ = self._read(X)
         return self
 
     def _update(self, X: pd.DataFrame, y: Any = None) -> Self:
         if len(X):
-            self._remember(self._read(X, self._recent.grid))
+            self._remember(self._read(X)[0])
         return self
 
     def _transform(self, X: pd.DataFrame, y: Any = None) -> pd.DataFrame:
-        panel = self._read(X, self._recent.grid)
+        panel, removed = self._read(X)
+        tally.report(removed)
         if len(X) == 0:
             return pd.DataFrame(index=X.index, columns=self.part_columns_, dtype=float)
         panel = self._after_history(panel) if self.causal else panel
@@ -97,17 +102,20 @@ class Decomposer(RememberingTransformer):
         parts = parts.reshape(len(X), len(self.columns_), len(self._part_names()) + 1)
         return pd.DataFrame(parts.sum(axis=2), X.index, self.columns_)
 
-    def _read(self, X: pd.DataFrame, grid: TimeGrid) -> Panel:
+    def _read(self, X: pd.DataFrame) -> tuple[Panel, tally.Tally]:
+        """X with a gap for each reading that cannot be true, which would spread to the rows after it."""
+        blank = self._blank(X.index)
         _check_same_columns(X, self.columns_)
-        roles = Roles(measured=tuple(self.columns_), has_power=False)
-        panel = Panel.blank(X.index, roles, grid).merge(None, X, allow_infinite=True)
+        panel = blank.merge(None, X, allow_infinite=True)
         if (impossible := np.abs(panel.values[0]) > MAX_VALUE).any():
             time, column = np.argwhere(impossible)[0]
             raise ValueError(
                 f"Column {self.columns_[column]!r} is {panel.values[0, time, column]} at "
-                f"{grid.stamp(panel.first_row + time)}, which cannot be a measurement. Replace it with NaN."
+                f"{panel.grid.stamp(panel.first_row + time)}, which cannot be a measurement. "
+                "Replace it with NaN."
             )
-        return panel
+        masked = self._limits.impossible(panel.values[0])[None]
+        return replace(panel, values=np.where(masked, np.nan, panel.values)), tally_of(panel, masked)
 
     def _remembered(self, first: int, last: int) -> Panel:
         """A gap holds the last value however long it is, so the first row's are filled from further back."""

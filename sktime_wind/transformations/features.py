@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..checks import check_choice, check_real, name_list
 from ..data.frames import to_numbers
+from ..data.limits import Limits
 from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
 from ..data.run_columns import parse_run_column, run_column
 from .base import WindTransformer
@@ -116,15 +117,26 @@ class WindFeatures(WindTransformer):
                     columns[name][lead] = name if lead is None else run_column(name, lead)
                     units = _density_units(X, *inputs) if formula == "air_density" else ()
                     self.recipes_[columns[name][lead]] = (formula, inputs, constants + units)
+        used = self._used()
+        values = to_numbers(X, used, allow_infinite=True)
+        self._limits = {name: Limits.learn(values[:, [place]], [name]) for place, name in enumerate(used)}
         return self
 
-    def _transform(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> pd.DataFrame | None:
-        if X is None:
-            return None
-        used = {column for _, inputs, _ in self.recipes_.values() for column in inputs}
-        check_not_renamed(X.columns, [name for name in self.columns_ if name in used], self.columns_)
-        present = [name for name in X.columns if name in used]
+    def _used(self) -> list[Hashable]:
+        """The columns of X that a feature is made from."""
+        inputs = {column for _, columns, _ in self.recipes_.values() for column in columns}
+        return [name for name in self.columns_ if name in inputs]
+
+    def _transform(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> pd.DataFrame:
+        used = self._used()
+        check_not_renamed(X.columns, used, self.columns_)
+        present = [name for name in used if name in X.columns]
         known = dict(zip(present, to_numbers(X, present).T, strict=True))
+        # The sine of a code would pass for a reading. The column itself stays, for the next step to report.
+        for name in known.keys() & self._limits.keys():
+            known[name] = np.where(
+                self._limits[name].impossible(known[name][:, None])[:, 0], np.nan, known[name]
+            )
         for name, (formula, inputs, constants) in self.recipes_.items():
             if name not in X.columns and all(column in known for column in inputs):
                 known[name] = _FORMULAS[formula](*(known[column] for column in inputs), *constants)

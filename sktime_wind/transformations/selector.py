@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real, name_list
+from ..data.limits import Limits
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
@@ -99,7 +101,9 @@ class CorrelationSelector(WindTransformer):
         measure = _MEASURES[self.method]
         scores, pairs = {}, {}
         roles = Roles(measured=tuple(X.columns))
-        panels = [Panel.from_frames(y.iloc[:, [target]], X, roles) for target in range(y.shape[1])]
+        panels = [
+            _without_faults(Panel.from_frames(y.iloc[:, [target]], X, roles)) for target in range(y.shape[1])
+        ]
         for variable, columns in variables.items():
             each = [(measure(*pair), pair) for pair in (_pair(panel, columns) for panel in panels)]
             scores[variable], pairs[variable] = max(each, key=lambda scored: abs(scored[0]))
@@ -120,9 +124,7 @@ class CorrelationSelector(WindTransformer):
         self.set_tags(requires_y=False)
         return self
 
-    def _transform(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> pd.DataFrame | None:
-        if X is None:
-            return None
+    def _transform(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> pd.DataFrame:
         check_not_renamed(X.columns, self.selected_, self.columns_)
         return X[[column for column in self.selected_ if column in X.columns]]
 
@@ -137,6 +139,13 @@ class CorrelationSelector(WindTransformer):
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Settings for sktime's checks."""
         return [{}, {"method": "mic", "n_features": 1}]
+
+
+def _without_faults(panel: Panel) -> Panel:
+    """One code is enough to hide a correlation."""
+    names = ["power", *panel.roles.columns]
+    impossible = [Limits.learn(values, names).impossible(values) for values in panel.values]
+    return replace(panel, values=np.where(impossible, np.nan, panel.values))
 
 
 def _pair(panel: Panel, columns: list[Hashable]) -> tuple[np.ndarray, np.ndarray]:

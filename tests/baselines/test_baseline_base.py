@@ -130,13 +130,13 @@ def test_a_lead_past_the_fitted_horizon_gives_the_remedy(model):
 def test_forecasts_scale_with_the_units_and_stay_physical(farm):
     y, X = farm
     mw, kw = (
-        RidgeBaseline(capacity=y.median() * unit)
+        RidgeBaseline(capacity=92 * unit)
         .fit(y[:300] * unit, X=X[:300], fh=[1, 12])
         .predict_rolling(y * unit, X, y.index[100:], [1, 12])[0]
         for unit in (1, 1000)
     )
     np.testing.assert_allclose(kw, 1000 * mw, atol=1e-4)
-    assert mw.max() == y.median()
+    assert mw.max() == 92
     assert mw.min() >= min(0, y[:300].min())
 
 

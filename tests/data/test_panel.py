@@ -86,7 +86,7 @@ def test_a_missing_forecast_is_found_and_named():
         [True, True],
     ]
     with pytest.raises(ValueError, match="'nwp' has no value for 2024-01-01 03:00:00 at site 'b'"):
-        panel.require_forecasts(1, leads)
+        panel.require_forecasts(1, leads, given=panel)
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,15 @@
 import csv
 import math
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 from python_calamine import CalamineWorkbook
 from sktime.datatypes import check_is_mtype
 
-from sktime_wind import read_measurements
+from sktime_wind import WindFeatures, read_measurements
+from sktime_wind.data.quantities import turn
 from sktime_wind.datasets import (
     load_gefcom2012,
     load_gefcom2014,
@@ -149,7 +151,10 @@ def test_gefcom2012(data_dir):
         range(1, 8),
     )
     assert len(runs) == 104_832
-    assert_holds(runs, cells(folder / "windforecasts_wf1.csv"), range(2, 6))
+    assert_holds(runs[["u", "v", "speed"]], cells(folder / "windforecasts_wf1.csv"), range(2, 5))
+    windy = runs[runs["speed"] > 3]
+    from_components = WindFeatures().fit_transform(windy[["u", "v"]].reset_index(drop=True))["direction"]
+    assert np.abs(turn(from_components.to_numpy(), windy["direction"].to_numpy())).max() < 1
 
 
 def test_a_stategrid_workbook_gets_short_names_and_its_capacity(tmp_path):
@@ -180,7 +185,7 @@ def test_gefcom2012_runs_are_indexed_by_issue_and_valid_time(tmp_path):
         "u": 12,
         "v": 2,
         "speed": 3,
-        "direction": 90,
+        "direction": 270,
     }
 
 

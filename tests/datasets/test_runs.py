@@ -77,6 +77,28 @@ def test_a_hole_is_left_to_the_older_run_whether_empty_or_absent():
         assert align_runs(form, HOURS[1:2], "0h", 6).iloc[0].tolist() == [1, 2, 2, 1, 2, 2, 2]
 
 
+@pytest.mark.parametrize("missing", [(4, 6), (3, 4, 6, 7), (3, 5, 7)])
+def test_holes_side_by_side_are_not_taken_for_a_coarser_run(missing):
+    runs = make_runs([(0, valid, np.nan if valid in missing else 2.0) for valid in range(10)])
+    for form in runs, runs.dropna():
+        assert tuple(np.flatnonzero(align_runs(form, HOURS[:1], "0h", 9).iloc[0].isna())) == missing
+
+
+def test_empty_rows_at_a_runs_end_are_holes_too():
+    runs = make_runs([(0, valid, np.nan if valid in (6, 8) else 2.0) for valid in range(10)])
+    assert np.flatnonzero(align_runs(runs, HOURS[:1], "0h", 9).iloc[0].isna()).tolist() == [6, 8]
+
+
+@pytest.mark.parametrize(
+    "index", [HOURS[[40, 42]], HOURS[40:48:2], pd.DatetimeIndex(list(HOURS[[40, 43, 46]]))]
+)
+def test_a_few_rows_need_their_step_given(runs, index):
+    with pytest.raises(ValueError, match="Pass it as freq="):
+        align_runs(runs, index, "5h")
+    whole = align_runs(runs, HOURS, "5h")
+    pd.testing.assert_frame_equal(align_runs(runs, index, "5h", freq="h"), whole.loc[index], check_freq=False)
+
+
 @pytest.mark.parametrize(("name", "directions"), [("wind_direction", None), ("bearing", ["bearing"])])
 def test_a_direction_is_interpolated_through_north(name, directions):
     runs = make_runs([(0, 0, 350), (0, 4, 10)], name)
@@ -103,6 +125,8 @@ def test_an_empty_variable_gives_empty_columns(runs):
         (lambda runs: {"delay": "5"}, "with a unit"),
         (lambda runs: {"delay": "1.5"}, "with a unit"),
         (lambda runs: {"delay": "-1h"}, "zero or more"),
+        (lambda runs: {"freq": "often"}, "freq must be"),
+        (lambda runs: {"freq": "2h"}, "off the grid"),
         (lambda runs: {"horizon": -1}, "horizon"),
         (lambda runs: {"horizon": 10**9}, "shorter horizon"),
         (lambda runs: {"directions": ["wd"]}, "'wd'"),

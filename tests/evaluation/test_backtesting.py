@@ -63,7 +63,10 @@ class Echo(NoUpdate):
 
 
 class WeatherOnly(Echo):
-    all_columns_known_ahead = True
+    reads_recent_power = False
+
+    def __init__(self, column="nwp", known_future="all", capacity=None):
+        super().__init__(column, known_future, capacity)
 
 
 def search(forecaster, grid):
@@ -177,7 +180,7 @@ def test_known_future_keeps_measurements_from_a_weather_only_forecaster():
 
 def test_a_weather_only_member_does_not_open_the_future_to_the_others():
     ensemble = EnsembleForecaster([("weather", WeatherOnly()), ("other", Echo("mast"))])
-    with pytest.raises(ValueError, match="Pass known_future="):
+    with pytest.raises(ValueError, match="Give that member known_future="):
         backtest(ensemble, y, X, **few)
 
 

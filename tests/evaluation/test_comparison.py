@@ -74,7 +74,7 @@ def test_a_dask_cluster_gives_the_serial_table_on_one_thread_a_worker(results):
 def test_results_that_cannot_be_compared_are_refused(results):
     nielsen = results["nielsen"]
     with pytest.raises(ValueError, match="different series"):
-        compare({"MW": nielsen, "kW": backtest(NielsenForecaster(), y * 1000, **settings)})
+        compare({"MW": nielsen, "kW": backtest(NielsenForecaster(), y * 1000, **settings, capacity=99_000)})
     with pytest.raises(ValueError, match="share no cutoff or no lead"):
         compare({"short": nielsen, "long": backtest(NielsenForecaster(), y, fh=[20])})
     with pytest.raises(ValueError, match="does not repeat the last value"):

@@ -39,8 +39,38 @@ def test_gives_the_value_worked_by_hand_and_skips_unobserved_rows(metric, expect
 
 @pytest.mark.parametrize("name", metrics.__all__)
 def test_passes_check_estimator(name):
-    outcomes = check_estimator(getattr(metrics, name), raise_exceptions=True, verbose=False)
+    # That check wants a panel to score as its sites laid end to end, where each join would be a ramp.
+    wrong_for_ramps = "test_uniform_average_time" if name.startswith("Ramp") else None
+    outcomes = check_estimator(
+        getattr(metrics, name), raise_exceptions=True, tests_to_exclude=wrong_for_ramps, verbose=False
+    )
     assert set(outcomes.values()) == {"PASSED"}
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        (metrics.NormalizedMAE(100), [0.1, 0.1, 0.3, 0.1, 0.7]),
+        (metrics.NormalizedRMSE(100), [0.1, 0.1, 0.3, 0.1, 0.7]),
+        (metrics.NormalizedBias(100), [0.1, -0.1, 0.3, -0.1, 0.7]),
+        (metrics.GridAccuracy(100), [0.9, 0.9, 0.7, 0.9, 0.3]),
+        (metrics.QualificationRate(100), [1, 1, 0, 1, 0]),
+        (metrics.R2Score(), 1 - np.array([100, 100, 900, 100, 4900]) / 656),
+        (metrics.SkillScore(), 1 - np.array([100, 100, 900, 100, 4900]) / 980),
+        (metrics.RampHitRate(100, window=1), [np.nan, 1, np.nan, 0, 0]),
+        (metrics.RampFalseAlarmRate(100, window=1), [np.nan, np.nan, 1, np.nan, np.nan]),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_by_index_gives_each_rows_own_score(metric, expected):
+    scores = metric.clone().set_params(by_index=True)(actual, forecast, y_train=history)
+    pd.testing.assert_series_equal(scores, pd.Series(expected, actual.index, float), check_names=False)
+
+
+@pytest.mark.parametrize("multilevel", ["uniform_average", "uniform_average_time"])
+def test_the_join_of_two_sites_is_no_ramp(multilevel):
+    panels = [pd.concat({"a": each, "b": each + 500}).to_frame() for each in (actual, forecast)]
+    assert metrics.RampHitRate(100, window=1, multilevel=multilevel)(*panels) == pytest.approx(1 / 3)
 
 
 def test_r2_of_constant_power_is_undefined():

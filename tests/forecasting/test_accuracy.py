@@ -32,7 +32,7 @@ def assert_skill(model, y, X, horizon, mse_limit, pinball_limit):
         (MSTGCNForecaster(), ["mast_speed"], 0.805, 0.738),
         (MSTGCNForecaster(known_future=("nwp_speed",)), ["mast_speed", "nwp_speed"], 0.245, 0.376),
         (TimeAttentionForecaster(), ["mast_speed"], 0.811, 0.742),
-        (WeatherToPowerForecaster(), ["nwp_speed"], 0.247, 0.38),
+        (WeatherToPowerForecaster(known_future="all"), ["nwp_speed"], 0.247, 0.38),
     ],
     ids=["MST-GCN", "MST-GCN with weather", "TimeAttention", "WeatherToPower"],
 )

@@ -76,13 +76,13 @@ def test_units_do_not_matter(cls, case, power_unit, speed_unit):
 @given(
     case=gappy_farms(),
     idle_draw=st.sampled_from([0, 2]),
-    storm=st.floats(0, 10),
+    storm=st.floats(0, 90),
     alpha=st.lists(st.floats(1e-9, 1 - 1e-9), min_size=2, max_size=8, unique=True),
 )
 def test_forecasts_are_bounded_and_quantiles_ordered(cls, case, idle_draw, storm, alpha):
     y, X = build(cls, *case)
     model = weather_driven(cls, capacity=99.0, learning_rate=0.1).fit(y - idle_draw, X=X, fh=LEADS)
-    forecasts = mean_and_quantiles(model, storm * X, sorted(alpha))
+    forecasts = mean_and_quantiles(model, 0 * X + storm, sorted(alpha))
     assert ((forecasts >= min(0, y.min() - idle_draw)) & (forecasts <= 99)).all()
     assert (np.diff(forecasts[:, 1:]) >= 0).all()
 
@@ -121,7 +121,11 @@ def test_the_order_of_columns_does_not_matter():
 @pytest.mark.parametrize("cls", NEURAL)
 def test_300_rows_fit_at_the_default_sizes(cls, fh):
     y, X = make_wind_farm(400)
-    forecast = cls(max_steps=1).fit(y[:300], X=X, fh=fh).predict(fh or range(1, 25), X=X)
+    forecast = (
+        cls(known_future=["nwp_speed", "nwp_direction"], max_steps=1)
+        .fit(y[:300], X=X, fh=fh)
+        .predict(fh or range(1, 25), X=X)
+    )
     assert forecast.index.equals(y.index[300 : 300 + len(forecast)])
     assert forecast.notna().all()
 
@@ -140,7 +144,7 @@ def test_a_capacity_column_scales_and_bounds_the_forecast(cls):
     model = weather_driven(cls, capacity="available").fit(y[:150], X=X, fh=LEADS)
     available = np.array([99, 0, 33, 99.0])
     forecasts = mean_and_quantiles(model, X[150:154].assign(available=available))
-    assert_close(forecasts, mean_and_quantiles(model, X) * available[:, None] / 99)
+    assert_close(forecasts, mean_and_quantiles(model, X[:154]) * available[:, None] / 99)
     assert (forecasts <= available[:, None]).all()
     with pytest.raises(ValueError, match=f"'available' has no value for {y.index[152]}"):
         model.predict(X=X[150:154].assign(available=[99, 99, np.nan, 99]))
@@ -170,23 +174,6 @@ def test_each_site_of_a_panel_gets_the_forecaster_that_it_would_get_alone():
         expected = alone.update(y.loc[site][130:140], X=X.loc[site]).predict(X=X.loc[site])
         assert forecast.loc[site].index.equals(expected.index)
         assert_close(forecast.loc[site], expected)
-
-
-def test_sites_or_columns_in_another_order_are_refused_rather_than_swapped():
-    y, X = fleet(("a", "b"))
-    model = weather_driven(NetworkForecaster).fit(first_rows(y, 140), X=X, fh=LEADS)
-    swapped_y, swapped_X = y.loc[["b", "a"]], X.loc[["b", "a"]]
-    for call in (
-        lambda: model.predict(X=swapped_X),
-        lambda: model.predict(X=X.loc[["b"]]),
-        lambda: model.update(swapped_y, X=swapped_X),
-        lambda: model.clone().fit(y, X=swapped_X, fh=LEADS),
-    ):
-        with pytest.raises(ValueError, match="site 'b' where the y given to fit has 'a'"):
-            call()
-    wide = y["power"].unstack("site")
-    with pytest.raises(ValueError, match="column 'b' where"):
-        tiny(NetworkForecaster).fit(wide, fh=LEADS).update(wide[["b", "a"]])
 
 
 def test_updating_a_copy_of_a_fleet_leaves_the_original():

@@ -11,7 +11,20 @@ from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import CutoffSplitter, ExpandingWindowSplitter
 from sktime.transformations.exponent import ExponentTransformer
-from tiny_models import ALPHA, LEADS, NEURAL, PAPERS, WINDOWED, as_runs, differs, farm, fitted, hourly, tiny
+from tiny_models import (
+    ALPHA,
+    LEADS,
+    NEURAL,
+    PAPERS,
+    WINDOWED,
+    as_runs,
+    assert_close,
+    differs,
+    farm,
+    fitted,
+    hourly,
+    tiny,
+)
 
 from sktime_wind import NetworkForecaster, backtest
 
@@ -140,13 +153,13 @@ def test_white_noise_cannot_be_forecast(cls):
 
 
 @pytest.mark.parametrize("cls", NEURAL)
-def test_weather_is_read_at_the_requested_leads_alone(cls):
+def test_a_leads_forecast_does_not_depend_on_which_others_are_asked_for(cls):
     model, _, X = fitted(cls)
-    forecast = partial(model.predict_quantiles, fh=[2, 3], alpha=ALPHA)
-    elsewhere = X.mask(np.tile(~X.index.isin(X.index[151:153]), (X.shape[1], 1)).T, 1.0)
-    assert forecast(X=X).equals(forecast(X=elsewhere))
-    assert forecast(X=X).equals(forecast(X=X[151:153]))
-    assert differs(forecast(X=X), forecast(X=X + 3))
+    every_lead = model.predict_quantiles(LEADS, X, ALPHA)
+    for leads in ([1], [3], [2, 4]):
+        assert_close(model.predict_quantiles(leads, X, ALPHA), every_lead.iloc[np.array(leads) - 1])
+    assert differs(model.predict([2], X), model.predict([2], X[151:152]))
+    assert differs(model.predict(X=X), model.predict(X=X + 3))
 
 
 @pytest.mark.parametrize("cls", NEURAL)
@@ -163,8 +176,11 @@ def test_a_run_is_read_at_the_cutoff_alone_even_if_it_is_declared_known_ahead(cl
     declared = {"known_future": tuple(runs.columns)} if cls in WINDOWED else {}
     model = tiny(cls, **declared).fit(y[:150], X=runs, fh=LEADS)
     forecast = model.predict(X=runs)
-    assert forecast.equals(model.predict(X=runs + 5))
-    assert differs(forecast, model.update(y[149:150], X=runs + 5, update_params=False).predict())
+    assert forecast.equals(model.predict(X=runs.add(5 * (runs.index != y.index[149]), axis=0)))
+    newer = model.predict(X=runs + 5)
+    assert differs(forecast, newer)
+    assert forecast.equals(model.predict(X=runs * np.nan))
+    assert newer.equals(model.update(y[149:150], X=runs + 5, update_params=False).predict())
 
 
 @pytest.mark.parametrize("cls", WINDOWED)

@@ -20,7 +20,7 @@ from tiny_models import (
 )
 
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, WeatherToPowerForecaster, backtest
-from sktime_wind.forecasting import base
+from sktime_wind.data import history
 from sktime_wind.model import windows
 
 N_TRAIN = 700
@@ -60,7 +60,7 @@ def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, ca
     model = tiny(cls, **params, **({"n_modes": 1} if cls is NetworkForecaster else {}))
     result = backtest(model, y, X, LEADS, start=farm(900)[0].index[N_TRAIN], step=40, alpha=ALPHA)
     looped, forecasts = result.forecaster, result.forecasts.dropna()
-    assert len(looped._recent.rows) < N_TRAIN
+    assert len(looped._history.recent.rows) < N_TRAIN
     assert (len(forecasts), result.n_skipped) == (5 - n_skipped, n_skipped)
     _, quantiles = looped.predict_rolling(y, X, forecasts.index, LEADS, ALPHA)
     for number, cutoff in enumerate(forecasts.index):
@@ -128,7 +128,7 @@ def test_update_predict_names_a_cutoff_whose_weather_is_missing():
 def test_neither_the_order_of_cutoffs_nor_the_chunking_matters(cls, monkeypatch):
     model, y, X = fitted(cls)
     whole, _ = model.predict_rolling(y, X, y.index[150:190], LEADS)
-    monkeypatch.setattr(base, "_BLOCK", 16)
+    monkeypatch.setattr(history, "BLOCK", 16)
     monkeypatch.setattr(windows, "MODE_BUDGET", 1000)
     assert_close(model.predict_rolling(y, X, y.index[150:190][::-1], LEADS)[0][::-1], whole)
 

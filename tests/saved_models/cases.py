@@ -84,7 +84,7 @@ def cases():
     plain = graph | {"recipe": "plain"}
 
     def weather_to_power(**settings):
-        return wind.WeatherToPowerForecaster(width=4, **training | settings)
+        return wind.WeatherToPowerForecaster(width=4, known_future="all", **training | settings)
 
     steps = [wind.ScadaCleaner(), wind.WindFeatures(), wind.CorrelationSelector(n_features=1)]
     pipeline = ForecastingPipeline([*steps, wind.MSTGCNForecaster(**plain | weather)])

@@ -58,9 +58,7 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 1, 0.01))
     with DeviceOnly():
         step()
-        outputs, _ = next(
-            average_outputs([network.eval()], windows, rows.origins, windows.steps, task.requested)
-        )
+        outputs, _ = next(average_outputs([network.eval()], windows, rows.origins, windows.steps))
     assert outputs.is_meta
     assert outputs.shape[1:3] == (windows.horizon, 1)
 

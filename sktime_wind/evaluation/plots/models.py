@@ -74,7 +74,7 @@ def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
     >>> from sktime_wind.evaluation import plot_graphs
     >>> y, X = make_wind_farm(n_rows=500)
-    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X, fh=4)
+    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> axes = plot_graphs(model)
     """
     graphs = _fitted_attribute(forecaster, "graphs_", Mapping)
@@ -102,7 +102,7 @@ def plot_history(forecaster: Any, *, ax: "Axes | None" = None) -> "Axes":
     >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
     >>> from sktime_wind.evaluation import plot_history
     >>> y, X = make_wind_farm(n_rows=500)
-    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X, fh=4)
+    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> ax = plot_history(model)
     """
     history = _fitted_attribute(forecaster, "history_", pd.DataFrame)

@@ -1,0 +1,120 @@
+"""What a forecaster remembers of its series: the recent rows as they were given, and the screen for them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .frames import check_has_columns
+from .panel import Panel
+from .screen import Screen, Screened
+
+BLOCK = 50_000  # rows of cutoffs at a time, which bounds the working memory
+_SPARE_ROWS = 24  # before those that a model reads, since the screen judges a row by those before it
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Rows are kept raw and screened at each use, so that a correction is judged as if it had come first."""
+
+    recent: Panel  # it runs past the cutoff once a loop has stepped back
+    screen: Screen
+    cutoff: int
+    first_fitted_row: int | None
+
+    @classmethod
+    def begin(cls, panel: Panel, capacity: float | None) -> tuple[Self, Panel]:
+        """The history of these training rows, and the rows screened."""
+        screen = Screen.learn(panel, capacity)
+        return cls(panel, screen, panel.last_row, panel.first_row), screen.read_training_rows(panel).panel
+
+    def trimmed(self, memory: int) -> Self:
+        """Without the training rows that a model of this memory does not read."""
+        return replace(self, recent=self.recent.tail(memory + _SPARE_ROWS))
+
+    def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
+        """The first and the last row of an update. Refuses a stamp that lies years ahead."""
+        rows = self.recent.grid.rows(y.index)
+        self.recent.grid.check_no_stray(rows, self.recent.last_row, y.index)
+        return int(rows.min()), int(rows.max())
+
+    def restarts_at(self, row: int) -> bool:
+        """Whether rows from here on are the whole series again, and not a part of it."""
+        return self.first_fitted_row is not None and row <= self.first_fitted_row
+
+    def require_columns(self, X: pd.DataFrame | None) -> None:
+        """Refuse an X that lacks a column of fit."""
+        check_has_columns(X, self.recent.roles.columns)
+
+    def updated(
+        self, y: pd.DataFrame, X: pd.DataFrame | None, cutoff: int, memory: int, n_wanted: int
+    ) -> tuple[Self, Panel]:
+        """The history with these rows in it and this cutoff, and its last `n_wanted` rows screened."""
+        recent = self.recent
+        first = min(recent.first_row, cutoff + 1 - n_wanted - _SPARE_ROWS)
+        if cutoff < self.cutoff:  # the peak is then found again, from all that was known at that time
+            first = min(first, self.span_of(y)[0])
+        panel, screened = self._read(self.screen, y, X, first, max(cutoff, recent.last_row))
+        oldest_read = cutoff + 1 - memory
+        kept = panel.span(oldest_read - _SPARE_ROWS, panel.last_row)
+        history = replace(self, recent=kept, screen=self.screen.knowing(screened, oldest_read), cutoff=cutoff)
+        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff)
+
+    def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
+        """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
+        recent, roles = self.recent, self.recent.roles
+        check_has_columns(X, roles.known_ahead)
+        if recent.last_row > self.cutoff:
+            recent = recent.span(recent.first_row, self.cutoff)
+        known = recent.span(recent.first_row, self.cutoff + reach)
+        panel = known.merge(None, X, roles.known_ahead, since=self.cutoff + 1)
+        if X is not None and (runs := [column for column in roles.runs if column in X.columns]):
+            # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
+            given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)
+            panel = panel.join(given.or_else(known))
+        screened = self.screen.read(panel, _is_new(panel, known))
+        screened.panel.require_forecasts(self.cutoff, leads, given=panel)
+        return screened
+
+    def blocks(
+        self, y: pd.DataFrame, X: pd.DataFrame | None, cutoffs: np.ndarray, memory: int, reach: int
+    ) -> Iterator[tuple[np.ndarray, Screened]]:
+        """For each block of rows, the places of its cutoffs, and all that they read."""
+        self.require_columns(X)
+        if not len(cutoffs):
+            return
+        if len(y):
+            self.span_of(y)
+        screen, last_cutoff = self.screen, int(cutoffs.max())
+        # Blocks with no cutoff are read too, for the peak.
+        for start in range(min(int(cutoffs.min()), self.cutoff), last_cutoff + 1, BLOCK):
+            last = min(start + BLOCK - 1, last_cutoff)
+            _, screened = self._read(
+                screen, y, X, start + 1 - memory - _SPARE_ROWS, last + reach, cutoff=last
+            )
+            screen = screen.knowing(screened, last + 2 - memory)
+            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened
+
+    def _read(
+        self,
+        screen: Screen,
+        y: pd.DataFrame,
+        X: pd.DataFrame | None,
+        first: int,
+        last: int,
+        cutoff: int | None = None,
+    ) -> tuple[Panel, Screened]:
+        """These rows, raw and screened. No measurement after `cutoff` is checked or reported."""
+        known = self.recent.span(first, last)
+        panel = known.merge(y, X)
+        is_new = _is_new(panel, known)
+        if cutoff is not None:
+            is_ahead = np.isin(np.arange(is_new.shape[-1]), panel.roles.places(panel.roles.known_ahead))
+            is_new[:, cutoff + 1 - first :] &= is_ahead
+        return panel, screen.read(panel, is_new)
+
+
+def _is_new(panel: Panel, known: Panel) -> np.ndarray:
+    return (panel.values != known.values) & ~np.isnan(panel.values)

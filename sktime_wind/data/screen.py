@@ -1,0 +1,136 @@
+"""The screen between a user's readings and every forecaster."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from . import tally
+from .frames import describe_site, naming_site
+from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, within, without_codes
+from .meter import Meter
+from .panel import Panel
+from .timegrid import rows_per_day
+from .winds import Wind, check_wind_units, learn_winds
+
+_LARGEST_EXPANSION = 10.0  # of a capacity column, beyond its usual value
+
+
+class Screened(NamedTuple):
+    """A panel whose impossible readings are gaps, and what its true ones say of each site's size."""
+
+    panel: Panel
+    peaks: np.ndarray  # [site, time], as known at each row
+    ceiling: np.ndarray  # [site, time]: what no forecast from that row may pass
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """Turns readings that cannot be true into gaps, and refuses input that is wrong as a whole.
+
+    Whether a reading becomes a gap depends on the training rows and on the rows up to its own, so it is
+    the same however the rows are chunked.
+    """
+
+    limits: Limits  # [site, variable]
+    meters: tuple[Meter, ...]  # for each site
+    winds: tuple[tuple[Wind, ...], ...]
+
+    @classmethod
+    def learn(cls, panel: Panel, capacity: float | None) -> Self:
+        """Learn from the training rows. `capacity` is None where it is unknown, or a column."""
+        meters, by_site = [], []
+        for site, values in zip(panel.sites, panel.values, strict=True):
+            with naming_site(site):
+                readings = without_codes(values[:, 0])
+                meters.append(Meter.learn(readings, panel.last_row, rows_per_day(panel.grid.step), capacity))
+            by_site.append(_site_limits(panel, values, meters[-1]))
+        limits = Limits(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
+        unchecked = cls(limits, tuple(meters), ((),) * len(meters))
+        clean = unchecked._mask(panel).panel
+        winds = (learn_winds(clean, site, unchecked.share(clean, site)) for site in range(len(meters)))
+        return replace(unchecked, winds=tuple(winds))
+
+    def read_training_rows(self, panel: Panel) -> Screened:
+        """Screen the rows that this screen was learned from, and report the gaps that it makes."""
+        is_new = np.ones(panel.values.shape, bool)
+        self._check_power(panel, is_new)
+        screened = self._mask(panel)
+        self._report(panel, screened, is_new)
+        return screened
+
+    def read(self, panel: Panel, is_new: np.ndarray) -> Screened:
+        """Screen a panel. Only the values that are marked as new are checked as a whole, and reported."""
+        screened = self._mask(panel)
+        if is_new.any():
+            self._check_power(panel, is_new)
+            for site, winds in enumerate(self.winds):
+                share = self.share(screened.panel, site)
+                check_wind_units(winds, screened.panel, site, share, is_new[site], since="fit")
+            self._report(panel, screened, is_new)
+        return screened
+
+    def knowing(self, screened: Screened, row: int) -> Self:
+        """The screen with the peaks of the rows before `row`, which can then be forgotten."""
+        if (time := row - 1 - screened.panel.first_row) < 0:
+            return self
+        pairs = zip(self.meters, screened.peaks[:, time].tolist(), strict=True)
+        return replace(self, meters=tuple(meter.knowing(peak, row) for meter, peak in pairs))
+
+    def share(self, panel: Panel, site: int) -> np.ndarray:
+        """A site's power as a share of its size."""
+        return panel.power[site] / (self.meters[site].size or np.nan)
+
+    def _mask(self, panel: Panel) -> Screened:
+        values, rows = np.where(self.limits.impossible(panel.values), np.nan, panel.values), panel.rows
+        peaks, ceiling = np.zeros(panel.power.shape), np.full(panel.power.shape, np.inf)
+        for site, meter in enumerate(self.meters):
+            if meter.follows_peak:
+                power = values[site, :, 0]
+                peaks[site] = meter.peaks(power, rows)
+                power[power > meter.highest_believed(peaks[site], rows)] = np.nan
+                ceiling[site] = meter.ceiling(peaks[site], rows)
+        return Screened(replace(panel, values=values), peaks, ceiling)
+
+    def _check_power(self, panel: Panel, is_new: np.ndarray) -> None:
+        for site in np.flatnonzero(is_new[..., 0].any(1)):
+            power = np.where(is_usual_code(panel.power[site]), np.nan, panel.power[site])
+            if (found := self.meters[site].fault_of(power, is_new[site, :, 0])) is not None:
+                time, fault = found
+                where = f"{panel.grid.stamp(panel.first_row + time)}{describe_site(panel.sites[site])}"
+                raise ValueError(f"From {where}, where it is {power[time]:.4g}, y {fault}")
+
+    def _report(self, panel: Panel, screened: Screened, is_new: np.ndarray) -> None:
+        masked = is_new & np.isnan(screened.panel.values) & ~np.isnan(panel.values)
+        if not masked.any():
+            return
+        for site, meter in enumerate(self.meters):
+            # The first rows of a farm's growth were not believed when they came, but have proved true.
+            believed = (0, meter.highest_believed(screened.peaks[site, -1], panel.rows))
+            masked[site, :, 0] &= ~(within(panel.power[site], believed) & ~is_usual_code(panel.power[site]))
+        tally.report(tally_of(panel, masked))
+
+
+def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
+    """The values that are `masked` [site, time, variable], to be reported."""
+    names = ["y"] * panel.roles.has_power + [f"column {name!r}" for name in panel.roles.columns]
+    found = {}
+    for site, variable in np.argwhere(masked.any(1)):
+        times = np.flatnonzero(masked[site, :, variable])
+        readings = pd.Series(panel.values[site, times, variable], panel.grid.stamps(panel.first_row + times))
+        found[panel.sites[site], names[variable]] = readings
+    return found
+
+
+def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of one site's `Limits`."""
+    columns, readings = Limits.learn(values[:, 1:], panel.roles.columns), without_codes(values[:, 0])
+    readings = readings[within(readings, (meter.low, 2 * meter.size or meter.high))]
+    codes = power_codes(values[:, 0], readings, meter.capacity)
+    low, high = np.r_[meter.low, columns.low], np.r_[meter.high, columns.high]
+    for place in panel.roles.places(panel.roles.capacity):
+        available = without_codes(values[:, place])
+        if (available > 0).any():
+            high[place] = _LARGEST_EXPANSION * np.quantile(available[available > 0], 0.85)
+    return low, high, np.vstack([np.isin(USUAL_CODES, codes), columns.is_code])

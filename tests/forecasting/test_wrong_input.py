@@ -1,0 +1,198 @@
+"""Input that is wrong as a whole is refused, and changes nothing."""
+
+import pickle
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import pytest
+from sktime.forecasting.compose import EnsembleForecaster
+from sktime.forecasting.naive import NaiveForecaster
+from sktime.split import SlidingWindowSplitter
+from tiny_models import LEADS, assert_close, tiny
+
+from sktime_wind import (
+    MSFDecomposer,
+    MSTGCNForecaster,
+    NetworkForecaster,
+    NielsenForecaster,
+    ScadaCleaner,
+    WeatherToPowerForecaster,
+    backtest,
+    make_wind_farm,
+)
+from sktime_wind.baselines import RidgeBaseline
+
+Y, X = make_wind_farm(3000)
+X = X[["mast_speed", "nwp_speed"]]
+KNOWN = ("nwp_speed",)
+FORECASTERS = {
+    "network": tiny(NetworkForecaster, known_future=KNOWN),
+    "with capacity": tiny(NetworkForecaster, known_future=KNOWN, capacity=99.0),
+    "weather": tiny(WeatherToPowerForecaster, known_future=KNOWN),
+    "ridge": RidgeBaseline(8, known_future=KNOWN),
+    "nielsen": NielsenForecaster(),
+}
+
+
+@pytest.fixture(scope="module", params=FORECASTERS)
+def model(request):
+    return FORECASTERS[request.param].clone().fit(Y[:2400], X[:2400], fh=LEADS)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return FORECASTERS["network"].clone().fit(Y[:2400], X[:2400], fh=LEADS)
+
+
+def assert_refused(model, message, *update):
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match=message):
+        model.update(*update)
+    assert pickle.dumps(model) == before
+
+
+def with_last_stamp(data, years):
+    return data.set_axis(data.index[:-1].append(data.index[-1:] + pd.DateOffset(years=years)))
+
+
+@pytest.mark.parametrize("n_rows", [1, 8, 600])
+def test_an_update_in_kilowatts_is_refused(model, n_rows):
+    assert_refused(model, f"From {Y.index[2400]}.*unit", 1000 * Y[2400 : 2400 + n_rows], X)
+
+
+def test_an_update_that_turns_to_kilowatts_or_megawatts_or_negative_is_refused(model):
+    new = Y[2400:]
+    assert_refused(model, f"From {Y.index[2950]}.*unit", new.mask(new.index >= Y.index[2950], 1000 * new), X)
+    assert_refused(model, "a thousandth", new / 1000, X)
+    assert_refused(model, "metered as negative", -new, X)
+
+
+def test_whole_kilowatts_sent_row_by_row_are_refused_within_a_few_rows(network):
+    model, y = deepcopy(network), (1000 * Y).round()
+
+    def serve():
+        for row in range(2400, 2412):
+            model.update(y[row : row + 1], X, update_params=False)
+
+    with pytest.warns(UserWarning, match="cannot be true"), pytest.raises(ValueError, match="unit"):
+        serve()
+
+
+@pytest.mark.parametrize("name", ["nwp_speed", "wind"])
+@pytest.mark.parametrize("n_rows", [96, 600])
+def test_an_update_in_kilometres_an_hour_is_refused(n_rows, name):
+    weather = X[["nwp_speed"]].set_axis([name], axis=1)
+    model = RidgeBaseline(8, known_future=[name]).fit(Y[:2400], weather, fh=LEADS)
+    assert_refused(model, f"'{name}'.*another unit", Y[2400 : 2400 + n_rows], 3.6 * weather)
+
+
+def test_wind_in_kilometres_an_hour_at_predict_is_refused_or_doubted(network):
+    with pytest.warns(UserWarning, match="'nwp_speed'.*taken for a storm"):
+        network.predict(X=0 * X + 3.6 * 8)
+    with pytest.raises(ValueError, match=r"'nwp_speed'.*another unit"):
+        network.predict(X=3.6 * (16 + X / 10))
+    with pytest.raises(ValueError, match="another unit"):
+        backtest(network, Y, X.mul(np.where(np.arange(3000) < 2400, 1, 3.6), axis=0), fit=False)
+
+
+@pytest.mark.parametrize("n_rows", [288, 1500])
+def test_a_new_farm_in_kilometres_an_hour_is_refused(n_rows):
+    fleet = [pd.concat({"a": data, "b": data}, names=["site", "time"]) for data in (Y.to_frame(), X)]
+    model = tiny(MSTGCNForecaster, known_future=KNOWN, capacity=99.0).pretrain(*fleet, fh=LEADS)
+    y, weather = make_wind_farm(n_rows, random_state=5)
+    with pytest.raises(ValueError, match=r"typical at pretrain.*another unit"):
+        model.fit(y, 3.6 * weather[X.columns], fh=LEADS)
+    assert model.fit(y, weather[X.columns], fh=LEADS).is_fitted
+
+
+@pytest.mark.parametrize("capacity", [20, 80, 0.099, 99_000])
+@pytest.mark.parametrize("name", ["network", "weather", "ridge"])
+def test_a_capacity_that_is_not_the_farms_is_refused(name, capacity):
+    with pytest.raises(ValueError, match=f"capacity={capacity}"):
+        FORECASTERS[name].clone().set_params(capacity=capacity).fit(Y, X, fh=LEADS)
+
+
+def test_a_capacity_column_in_another_unit_is_refused():
+    with pytest.raises(ValueError, match="capacity column 'available'"):
+        tiny(NetworkForecaster, capacity="available").fit(
+            Y, X[["mast_speed"]].assign(available=20.0), fh=LEADS
+        )
+
+
+@pytest.mark.parametrize("factor", [50, 1 / 1000])
+def test_a_stale_capacity_in_attrs_is_refused(factor):
+    with pytest.raises(ValueError, match=r"capacity=99.*y\.attrs"):
+        backtest(NaiveForecaster(), Y * factor, fh=LEADS, step=200)
+    assert backtest(NaiveForecaster(), Y * factor, fh=LEADS, step=200, capacity=99 * factor).n_fits == 1
+
+
+def test_power_metered_as_negative_is_refused(model):
+    with pytest.raises(ValueError, match="multiply y by -1"):
+        model.clone().fit(0.3 - Y, X, fh=LEADS)
+
+
+@pytest.mark.parametrize("years", [1, 10, 180])
+def test_a_last_stamp_years_ahead_is_refused(model, years):
+    stray = str(Y.index[2409] + pd.DateOffset(years=years))
+    for chunk in (Y[2400:2410], Y[2409:2410]):
+        assert_refused(model, f"{stray}.*mistyped", with_last_stamp(chunk, years), X)
+    with pytest.raises(ValueError, match=f"{stray}.*mistyped"):
+        model.clone().fit(with_last_stamp(Y[:2410], years), X, fh=LEADS)
+
+
+def test_a_stray_stamp_is_refused_by_backtest_and_the_transformers_too():
+    with pytest.raises(ValueError, match="mistyped"):
+        backtest(NielsenForecaster(), with_last_stamp(Y, 10), fh=LEADS)
+    for transformer in (ScadaCleaner(), MSFDecomposer()):
+        assert_refused(transformer.fit(Y[:2400]), "mistyped", with_last_stamp(Y[2400:2401], 10))
+
+
+@pytest.mark.parametrize(("days", "n_rows"), [(200, 1), (500, 96)])
+def test_a_long_outage_is_possible(network, days, n_rows):
+    y, weather = (data[2400:].shift(freq=f"{days}D") for data in (Y, X))
+    assert deepcopy(network).update(y[:n_rows], weather).predict(X=weather).notna().all()
+    assert network.clone().fit(pd.concat([Y[:2400], y]), pd.concat([X[:2400], weather]), fh=LEADS).is_fitted
+
+
+def test_an_outage_of_years_is_possible_as_rows_of_nan():
+    model = NielsenForecaster().fit(Y)
+    later = pd.Series(np.nan, pd.date_range(Y.index[-1], periods=100_000, freq="15min")[1:])
+    assert model.update(later).cutoff[0] == later.index[-1]
+
+
+def test_the_weather_model_reads_only_what_is_declared():
+    with pytest.raises(ValueError, match=r"known_future=.*\"all\""):
+        tiny(WeatherToPowerForecaster, known_future=()).fit(Y, X)
+    model = FORECASTERS["weather"]
+    alone = backtest(model.clone().set_params(known_future="all"), Y, X[["nwp_speed"]], LEADS)
+    assert backtest(model, Y, X, LEADS).forecasts.equals(alone.forecasts)
+
+
+def test_in_a_pipeline_it_is_not_trained_on_a_column_that_backtest_withholds():
+    model = ScadaCleaner() ** tiny(WeatherToPowerForecaster, known_future="all")
+    named = backtest(model, Y, X, LEADS, known_future=KNOWN)
+    assert_close(named.forecasts, backtest(model, Y, X[["nwp_speed"]], LEADS).forecasts)
+    with pytest.raises(ValueError, match="Give that member known_future="):
+        backtest(
+            EnsembleForecaster([("a", model), ("b", FORECASTERS["ridge"])]), Y, X, LEADS, known_future=KNOWN
+        )
+
+
+@pytest.mark.parametrize("forecaster", [tiny(NetworkForecaster), RidgeBaseline(8)], ids=type)
+def test_a_forecast_that_is_read_as_a_measurement_gets_a_warning(forecaster):
+    with pytest.warns(UserWarning, match=r"\['nwp_speed'\] are named as forecasts.*known_future"):
+        forecaster.fit(Y, X, fh=LEADS)
+
+
+@pytest.mark.parametrize("fh", [10**9, range(1, 10**9), [10**9]], ids=["count", "range", "one lead"])
+def test_a_vast_horizon_is_refused(model, fh):
+    for call in (model.predict, lambda fh: model.clone().fit(Y, X, fh), lambda fh: backtest(model, Y, X, fh)):
+        with pytest.raises(ValueError, match=r"fh"):
+            call(fh)
+
+
+def test_update_predict_over_a_year_points_to_backtest():
+    y, _ = make_wind_farm(36_000)
+    with pytest.raises(ValueError, match="Use backtest"):
+        NielsenForecaster().fit(y[:960]).update_predict(y[960:], SlidingWindowSplitter(LEADS, 1))
