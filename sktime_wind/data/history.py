@@ -22,13 +22,14 @@ class History:
     recent: Panel  # it runs past the cutoff once a loop has stepped back
     screen: Screen
     cutoff: int
-    first_fitted_row: int | None
+    fitted_rows: tuple[int, int] | None  # the first and the last
 
     @classmethod
     def begin(cls, panel: Panel, capacity: float | None) -> tuple[Self, Panel]:
         """The history of these training rows, and the rows screened."""
         screen = Screen.learn(panel, capacity)
-        return cls(panel, screen, panel.last_row, panel.first_row), screen.read_training_rows(panel).panel
+        history = cls(panel, screen, panel.last_row, (panel.first_row, panel.last_row))
+        return history, screen.read_training_rows(panel).panel
 
     def trimmed(self, memory: int) -> Self:
         """Without the training rows that a model of this memory does not read."""
@@ -40,9 +41,9 @@ class History:
         self.recent.grid.check_no_stray(rows, self.recent.last_row, y.index)
         return int(rows.min()), int(rows.max())
 
-    def restarts_at(self, row: int) -> bool:
-        """Whether rows from here on are the whole series again, and not a part of it."""
-        return self.first_fitted_row is not None and row <= self.first_fitted_row
+    def is_replayed_by(self, first: int, last: int) -> bool:
+        """Whether an update of these rows is the whole series again, and not a part of it."""
+        return self.fitted_rows is not None and first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
         """Refuse an X that lacks a column of fit."""

@@ -1,11 +1,23 @@
 """What one site's power can be, as that changes when the farm grows."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from .limits import ABSURD, IDLE_DRAW, OVERLOAD, SUSTAINED, find_peak, gross_range, held_levels, within
+from .limits import (
+    ABSURD,
+    IDLE_DRAW,
+    OVERLOAD,
+    SUSTAINED,
+    find_peak,
+    gross_range,
+    held_levels,
+    is_usual_code,
+    within,
+)
+from .training_faults import check_capacity, check_one_sign, check_one_unit, moves_like_wind
 
 _DAYS_TO_SHOW_THE_PEAK = 14
 _FEWEST_ROWS_TO_SHOW_THE_PEAK, _ROWS_WITHOUT_A_CLOCK = 300, 1000
@@ -14,9 +26,7 @@ _CEILING = 1.03  # of the peak
 # fit, and the gap that sets faults apart from true readings. A short history may have seen only a calm.
 _JUMP, _GROWTH, _GAP = 1.5, 10.0, 2.0
 _EARLY_JUMP, _EARLY_GROWTH, _EARLY_GAP = 4.0, 100.0, 50.0
-_OFTEN = 0.01  # of the rows
-_SMALLEST_PEAK = 0.05  # of capacity, once the peak has been shown
-_LATEST = 12  # readings that tell whether a fault has become the rule
+_LATEST = 12  # readings that tell whether a fault, or a far higher level, has become the rule
 _KILO = 1000
 
 
@@ -33,19 +43,37 @@ class Meter:
     peak_shown_at: int = 0  # the row from which the history is long enough to have shown the peak
 
     @classmethod
-    def learn(cls, readings: np.ndarray, last_row: int, rows_per_day: int, capacity: float | None) -> Self:
-        """Learn from training readings that hold no usual code. The errors say what is wrong with y."""
+    def learn(
+        cls,
+        readings: np.ndarray,
+        last_row: int,
+        rows_per_day: int,
+        capacity: float | None,
+        column: tuple[Hashable, float] | None = None,
+    ) -> Self:
+        """Learn from training readings that hold no usual code. The errors say what is wrong with y.
+
+        `column` is the name and the highest usual value of a capacity column.
+        """
         if not len(readings):
             return cls(-ABSURD, ABSURD, 0.0)
         rows_short = rows_to_show_the_peak(rows_per_day) - len(readings)
         shown = rows_short <= 0
         peak = find_peak(readings, _GAP if shown else _EARLY_GAP)
-        _refuse_negative(readings, peak)
+        stood_still = _stood_still(readings, peak)
+        check_one_sign(readings)
+        check_one_unit(readings, rows_to_show_the_peak(rows_per_day))
         if capacity is not None:
-            _check_capacity(readings, peak, capacity, shown)
+            check_capacity(readings, peak, capacity, shown, f"capacity={capacity:g}")
+        elif column is not None:
+            name, highest = column
+            check_capacity(readings, peak, highest, shown, f"{highest:g} in the capacity column {name!r}")
+        if stood_still and capacity is None:
+            return cls(-ABSURD, ABSURD, 0.0)
         bottom, top = np.quantile(readings, [0.15, 0.85])
         # Changes of power and its modes swing both ways, and have no peak to keep to.
-        if bottom < -0.25 * max(top, 0) and len(np.unique(readings[readings < 0])) > SUSTAINED:
+        swings = bottom < -0.25 * max(top, 0) and len(np.unique(readings[readings < 0])) > SUSTAINED
+        if swings and not stood_still:
             low, high = gross_range(readings)
             return cls(low, min(high, OVERLOAD * capacity) if capacity else high, 0.0)
         if capacity is not None:
@@ -65,9 +93,26 @@ class Meter:
         """The peak as it was known at each row, from power that holds nothing outside `low` to `high`."""
         measured, levels = ~np.isnan(power), np.zeros(len(power))
         levels[measured] = held_levels(power[measured])
-        return np.maximum(
-            np.maximum.accumulate(levels), np.where(rows >= self.peak_known_at, self.peak, self.size)
+        known = np.where(rows >= self.peak_known_at, self.peak, self.size)
+        leaps = np.flatnonzero((levels > _GAP * known) & (rows >= self.peak_shown_at))
+        proposed, levels[leaps] = levels[leaps], 0
+        peaks, reached = np.maximum(np.maximum.accumulate(levels), known), 0.0
+        # A few rows of junk can hold a level too, so one that is far above the peak must last longer.
+        for time, level in zip(leaps.tolist(), proposed.tolist(), strict=True):
+            if level > (peak := max(peaks[time], reached)):
+                reached = max(reached, level if level <= _GAP * peak else _lasting_level(power[: time + 1]))
+                levels[time] = reached
+        return np.maximum(np.maximum.accumulate(levels), known) if len(leaps) else peaks
+
+    def codes_in_range(self, power: np.ndarray) -> np.ndarray:
+        """Usual codes that the meter could hit by chance, but not twice on end, nor with a leap."""
+        codes, times = np.zeros(len(power), bool), np.flatnonzero(is_usual_code(power[1:])) + 1
+        change, is_rated = (
+            np.abs(power[times] - power[times - 1]),
+            np.abs(power[times] - self.size) < 0.03 * self.size,
         )
+        codes[times] = ((change == 0) | (change > 0.2 * self.size)) & ~is_rated & (self.size > 0)
+        return codes
 
     def highest_believed(self, peaks: np.ndarray | float, rows: np.ndarray) -> np.ndarray:
         """The highest reading that is believed at once."""
@@ -97,9 +142,10 @@ class Meter:
             )
             if common or lasting or (beyond[new].all() and self._reads_like_kilo(power[new])):
                 return new[beyond[new]][0], fault
-        tiny = power[new]
-        if len(np.unique(tiny)) >= 2 * _LATEST and within(tiny, (0, _JUMP * self.size / _KILO)).all():
-            return new[0], _TOO_LOW
+        recent = np.union1d(new, times[times <= new[-1]][-2 * _LATEST :])
+        for stretch in (new, recent):
+            if self._reads_like_mega(power[stretch]):
+                return stretch[0], _TOO_LOW
         return None
 
     def _too_high(self) -> str:
@@ -117,6 +163,12 @@ class Meter:
         in_range = within(readings, (2 * _GROWTH * self.size, OVERLOAD * _KILO * self.size))
         return bool(in_range.all() and (np.round(readings, 1) != readings).all())
 
+    def _reads_like_mega(self, readings: np.ndarray) -> bool:
+        """Whether readings are a thousandth of the farm's. An idle draw is as small, but negative."""
+        top = readings.max()
+        is_tiny = top <= _JUMP * self.size / _KILO and readings.min() >= -IDLE_DRAW * top
+        return bool(is_tiny and len(np.unique(readings)) >= 2 * _LATEST)
+
 
 _NEGATIVE = "is metered as negative. Generation must be positive: multiply y by -1."
 _TOO_LOW = (
@@ -132,29 +184,23 @@ def rows_to_show_the_peak(rows_per_day: int) -> int:
     return max(_DAYS_TO_SHOW_THE_PEAK * rows_per_day, _FEWEST_ROWS_TO_SHOW_THE_PEAK)
 
 
+def _lasting_level(power: np.ndarray) -> float:
+    """The level that the latest readings all reach; 0 if they are few, or repeat themselves."""
+    recent = power[-2 * _LATEST :]
+    latest = recent[~np.isnan(recent)][-_LATEST:]
+    return float(latest.min()) if len(latest) == _LATEST and len(np.unique(latest)) >= _LATEST / 2 else 0.0
+
+
 def _varies(readings: np.ndarray) -> bool:
     return len(np.unique(readings)) >= SUSTAINED
 
 
-def _refuse_negative(readings: np.ndarray, peak: float) -> None:
+def _stood_still(readings: np.ndarray, peak: float) -> bool:
+    """Whether the training rows hold little but an idle draw or a meter's noise. Refuses negative power."""
     negative = readings[readings < 0]
-    if (
-        len(negative) > 0.3 * len(readings)
-        and _varies(negative)
-        and find_peak(-readings, _EARLY_GAP) > 5 * peak
-    ):
-        raise ValueError(f"y {_NEGATIVE}")
-
-
-def _check_capacity(readings: np.ndarray, peak: float, capacity: float, peak_shown: bool) -> None:
-    above = readings[within(readings, (OVERLOAD * capacity, _JUMP * peak))]
-    if peak > OVERLOAD * capacity and len(above) > _OFTEN * len(readings):
-        finding = f"y often reaches {peak:.4g}, above"
-    elif peak_shown and 0 < peak < _SMALLEST_PEAK * capacity:
-        finding = f"y never passes {peak:.4g}, far below"
-    else:
-        return
-    raise ValueError(
-        f"{finding} capacity={capacity:g}. Give the farm's true capacity, in y's unit. "
-        "If it came from y.attrs, note that pandas keeps those when y is rescaled."
-    )
+    if len(negative) > 0.3 * len(readings) and find_peak(-readings, _EARLY_GAP) > 5 * peak:
+        if moves_like_wind(negative):
+            raise ValueError(f"y {_NEGATIVE}")
+        return True
+    positive = readings[readings > 0]
+    return len(positive) < 0.1 * len(readings) and len(np.unique(positive)) < _LATEST

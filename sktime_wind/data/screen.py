@@ -1,5 +1,6 @@
 """The screen between a user's readings and every forecaster."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -44,7 +45,8 @@ class Screen:
         for site, values in zip(panel.sites, panel.values, strict=True):
             with naming_site(site):
                 readings = without_codes(values[:, 0])
-                meters.append(Meter.learn(readings, panel.last_row, rows_per_day(panel.grid.step), capacity))
+                day, column = rows_per_day(panel.grid.step), _capacity_column(panel, values)
+                meters.append(Meter.learn(readings, panel.last_row, day, capacity, column))
             by_site.append(_site_limits(panel, values, meters[-1]))
         limits = Limits(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
         unchecked = cls(limits, tuple(meters), ((),) * len(meters))
@@ -86,8 +88,9 @@ class Screen:
         values, rows = np.where(self.limits.impossible(panel.values), np.nan, panel.values), panel.rows
         peaks, ceiling = np.zeros(panel.power.shape), np.full(panel.power.shape, np.inf)
         for site, meter in enumerate(self.meters):
+            power = values[site, :, 0]
+            power[meter.codes_in_range(panel.power[site])] = np.nan
             if meter.follows_peak:
-                power = values[site, :, 0]
                 peaks[site] = meter.peaks(power, rows)
                 power[power > meter.highest_believed(peaks[site], rows)] = np.nan
                 ceiling[site] = meter.ceiling(peaks[site], rows)
@@ -123,6 +126,19 @@ def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
     return found
 
 
+def _capacity_column(panel: Panel, values: np.ndarray) -> tuple[Hashable, float] | None:
+    """The name and the highest true value of one site's capacity column."""
+    for name, place in zip(panel.roles.capacity, panel.roles.places(panel.roles.capacity), strict=True):
+        available = without_codes(values[:, place])
+        if (available > 0).any():
+            return name, float(available[available <= _most_available(available)].max())
+    return None
+
+
+def _most_available(available: np.ndarray) -> float:
+    return _LARGEST_EXPANSION * np.quantile(available[available > 0], 0.85)
+
+
 def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The fields of one site's `Limits`."""
     columns, readings = Limits.learn(values[:, 1:], panel.roles.columns), without_codes(values[:, 0])
@@ -132,5 +148,5 @@ def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.nda
     for place in panel.roles.places(panel.roles.capacity):
         available = without_codes(values[:, place])
         if (available > 0).any():
-            high[place] = _LARGEST_EXPANSION * np.quantile(available[available > 0], 0.85)
+            high[place] = _most_available(available)
     return low, high, np.vstack([np.isin(USUAL_CODES, codes), columns.is_code])

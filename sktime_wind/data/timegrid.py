@@ -14,6 +14,7 @@ _DAY = pd.Timedelta(days=1).value
 _COMMON_SHARE = 0.25  # a spacing is common if it occurs this often beside the most frequent
 # A gap this long before a few last stamps, or the next before any update, is taken for a mistyped year.
 _LONE_GAP_DAYS, _LONGEST_GAP_DAYS = 300, 700
+_ONE_YEAR_DAYS = range(363, 369)  # and so is an update that resumes a year on, nearly to the day
 _LONE_GAP_ROWS = 50  # and at least this many steps; without a clock, a thousand times as many
 _FEW_STAMPS = 3
 
@@ -92,7 +93,8 @@ class TimeGrid:
             days = (times[1] - times[0]).days if has_clock else _LONE_GAP_DAYS
             n_before, n_after = place + 1 if known_until is None else np.inf, len(gaps) - place
             lone = min(n_before, n_after) <= max(_FEW_STAMPS, len(distinct) // 100)
-            if days >= _LONE_GAP_DAYS and (lone or (known_until is not None and days >= _LONGEST_GAP_DAYS)):
+            is_mistyped = known_until is not None and (days >= _LONGEST_GAP_DAYS or days in _ONE_YEAR_DAYS)
+            if days >= _LONE_GAP_DAYS and (lone or is_mistyped):
                 stray, other = ends if n_before < n_after else ends[::-1]
                 if index is not None:
                     stray = describe_stamp(index[given == self.row(stray)][0])

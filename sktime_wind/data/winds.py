@@ -13,12 +13,14 @@ from .meter import rows_to_show_the_peak
 from .panel import Panel
 from .quantities import quantity
 from .timegrid import rows_per_day
+from .training_faults import moves_like_wind
 
 _KM_PER_HOUR = 3.6
 _OTHER_UNITS = (2.237, 1.944, 1 / _KM_PER_HOUR)  # mph and knots; m/s after a fit in km/h
 _CURVE_POINTS = 12
 _FEWEST_CURVE_ROWS = 120
 _SMALL_CURVE_ERROR, _LEAST_SWING = 0.2**2, 0.1  # in shares of the peak
+_LARGE_CURVE_ERROR = 0.4**2
 _STORM_LEVEL, _STORM_RATIO = 0.995, 2.5  # a storm's mean is above that quantile and that many medians
 # In m/s. The second is for a short history, which may have seen only a calm, and for u and v, which are
 # small while the wind blows across them.
@@ -70,8 +72,19 @@ class Wind:
         return any(self._power_follows(speed, share, factor) for factor in factors)
 
     def is_in_doubt(self, speed: np.ndarray, share: np.ndarray) -> bool:
-        """Whether these speeds are a storm's, and power does not bear them out."""
-        return bool(speed.mean() > self.storm and not self._curve_error(speed, share) < _SMALL_CURVE_ERROR)
+        """Whether power does not bear out a storm's speeds, or suits high ones only in another unit."""
+        error = self._curve_error(speed, share)
+        if speed.mean() > self.storm:
+            return not error < _SMALL_CURVE_ERROR
+        # In an outage power is flat, and suits any wind that is made light enough.
+        if (
+            len(speed) < _FEWEST_ROWS
+            or not error > _LARGE_CURVE_ERROR
+            or not moves_like_wind(share[share > 0])
+        ):
+            return False
+        factors = (_KM_PER_HOUR, *_OTHER_UNITS[:2])
+        return any(self._curve_error(speed / factor, share) < 0.05 * error for factor in factors)
 
     def _power_follows(self, speed: np.ndarray, share: np.ndarray, factor: float) -> bool:
         """Whether power rises and falls with speed / `factor`, far better than with the speed itself."""

@@ -110,7 +110,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         history = self._history
         first, last = history.span_of(y)
         # Rows that end before the cutoff correct the past, unless the caller is replaying it.
-        moves = last >= history.cutoff or history.restarts_at(first) or called_from_a_loop()
+        moves = last >= history.cutoff or history.is_replayed_by(first, last) or called_from_a_loop()
         cutoff = last if moves else history.cutoff
         n_new = max(0, last - max(history.cutoff, first - 1)) if update_params else 0
         if X is not None or (cutoff > history.cutoff and self._update_needs_X(n_new)):

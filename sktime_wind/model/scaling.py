@@ -48,11 +48,6 @@ class Scaling:
             centre, scale, low, high = _moments(variables, ceiling)
             plausible = (variables[0] >= low[0]) & (variables[0] <= high[0])
             power = variables[0][plausible]
-            if isinstance(capacity, str) and np.quantile(power, 0.85) > _CAPACITY_MARGIN:
-                raise ValueError(
-                    f"y{describe_site(panel.sites[site])} is often far above the capacity column "
-                    f"{capacity!r}. Give both in the same unit."
-                )
             floor, lowest = min(0.0, panel.power[site, plausible].min()), min(0.0, power.min())
             peak = ceiling or np.quantile(np.abs(power), _PEAK_LEVEL) or 1.0
             sites.append((centre, scale, low, high, floor, lowest, peak, ceiling or np.inf, 0 in power))

@@ -81,7 +81,7 @@ def _neural(cls: Any, state: State) -> None:
             configuration, weather_horizon=int(max(state["_fh"])) * state["_fh"].is_relative
         )
     screen = _screen_of_scaling(recent, scaling, state["capacity"])
-    state["_history"] = History(recent, screen, last_row, first_fitted_row=0)
+    state["_history"] = History(recent, screen, last_row, fitted_rows=(0, grid.row(state["trained_until_"])))
     learned = (state.pop(name) for name in ("_weights", "_seed", "trained_until_"))
     state["_model"] = _model(configuration, scaling, shape, *learned)
 
@@ -133,7 +133,7 @@ def _nielsen(cls: type, state: State) -> None:
         state["_n_rows"] = len(state["_recent"])
         state.pop("_index_name")
         recent = _one_series(state, TimeGrid, Roles(), state.pop("_recent")[:, None])
-        state["_history"] = History(recent, _screen(recent, None), 0, first_fitted_row=None)
+        state["_history"] = History(recent, _screen(recent, None), 0, fitted_rows=None)
 
 
 def _baseline(cls: Any, state: State) -> None:
@@ -145,7 +145,7 @@ def _baseline(cls: Any, state: State) -> None:
         # Persistence kept no moments.
         centre = state["_centre"] if cls._learns_each_lead else np.full(1, np.nan)
         likely = _likely_rows(recent, centre[None], state["_scale"][None], np.array([state["_floor"]]))
-        state["_history"] = History(recent, _screen(likely, state["capacity"]), 0, first_fitted_row=None)
+        state["_history"] = History(recent, _screen(likely, state["capacity"]), 0, fitted_rows=None)
 
 
 def _one_series(state: State, kind: type[TimeGrid], roles: Roles, values: np.ndarray) -> Panel:

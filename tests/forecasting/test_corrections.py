@@ -39,9 +39,16 @@ def test_a_correction_gives_the_forecast_that_the_right_rows_would_have(model):
     assert moved(corrected, Y[2600:2610]).predict().equals(moved(expected, Y[2600:2610]).predict())
 
 
-@pytest.mark.parametrize("rows", [slice(2300, 2396), slice(10, 20)], ids=["sent again", "long forgotten"])
+@pytest.mark.parametrize(
+    "rows", [slice(2300, 2396), slice(10, 20), slice(0, 4)], ids=["sent again", "long forgotten", "the first"]
+)
 def test_old_rows_leave_the_forecast_as_it_was(model, rows):
     assert moved(model, Y[rows]).predict().equals(model.predict())
+
+
+def test_a_backfill_leaves_the_cutoff_where_it_is():
+    model = NielsenForecaster().fit(Y[1000:2400], fh=LEADS)
+    assert moved(model, Y[900:1000]).predict().equals(model.predict())
 
 
 def test_power_can_be_corrected_without_x_and_one_site_of_a_panel_alone():

@@ -268,3 +268,27 @@ def test_growth_and_codes_are_judged_alike_however_the_rows_are_chunked(monkeypa
             if not np.isnan(expected).all():
                 np.testing.assert_allclose(model.predict(), expected)
     assert whole[-1].max() > 1.05 * Y.max() or whole[-2].max() > 1.05 * Y.max()
+
+
+@pytest.mark.parametrize(
+    "junk", [[888, 888, 888, 777, 777, 888, 888, 888], [300, 700, 450]], ids=["two codes", "three spikes"]
+)
+@each_forecaster
+def test_a_few_unequal_rows_of_junk_are_not_growth(model, junk):
+    model, rows = fit(model), slice(20 - len(junk), 20)
+    updated = one_warning(len(junk), lambda: deepcopy(model).update(planted(Y[2400:2420], rows, junk), X))
+    assert updated.predict(X=X).equals(model.update(planted(Y[2400:2420], rows, np.nan), X).predict(X=X))
+
+
+def test_a_run_of_codes_is_a_gap_on_a_meter_in_whole_kilowatts():
+    kilowatts, rows = (200 * Y).round(), slice(2392, 2400)
+    model = one_warning(8, lambda: fit(NielsenForecaster(), planted(kilowatts, rows, 9999)))
+    assert model.predict().equals(fit(NielsenForecaster(), planted(kilowatts, rows, np.nan)).predict())
+
+
+@pytest.mark.parametrize("level", [-0.2, 0], ids=["idle draw", "meter's noise"])
+def test_a_farm_may_start_up_after_standing_still_in_training(level):
+    noise = np.random.default_rng(0).normal(0, 0.02, 400)
+    still = planted(Y, slice(0, 400), level + noise if level else 0.001 * (noise > 0.04))
+    model = NielsenForecaster().fit(still[:400], fh=LEADS).update(Y[400:1000], update_params=False)
+    assert model.cutoff[0] == Y.index[999]

@@ -196,3 +196,51 @@ def test_update_predict_over_a_year_points_to_backtest():
     y, _ = make_wind_farm(36_000)
     with pytest.raises(ValueError, match="Use backtest"):
         NielsenForecaster().fit(y[:960]).update_predict(y[960:], SlidingWindowSplitter(LEADS, 1))
+
+
+def test_a_chunk_with_next_years_stamps_is_refused(model):
+    chunk = Y[2400:2410]
+    assert_refused(model, "mistyped", chunk.set_axis(chunk.index + pd.DateOffset(years=1)), X)
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "factor"),
+    [(2300, None, 1000), (2300, None, 0.001), (1200, None, 1000), (1200, None, 0.001), (1500, 2200, 1000)],
+)
+def test_a_change_of_unit_in_the_training_rows_is_refused(start, stop, factor):
+    y = Y[:2400].copy()
+    y.iloc[start:stop] *= factor
+    with pytest.raises(ValueError, match="another unit"):
+        NielsenForecaster().fit(y)
+
+
+def test_a_change_of_sign_in_the_training_rows_is_refused_but_a_mode_is_not():
+    with pytest.raises(ValueError, match="Part of y is metered as negative"):
+        NielsenForecaster().fit(Y.mask(Y.index >= Y.index[1200], -Y))
+    assert NielsenForecaster().fit(Y - Y.mean()).mean_ == pytest.approx(0, abs=1e-3)
+
+
+def test_megawatts_after_kilowatts_are_refused_in_small_chunks_and_with_an_idle_draw():
+    model = NielsenForecaster().fit(1000 * Y[:2400])
+    assert_refused(model, "a thousandth", Y[2400:].mask(Y == 0, -0.3))
+
+    def serve():
+        for row in range(2400, 2500, 4):
+            model.update(Y[row : row + 4])
+
+    with pytest.raises(ValueError, match="a thousandth"):
+        serve()
+
+
+@pytest.mark.parametrize("available", [20.0, 99_000.0])
+def test_a_backtest_refuses_a_capacity_column_that_is_not_the_farms(available):
+    with pytest.raises(ValueError, match="capacity column 'available'"):
+        backtest(NielsenForecaster(), Y, X.assign(available=available), LEADS, capacity="available")
+
+
+@pytest.mark.parametrize("factor", [3.6, 2.237])
+def test_a_day_of_light_wind_in_another_unit_is_doubted(factor):
+    model = FORECASTERS["ridge"].clone().fit(Y[:2400], X[:2400], fh=LEADS)
+    rows = slice(2400, 2496) if factor == 3.6 else slice(2496, 2592)
+    with pytest.warns(UserWarning, match="may be in another unit"):
+        model.update(Y[rows], factor * X[rows])
