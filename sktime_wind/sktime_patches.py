@@ -6,7 +6,7 @@ the minor version that those tests have seen.
 
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
@@ -16,8 +16,9 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from sktime.transformations.base import BaseTransformer
 from sktime.utils.validation.forecasting import check_fh
 
-from .by_site import Call, Key, fit_each, run_each, split
+from .by_site import Call, Key, Series, fit_each, run_each, split
 from .checks import check_horizon_size
+from .data.frames import split_sites
 from .data.tally import one_warning
 
 # sktime changes these dicts in place, so a copy of an estimator needs its own.
@@ -112,16 +113,13 @@ class PatchedForecaster(Atomic, BaseForecaster):
             self._y_schema = y[1]
             self.forecasters_ = fit_each(self, "forecasters", ("y", split(*y)), ("X", split(*X)), kwargs)
             return self
-        table, power, weather = self.forecasters_, split(*y), split(*X)
-        sites, columns = self._y_schema.get_iter_indices()
-        keys = [(site, column) for site in _or_none(sites) for column in _or_none(columns)]
-        estimators = dict(zip(keys, table.to_numpy().ravel(), strict=True))
+        table, estimators, power, weather = self.forecasters_, self._by_series(), split(*y), split(*X)
         call = Call(
             methodname, kwargs, as_a_loop if methodname == "update" and called_from_a_loop() else None
         )
         if methodname == "update":
             updated = run_each(self, estimators, call, ("y", power), ("X", weather), needs_all=True)
-            self.forecasters_ = _like(table, [updated[key] for key in keys])
+            self.forecasters_ = _like(table, [updated[key] for key in estimators])
             self._set_cutoff(max((each.cutoff for each in updated.values()), key=lambda cutoff: cutoff[0]))
             return self
         forecasts = run_each(self, estimators, call, None, ("X", weather), needs_all=True)
@@ -130,6 +128,25 @@ class PatchedForecaster(Atomic, BaseForecaster):
             list(forecasts.values()), col_multiindex="multiindex" if several else "none"
         )
         return joined.droplevel(1, axis=1) if several else joined
+
+    def _by_series(self) -> dict[Key, Any]:
+        sites, columns = self._y_schema.get_iter_indices()
+        keys = [(site, column) for site in _or_none(sites) for column in _or_none(columns)]
+        return dict(zip(keys, self.forecasters_.to_numpy().ravel(), strict=True))
+
+    def _call_each_series(
+        self, method: str, y: pd.DataFrame, X: pd.DataFrame | None, shared: dict[str, Any]
+    ) -> list[Any]:
+        """Call a method of each series' forecaster with its rows. The results are sorted by name."""
+        power = {
+            (site, column if y.shape[1] > 1 else None): frame[[column]]
+            for site, frame in _by_site(y).items()
+            for column in y.columns
+        }
+        weather: Series = {} if X is None else {(site, None): frame for site, frame in _by_site(X).items()}
+        call = Call(method, shared if weather else shared | {"X": None})
+        results = run_each(self, self._by_series(), call, ("y", power), ("X", weather), needs_all=True)
+        return [results[key] for key in sorted(results)]
 
 
 class PatchedTransformer(Atomic, BaseTransformer):
@@ -153,6 +170,10 @@ class PatchedTransformer(Atomic, BaseTransformer):
             self.transformers_ = _like(table, list((estimators | results).values()))
             return self
         return X[1].reconstruct(list(results.values()))
+
+
+def _by_site(frame: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
+    return split_sites(frame) if frame.index.nlevels > 1 else {None: frame}
 
 
 def _or_none(labels: pd.Index | None) -> list[Any]:

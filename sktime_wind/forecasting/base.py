@@ -180,7 +180,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         Parameters
         ----------
         y, X : pd.Series and pd.DataFrame or None
-            The series. Each forecast reads only what was known at its cutoff.
+            The series, or a panel of the fitted sites. Each forecast reads only what was known at its cutoff.
         cutoffs : pd.Index
             The last observed stamp of each forecast.
         leads : sequence of int
@@ -191,13 +191,11 @@ class PanelForecaster(Versioned, AtomicForecaster):
         -------
         mean : np.ndarray [cutoff, lead]
             A row is NaN where a weather forecast that it needs is missing, or a baseline has no power
-            in its window.
+            in its window. For a fleet, both arrays have an axis of sites after the first, sorted by name.
         quantiles : np.ndarray [cutoff, lead, alpha] or None
         """
         self.check_is_fitted()
         snapshot, frame, steps = copy(self), pd.DataFrame(y), np.asarray(leads, np.int64)
-        if not snapshot._holds_one_series() or frame.shape[1] > 1:
-            raise ValueError("predict_rolling takes one series, on a forecaster that was fitted to one.")
         if not len(steps) or steps.min() < 1 or (steps != leads).any():
             raise ValueError(f"leads must be positive integers, not {leads!r}.")
         if alpha is not None and not self.get_tag("capability:pred_int"):
@@ -205,6 +203,8 @@ class PanelForecaster(Versioned, AtomicForecaster):
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
         with one_warning():
             forecasts = snapshot._forecast_in_blocks(frame, X, pd.Index(cutoffs), steps, levels)
+        if frame.index.nlevels == 1 and frame.shape[1] == 1:
+            forecasts = forecasts[:, 0]
         return forecasts[..., 0], None if alpha is None else forecasts[..., 1:]
 
     def update_predict(
@@ -227,17 +227,24 @@ class PanelForecaster(Versioned, AtomicForecaster):
         leads: np.ndarray,
         alpha: list[float],
     ) -> np.ndarray:
-        """The mean and the quantiles, as [cutoff, lead, 1 + alpha]."""
-        rows = self._history.recent.grid.rows(cutoffs)
-        forecasts = np.full((len(rows), len(leads), 1 + len(alpha)), np.nan)
+        """The mean and the quantiles, as [cutoff, site, lead, 1 + alpha]."""
+        if hasattr(self, "forecasters_"):
+            options = {"cutoffs": cutoffs, "leads": leads, "alpha": alpha}
+            return np.concatenate(self._call_each_series("_forecast_in_blocks", y, X, options), axis=1)
+        if y.shape[1] > 1:
+            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
+        recent = self._history.recent
+        rows = recent.grid.rows(cutoffs)
+        forecasts = np.full((len(rows), len(recent.sites), len(leads), 1 + len(alpha)), np.nan)
         for chosen, screened in self._history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
-            chosen = chosen[screened.panel.has_forecasts(rows[chosen], leads)[:, 0]]
+            usable = screened.panel.has_forecasts(rows[chosen], leads)
+            chosen, usable = chosen[usable.any(1)], usable[usable.any(1)]
             if len(chosen):
                 forecast = self._bounded_forecast(screened, rows[chosen], leads, with_quantiles=bool(alpha))
-                forecasts[chosen, :, 0] = forecast.mean()[:, 0]
+                forecasts[chosen, ..., 0] = np.where(usable[..., None], forecast.mean(), np.nan)
                 if alpha:
-                    forecasts[chosen, :, 1:] = forecast.quantiles(alpha)[:, 0]
-        forecasts[np.isnan(forecasts[..., 0]).any(1)] = np.nan
+                    forecasts[chosen, ..., 1:] = forecast.quantiles(alpha)
+        forecasts[np.isnan(forecasts[..., 0]).any(-1)] = np.nan
         return forecasts
 
 
