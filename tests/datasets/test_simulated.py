@@ -57,9 +57,41 @@ def test_capacity_only_scales_power():
         ("freq", "-1h"),
         ("freq", None),
         ("capacity", 0),
+        ("n_sites", 0),
+        ("n_sites", 10**9),
         ("random_state", "a"),
     ],
 )
 def test_a_bad_parameter_is_named(name, value):
     with pytest.raises((TypeError, ValueError), match=name):
         make_wind_farm(**{name: value})
+
+
+def test_a_fleet_is_a_panel_of_sites_with_their_own_size_and_place():
+    y, X = make_wind_farm(2000, n_sites=12)
+    assert y.index.names == ["site", "time"]
+    assert y.index.is_monotonic_increasing
+    assert y.index.equals(X.index)
+    assert list(y.columns) == ["power"]
+    assert list(X.columns) == list(make_wind_farm(5)[1].columns)
+    capacity = pd.Series(y.attrs["capacity"])
+    assert capacity.max() == 99 > 3 * capacity.min()
+    assert y["power"].groupby("site").max().div(capacity).between(0.9, 1).all()
+    assert list(y.attrs["coordinates"]) == list(capacity.index)
+    assert len(set(y.attrs["coordinates"].values())) == 12
+
+
+def test_a_seed_fixes_the_fleet_and_a_longer_one_extends_it():
+    long, short = (make_wind_farm(n_rows, n_sites=3, random_state=3) for n_rows in (900, 400))
+    for whole, part in zip(long, short, strict=True):
+        pd.testing.assert_frame_equal(whole.groupby("site").head(400), part)
+
+
+@pytest.mark.parametrize(("freq", "rows_per_hour"), [("15min", 4), ("h", 1)])
+def test_upwind_sites_foretell_downwind_ones_and_not_the_reverse(freq, rows_per_hour):
+    y, _ = make_wind_farm(6000, freq, n_sites=3)
+    change = y["power"].unstack("site").diff(rows_per_hour)
+    lags = range(rows_per_hour, 4 * rows_per_hour)
+    assert max(change["site_1"].corr(change["site_0"].shift(lag)) for lag in lags) > 0.5
+    assert max(change["site_0"].corr(change["site_1"].shift(lag)) for lag in lags) < 0.1
+    assert y.attrs["coordinates"]["site_0"][1] < y.attrs["coordinates"]["site_2"][1]
