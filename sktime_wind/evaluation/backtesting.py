@@ -1,7 +1,8 @@
-"""Forecasts from every cutoff of a series, made as they would have been in service."""
+"""Forecasts from every cutoff of a series or a fleet, made as they would have been in service."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
-from ..checks import check_choice, check_integer, check_real
+from ..checks import check_choice, check_integer
 from ..data.tally import one_warning
 from ..forecasting.base import PanelForecaster
 from . import inputs
+from .capacities import choose_capacity
 from .chains import Chain, Forecasts
-from .parts import known_columns, parts_of, restrict_to_forecasts
+from .parts import check_order_of_sites, known_columns, parts_of, restrict_to_forecasts
 from .replay import Replay
 from .result import BacktestResult
 from .screening import as_screened_in_service, true_readings
@@ -24,7 +26,7 @@ DEFAULT_START = 0.8
 
 def backtest(
     forecaster: BaseForecaster,
-    y: pd.Series,
+    y: pd.Series | pd.DataFrame,
     X: pd.DataFrame | None = None,
     fh: Any = None,
     start: Any = None,
@@ -34,7 +36,7 @@ def backtest(
     alpha: Any = None,
     refit_every: int | None = None,
     known_future: Any = None,
-    capacity: float | str | None = None,
+    capacity: float | str | Mapping[Any, float] | None = None,
 ) -> BacktestResult:
     """Fit on the rows before `start`, then forecast from every later cutoff.
 
@@ -43,19 +45,22 @@ def backtest(
     their last value over the horizon. One whose forecast does not follow `update` is refitted at each
     cutoff, with a warning.
 
+    A fleet is fitted as a whole, and all its sites share their cutoffs. A site with no power up to the first
+    is left out, with a warning, and so are a hierarchy's totals, without one.
+
     Parameters
     ----------
     forecaster : sktime forecaster
         It is cloned or copied, never changed.
-    y : pd.Series
-        The whole series, training rows included. NaN, absent stamps and readings that cannot be
-        true are never scored.
+    y : pd.Series or pd.DataFrame
+        The whole series, training rows included, or a fleet: a panel on (site, time), a hierarchy, or a
+        column for each site. NaN, absent stamps and readings that cannot be true are never scored.
     X : pd.DataFrame, optional
-        Measurements and weather forecasts.
+        Measurements and weather forecasts. In a fleet, an X on time alone is shared by all the sites.
     fh : int, sequence of int or relative ForecastingHorizon
         Leads in steps; 3 means 1, 2 and 3. With ``fit=False`` it defaults to the forecaster's own.
     start : float or stamp, optional
-        Where the test rows begin, as a fraction of the rows or a stamp. The first cutoff is the row
+        Where the test rows begin, as a fraction of the stamps or a stamp. The first cutoff is the row
         before. The default is 0.8, or with ``fit=False`` the row after the forecaster's cutoff.
     step : int, default=1
         Steps between cutoffs.
@@ -68,7 +73,7 @@ def backtest(
     known_future : sequence of column names, optional
         Columns of X that are known ahead, besides those that the forecaster or its parts name. A
         forecaster whose own `known_future` is "all" is given only these.
-    capacity : float or column name, optional
+    capacity : float, mapping by site or column name, optional
         What normalised scores are divided by. It defaults to the forecaster's `capacity`, then to
         ``y.attrs["capacity"]``.
 
@@ -85,38 +90,41 @@ def backtest(
     (197, 4)
     >>> list(result.scores(by="lead").index)
     [1, 2, 3, 4]
+    >>> y, X = make_wind_farm(n_rows=1000, n_sites=2)
+    >>> list(backtest(NielsenForecaster(), y, fh=4).scores(by="site").index)
+    ['site_0', 'site_1']
     """
     _check_settings(forecaster, step, fit, refit_every)
-    series = inputs.regular_series(y)
-    X = inputs.aligned_frame(X, series.index)
+    fleet = inputs.regular_fleet(y)
+    times = fleet.times
     leads = inputs.check_leads(forecaster._fh if fh is None and not fit else fh)
     alpha = inputs.check_alpha(alpha)
     if alpha and not forecaster.get_tag("capability:pred_int"):
         raise ValueError(f"{type(forecaster).__name__} gives no quantiles. Leave out alpha.")
-    capacity = _capacity(capacity, forecaster, y, X)
-    X = restrict_to_forecasts(forecaster, X, known_future)
 
     if start is None and not fit:
-        first = max(int(inputs.rows_of(forecaster.cutoff, series.index)[0]), 0)
+        first = max(int(inputs.rows_of(forecaster.cutoff, times)[0]), 0)
     else:
-        first = inputs.first_cutoff(DEFAULT_START if start is None else start, y.index, series.index)
-    cutoffs = np.arange(first, len(series) - leads[-1], step)
+        first = inputs.first_cutoff(DEFAULT_START if start is None else start, y.index, times)
+    cutoffs = np.arange(first, len(times) - leads[-1], step)
     if len(cutoffs) == 0:
         raise ValueError(
-            f"y ends at {series.index[-1]}, less than {leads[-1]} steps after the first cutoff. "
+            f"y ends at {times[-1]}, less than {leads[-1]} steps after the first cutoff. "
             "Start earlier, shorten fh or pass more rows."
         )
-    if series.iloc[: first + 1].count() == 0:
-        raise ValueError(f"y has no value up to the first cutoff, {series.index[first]}. Start later.")
+    fleet = inputs.with_aligned(inputs.without_late_sites(fleet, first), X)
+    capacity = choose_capacity(capacity, forecaster, fleet)
+    fleet = replace(fleet, X=restrict_to_forecasts(forecaster, fleet.X, known_future))
 
     with one_warning():
-        actuals, rating = true_readings(series, X, capacity)
+        actuals, rating = true_readings(fleet, capacity)
         if not isinstance(forecaster, PanelForecaster):
-            series, X = as_screened_in_service(series, X, first, capacity)
-        replay = Replay(forecaster, series, X, leads, alpha)
+            fleet = as_screened_in_service(fleet, first, capacity)
+        replay = Replay(forecaster, fleet, leads, alpha)
         if not fit:
             _check_untrained(forecaster, replay, first)
-        run = _Run(forecaster, replay, known_future, X)
+            check_order_of_sites(forecaster, fleet.sites)
+        run = _Run(forecaster, replay, known_future, fleet.X)
         mean, quantiles = run.forecast(cutoffs, fit, refit_every)
     return BacktestResult.from_arrays(
         actuals,
@@ -142,7 +150,7 @@ class _Run:
         self.n_fits, self.fit_seconds, self.predict_seconds = 0, 0.0, 0.0
 
     def forecast(self, cutoffs: np.ndarray, fit: bool, refit_every: int | None) -> Forecasts:
-        spans = (cutoffs - cutoffs[0]) // (refit_every or len(self.replay.y))
+        spans = (cutoffs - cutoffs[0]) // (refit_every or len(self.replay.times))
         pieces = []
         for block in np.split(cutoffs, np.flatnonzero(np.diff(spans)) + 1):
             if fit:
@@ -166,7 +174,7 @@ class _Run:
         self.fitted = self.replay.fit(self.template, cutoff)
         self.fit_seconds += perf_counter() - began
         self.n_fits += 1
-        stamp = self.replay.y.index[cutoff]
+        stamp = self.replay.times[cutoff]
         for part in parts_of(self.fitted):
             if (until := getattr(part, "trained_until_", stamp)) > stamp:
                 raise ValueError(
@@ -177,7 +185,8 @@ class _Run:
     def _predict(self, cutoffs: np.ndarray) -> Forecasts:
         began = perf_counter()
         chain, known = Chain.of(self.fitted), self._known()
-        if chain and chain.can_batch(known, with_quantiles=bool(self.replay.alpha)):
+        is_fleet = self.replay.observed.form != "series"
+        if chain and chain.can_batch(known, with_quantiles=bool(self.replay.alpha), is_fleet=is_fleet):
             forecasts = self.replay.batch(chain, cutoffs, known)
         else:
             forecasts = self.replay.loop(self.fitted, cutoffs, known)
@@ -218,7 +227,7 @@ def _check_settings(forecaster: Any, step: int, fit: bool, refit_every: int | No
 
 def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None:
     """Refuse a first cutoff before the end of what the forecaster has learned from."""
-    index, name = replay.y.index, type(fitted).__name__
+    index, name = replay.times, type(fitted).__name__
     chain = Chain.of(fitted)
     ends = [part.trained_until_ for part in parts_of(fitted) if hasattr(part, "trained_until_")]
     # Only a bare rolling forecaster can go back from its cutoff: any other holds the later rows.
@@ -232,15 +241,3 @@ def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None
         raise ValueError(
             f"This {name} has seen rows up to {until}, and y begins at {index[0]}. Pass the rows between."
         )
-
-
-def _capacity(capacity: Any, forecaster: BaseForecaster, y: pd.Series, X: Any) -> float | str | None:
-    # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
-    choices = (capacity, getattr(forecaster, "capacity", None), y.attrs.get("capacity"))
-    capacity = next((choice for choice in choices if choice is not None), None)
-    if isinstance(capacity, str):
-        if X is None or capacity not in X.columns:
-            raise ValueError(f"capacity names {capacity!r}, which is not a column of X.")
-    elif capacity is not None:
-        check_real("capacity", capacity, 0, strict=True)
-    return capacity

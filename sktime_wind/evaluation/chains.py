@@ -58,18 +58,18 @@ class Chain(NamedTuple):
             made_from[name] = sources
         return made_from
 
-    def can_batch(self, known: list[Hashable], with_quantiles: bool) -> bool:
+    def can_batch(self, known: list[Hashable], with_quantiles: bool, is_fleet: bool) -> bool:
         """Whether one transform of the whole series shows each forecast only what a loop would."""
         if not self.steps:
             return True
         causal = all(step.transformer.is_causal for step in self.steps)
         honest = all(source in known for sources in self.read_ahead().values() for source in sources)
-        # The quantiles of parts do not sum to those of the whole.
-        return causal and honest and not (with_quantiles and self._inverses())
+        # The quantiles of parts do not sum to those of the whole. A batch holds sites or parts, not both.
+        return causal and honest and not ((with_quantiles or is_fleet) and self._inverses())
 
     def predict_rolling(
         self,
-        y: pd.Series,
+        y: pd.Series | pd.DataFrame,
         X: pd.DataFrame | None,
         cutoffs: pd.Index,
         leads: np.ndarray,
@@ -84,9 +84,9 @@ class Chain(NamedTuple):
         if not self._inverses():
             return self.forecaster.predict_rolling(y, X, cutoffs, leads, alpha=alpha)
         parts = pd.DataFrame(y)
-        pairs = zip(by_series(self.forecaster), parts.items(), strict=True)
-        means = {name: own.predict_rolling(part, X, cutoffs, leads)[0].ravel() for own, (name, part) in pairs}
-        total = pd.DataFrame(means)
+        means = self.forecaster.predict_rolling(parts, X, cutoffs, leads)[0]
+        by_part = means.reshape(len(cutoffs), -1, len(leads)).swapaxes(1, 2).reshape(-1, parts.shape[1])
+        total = pd.DataFrame(by_part, columns=sorted(parts.columns))[parts.columns]
         for transformer in reversed(self._inverses()):
             total = transformer.inverse_transform(total)
         return total.to_numpy().reshape(len(cutoffs), len(leads)), None

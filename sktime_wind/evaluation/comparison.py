@@ -12,10 +12,11 @@ from sktime.forecasting.base import BaseForecaster
 from sktime.utils.parallel import parallelize
 
 from ..checks import check_choice
-from . import formulas, inputs
+from . import formulas
 from .backtesting import backtest
 from .result import BacktestResult
 from .significance import diebold_mariano
+from .site_index import number_sites, times_of
 
 PERSISTENCE = "persistence"
 _LEAST_AGREEMENT = 0.95  # of a forecaster of that name with the last value
@@ -26,7 +27,7 @@ Results = dict[Hashable, BacktestResult]
 
 def compare(
     forecasters: Any,
-    y: pd.Series | None = None,
+    y: pd.Series | pd.DataFrame | None = None,
     X: pd.DataFrame | None = None,
     fh: Any = None,
     start: Any = None,
@@ -35,7 +36,7 @@ def compare(
     reference: Hashable = PERSISTENCE,
     **options: Any,
 ) -> pd.DataFrame:
-    """Backtest several forecasters, and score them on the cutoffs and leads that all of them forecast.
+    """Backtest several forecasters, and score them on the sites, cutoffs and leads that all of them forecast.
 
     Parameters
     ----------
@@ -69,12 +70,13 @@ def compare(
     baseline = results[reference].errors
     overlap = _overlap(results[reference])
     observed = baseline.notna().to_numpy()
+    n_observed_cutoffs = len(times_of(baseline.index[observed.any(axis=1)]))
     rows = []
     for name, result in results.items():
         errors = result.errors
         row = result.scores().to_dict("records")[0]
         row["skill"] = formulas.skill(errors.to_numpy()[observed], baseline.to_numpy()[observed])
-        testable = name != reference and observed.any(axis=1).sum() > overlap
+        testable = name != reference and n_observed_cutoffs > overlap
         test = diebold_mariano(errors, baseline, overlap) if testable else (np.nan, np.nan)
         row["dm_statistic"], row["dm_pvalue"] = test
         rows.append(row)
@@ -88,7 +90,7 @@ def compare(
 
 def backtest_each(
     forecasters: Any,
-    y: pd.Series | None = None,
+    y: pd.Series | pd.DataFrame | None = None,
     X: pd.DataFrame | None = None,
     fh: Any = None,
     start: Any = None,
@@ -137,16 +139,23 @@ def backtest_each(
 
 
 def on_common_ground(results: Any) -> Results:
-    """Results cut to their shared cutoffs and leads, with one capacity, and persistence beside them."""
+    """Results cut to their shared rows and leads, with one capacity, and persistence beside them."""
     results = _named(results)
     for name, result in results.items():
         if not isinstance(result, BacktestResult):
             raise TypeError(f"{name!r} is a forecaster. Pass the result of its backtest.")
     frames = [result.forecasts for result in results.values()]
+    if len({frame.index.nlevels for frame in frames}) > 1:
+        raise ValueError(
+            "These backtests do not name their sites alike. Run them on the same y, or take one site of a "
+            "fleet's result with at_site."
+        )
     cutoffs = reduce(lambda shared, frame: shared[shared.isin(frame.index)], frames, frames[0].index)
     leads = reduce(lambda shared, frame: shared[shared.isin(frame.columns)], frames, frames[0].columns)
     if len(cutoffs) == 0 or len(leads) == 0:
-        raise ValueError("These backtests share no cutoff or no lead. Give them the same fh, start and step.")
+        raise ValueError(
+            "These backtests share no cutoff or no lead. Give them the same y, fh, start and step."
+        )
     if len({tuple(result.alpha) for result in results.values()} - {()}) > 1:
         raise ValueError("These backtests have quantiles at different levels. Give them the same alpha.")
     capacity = next((result.capacity for result in results.values() if result.capacity is not None), None)
@@ -160,7 +169,10 @@ def on_common_ground(results: Any) -> Results:
             raise ValueError(f"{name!r} and {first_name!r} were backtested on different series.")
     persistence = first.persistence()
     given = shared.setdefault(PERSISTENCE, persistence)
-    capped = persistence.forecasts.clip(upper=given.forecasts.max(axis=None))  # it may stop at capacity
+    highest = given.forecasts.max(axis=1).groupby(number_sites(cutoffs)[0]).transform("max")
+    capped = np.minimum(
+        persistence.forecasts.to_numpy(), highest.to_numpy()[:, None]
+    )  # it may stop at capacity
     # It may also have doubted the first readings of a farm's growth.
     if np.isclose(given.forecasts, capped, rtol=1e-6, atol=0).mean() < _LEAST_AGREEMENT:
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
@@ -199,6 +211,6 @@ def _backtest_one(task: tuple[Hashable, BaseForecaster], meta: dict[str, Any]) -
 
 def _overlap(result: BacktestResult) -> int:
     """How many successive cutoffs are issued within one horizon, and so share their surprises."""
-    rows = inputs.rows_of(result.forecasts.index, result.y.index)
+    rows = times_of(result.y.index).get_indexer(times_of(result.forecasts.index))
     reach = np.searchsorted(rows, rows + result.forecasts.columns.max())
     return int((reach - np.arange(len(rows))).max())

@@ -1,6 +1,8 @@
 """A backtest's arguments, checked and laid on one regular grid."""
 
+import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,11 +11,15 @@ import pandas as pd
 
 from ..checks import check_horizon_size, check_integer, check_real, name_list
 from ..data.frames import check_distinct_columns, check_unique
+from ..data.limits import is_usual_code
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.timegrid import TimeGrid
+from .fleet import Fleet
+from .site_index import name_sites, number_sites, site_time_index, times_of
 
 _MOST_ROWS_PAST_Y = 10_000
+_TOTAL = "__total"  # what sktime calls a sum in a hierarchy
 
 
 def check_leads(fh: Any) -> np.ndarray:
@@ -42,43 +48,116 @@ def check_alpha(alpha: Any) -> list[float] | None:
     return sorted({float(level) for level in levels}) or None
 
 
-def regular_series(y: Any) -> pd.Series:
-    """`y` as floats with a row for every step, NaN where a stamp was absent."""
+def regular_fleet(y: Any) -> Fleet:
+    """`y` as floats with a row for every site and step, NaN where a stamp was absent."""
     if not isinstance(y, pd.Series | pd.DataFrame):
-        raise TypeError(f"y must be a pandas Series, not {type(y).__name__}.")
-    if isinstance(y.index, pd.MultiIndex):
-        raise ValueError(
-            "y is a panel, and sites of different sizes do not pool into one score. Pass one site at a "
-            "time: y.loc[site] and X.loc[site] for each site in y.index.unique(0)."
-        )
-    if isinstance(y, pd.DataFrame):
-        if y.shape[1] != 1:
-            raise ValueError(f"y has {y.shape[1]} columns. Pass one at a time: y[column].")
-        y = y.iloc[:, 0]
-    if y.count() < 2:
-        raise ValueError(f"y has {y.count()} observed values, which is too few.")
+        raise TypeError(f"y must be a pandas Series or DataFrame, not {type(y).__name__}.")
     _check_index("y", y.index)
-    panel = Panel.from_frames(y.sort_index().to_frame(), None, Roles())
-    series = pd.Series(panel.power[0].copy(), panel.index(panel.rows), name=y.name)
-    series.attrs = y.attrs
-    return series
+    frame = _without_totals(pd.DataFrame(y))
+    if (n_observed := int(frame.count().sum())) < 2:
+        raise ValueError(f"y has {n_observed} observed values, which is too few.")
+    if frame.shape[1] > 1:
+        return _wide_fleet(frame, y.attrs)
+    name = y.name if isinstance(y, pd.Series) else y.columns[0]
+    is_series = frame.index.nlevels == 1
+    panel = Panel.from_frames(frame.sort_index() if is_series else frame, None, Roles())
+    times = panel.grid.stamps(panel.rows).rename(frame.index.names[-1])
+    if is_series:
+        return Fleet("series", pd.Index([None]), times, panel.power, name, y.attrs)
+    # Not the panel's order, which for a categorical level is that of its categories.
+    sites = pd.Index(panel.sites).sort_values().set_names(frame.index.names[:-1])
+    first_rows = np.full(len(sites), len(times))
+    np.minimum.at(first_rows, _site_places(frame.index, sites), panel.grid.rows(frame.index))
+    power = panel.power[pd.Index(panel.sites).get_indexer(sites)]
+    return Fleet("panel", sites, times, power, name, y.attrs, first_rows)
 
 
-def aligned_frame(X: Any, index: pd.Index) -> pd.DataFrame | None:
-    """`X` on the rows of a regular index, and on those after it whose weather the last forecasts may read."""
+def without_late_sites(fleet: Fleet, first_cutoff: int) -> Fleet:
+    """The sites that there is something to learn from, with a warning that names the others."""
+    known, stamp = fleet.power[:, : first_cutoff + 1], fleet.times[first_cutoff]
+    is_reading = ~np.isnan(known) & (fleet.form == "series" or ~is_usual_code(known))
+    has_power = is_reading.any(axis=1)
+    if not has_power.any():
+        raise ValueError(f"y has no value up to the first cutoff, {stamp}. Start later.")
+    if has_power.all():
+        return fleet
+    warnings.warn(
+        f"Sites with no power up to the first cutoff, {stamp}, are left out of the backtest: "
+        f"{name_sites(fleet.sites[~has_power])}. Start later to include them.",
+        stacklevel=3,
+    )
+    return fleet.only(has_power)
+
+
+def with_aligned(fleet: Fleet, X: Any) -> Fleet:
+    """The fleet with `X` on its rows, and on those after them whose weather the last forecasts may read."""
     if X is None:
-        return None
+        return fleet
     if not isinstance(X, pd.Series | pd.DataFrame):
         raise TypeError(f"X must be a pandas DataFrame, not {type(X).__name__}.")
     X = X.to_frame() if isinstance(X, pd.Series) else X
     _check_index("X", X.index)
     check_distinct_columns(X)
-    rows = rows_of(X.index, index)
-    if not ((rows >= 0) & (rows < len(index))).any():
-        raise ValueError(f"X has no row from {index[0]} to {index[-1]}, the span of y.")
-    n_rows = int(np.clip(rows.max() + 1, len(index), len(index) + _MOST_ROWS_PAST_Y))
-    longer = TimeGrid.infer(index).stamps(np.arange(n_rows)).rename(index.name)
-    return X.set_axis(rows).reindex(range(n_rows)).set_axis(longer)
+    times, grid = fleet.times, TimeGrid.infer(fleet.times)
+    rows, blocks = grid.rows(X.index), _blocks_of(X.index, fleet)
+    is_in_span = (rows >= 0) & (rows < len(times))
+    if not is_in_span.any():
+        raise ValueError(f"X has no row from {times[0]} to {times[-1]}, the span of y.")
+    n_rows = int(np.clip(rows.max() + 1, len(times), len(times) + _MOST_ROWS_PAST_Y))
+    longer = grid.stamps(np.arange(n_rows)).rename(times.name)
+    inside = (rows >= 0) & (rows < n_rows) & (blocks >= 0)
+    places = np.arange(fleet.n_blocks * n_rows)
+    X = (
+        X[inside]
+        .set_axis((blocks * n_rows + rows)[inside])
+        .reindex(places if X.index.nlevels > 1 else places % n_rows)
+    )
+    index = site_time_index(fleet.sites, longer) if fleet.form == "panel" else longer
+    return replace(fleet, X=X.set_axis(index), X_times=longer)
+
+
+def _wide_fleet(frame: pd.DataFrame, attrs: dict[Any, Any]) -> Fleet:
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+        raise ValueError(
+            f"y has {frame.shape[1]} columns, and more than one level of labels. Pass one column of power "
+            "on (site, time), or a column for each site on time."
+        )
+    if not frame.columns.is_unique:
+        raise ValueError(f"y has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    sites = pd.Index(frame.columns.tolist()).sort_values()
+    panel = Panel.from_frames(None, frame.sort_index(), Roles(measured=tuple(sites), has_power=False))
+    return Fleet("wide", sites, panel.index(panel.rows), panel.values[0].T, attrs=attrs)
+
+
+def _without_totals(frame: pd.DataFrame) -> pd.DataFrame:
+    """A total would be scored as one more site, and count its sites' errors twice."""
+    if frame.index.nlevels == 1:
+        return frame.loc[:, [name != _TOTAL for name in frame.columns]] if frame.shape[1] > 1 else frame
+    numbers, sites = number_sites(frame.index)
+    is_total = np.any(
+        [sites.get_level_values(level).isin([_TOTAL]) for level in range(sites.nlevels)], axis=0
+    )
+    return frame[~is_total[numbers]] if is_total.any() else frame
+
+
+def _blocks_of(index: pd.Index, fleet: Fleet) -> np.ndarray:
+    """The block that each row of X belongs to; -1 for a site that y lacks."""
+    if index.nlevels == 1:
+        return np.zeros(len(index), int)
+    if fleet.form != "panel" or index.nlevels != fleet.sites.nlevels + 1:
+        raise ValueError(
+            "X is indexed by sites, in levels that y's index does not have. Give both the same "
+            "(site, time) levels, or index X by time alone, to share it between the sites."
+        )
+    places = _site_places(index, fleet.sites)
+    if len(absent := fleet.sites.delete(np.unique(places[places >= 0]))):
+        raise ValueError(f"X has no rows for the site {absent.tolist()[0]!r}. Pass some, as NaN if need be.")
+    return places
+
+
+def _site_places(index: pd.Index, sites: pd.Index) -> np.ndarray:
+    numbers, labels = number_sites(index)
+    return sites.get_indexer(labels)[numbers]
 
 
 def rows_of(stamps: Any, index: pd.Index) -> np.ndarray:
@@ -87,10 +166,11 @@ def rows_of(stamps: Any, index: pd.Index) -> np.ndarray:
 
 
 def first_cutoff(start: Any, given: pd.Index, index: pd.Index) -> int:
-    """The row before `start`, which is a stamp, or a fraction of the rows `given`."""
+    """The row before `start`, which is a stamp, or a fraction of the stamps `given`."""
     if isinstance(start, Real) and not isinstance(start, Integral):
         check_real("start", start, 0, 1, strict=True)
-        stamp = given.sort_values()[int(float(start) * len(given))]
+        stamps = times_of(given)
+        stamp = stamps[int(float(start) * len(stamps))]
     else:
         stamp = _as_stamp(start, index)
     row = int(index.searchsorted(stamp)) - 1
@@ -120,8 +200,12 @@ def _as_stamp(start: Any, index: pd.Index) -> Any:
 
 
 def _check_index(name: str, index: pd.Index) -> None:
-    if not (isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) or index.dtype.kind in "iu"):
-        raise TypeError(f"{name} must be indexed by dates, periods or integers, not {index.dtype}.")
-    if index.hasnans:
+    times = index.get_level_values(-1)
+    if not (isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) or times.dtype.kind in "iu"):
+        where = " Put time in the last level." if index.nlevels > 1 else ""
+        raise TypeError(f"{name} must be indexed by dates, periods or integers, not {times.dtype}.{where}")
+    if times.hasnans:
         raise ValueError(f"{name} has a row with no stamp. Drop it.")
+    if index.nlevels > 1 and any((codes < 0).any() for codes in index.codes):
+        raise ValueError(f"{name} has a row with no site. Drop it.")
     check_unique(index)

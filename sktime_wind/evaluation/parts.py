@@ -1,6 +1,7 @@
 """What can be told of any forecaster's inputs and updates, by looking at the estimators nested in it."""
 
 from collections.abc import Hashable, Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..data.roles import declares_all
 from ..data.run_columns import parse_run_column
 from ..forecasting.base import PanelForecaster
 from ..protocols import DeclaredTransformer, RollingForecaster
+from ..sktime_patches import Atomic
 from .chains import PIPELINES, Chain, by_series, declared_ahead
 
 
@@ -33,13 +35,48 @@ def _children(parent: Any, kind: type) -> Iterator[Any]:
     elif type(parent) in PIPELINES:
         pending = list(parent.steps_)
     else:
-        pending = list(vars(parent).values())
+        pending = [*vars(parent).values(), *by_series(parent)]
     while pending:
         value = pending.pop()
         if isinstance(value, kind):
             yield value
         elif isinstance(value, list | tuple | dict):
             pending.extend(value.values() if isinstance(value, dict) else value)
+
+
+def independent_copy(estimator: Any) -> Any:
+    """A deep copy, down to the estimators in sktime's tables by site, which `deepcopy` leaves shared."""
+    copies: dict[int, Any] = {}
+    twin = deepcopy(estimator, copies)
+    for part in copies.values():
+        # Ours replace a site's estimator, and never change it.
+        if isinstance(part, BaseForecaster | BaseTransformer) and not isinstance(part, Atomic):
+            for name in ("forecasters_", "transformers_"):
+                if isinstance(table := vars(part).get(name), pd.DataFrame):
+                    setattr(part, name, table.map(independent_copy))
+    return twin
+
+
+def forecasters_by_site(fitted: BaseForecaster, sites: pd.Index) -> list[BaseForecaster] | None:
+    """The forecaster of each of these sites, if sktime fitted one for each."""
+    table = getattr(fitted, "forecasters_", None)
+    if not isinstance(table, pd.DataFrame) or table.size != len(sites):
+        return None
+    members = dict(table.iloc[:, 0].items() if table.shape[1] == 1 else table.iloc[0].items())
+    return [members[site] for site in sites] if members.keys() == set(sites) else None
+
+
+def check_order_of_sites(fitted: BaseForecaster, sites: pd.Index) -> None:
+    """Refuse a forecaster that would be given one site's rows for another's: sktime's match by position."""
+    for part in parts_of(fitted):
+        members = None if isinstance(part, Atomic) else forecasters_by_site(part, sites)
+        if members and any(
+            named is not placed for named, placed in zip(members, by_series(part), strict=True)
+        ):
+            raise ValueError(
+                f"This {type(part).__name__} matches sites by position, and was not fitted on sorted ones. "
+                "Sort the sites by name and fit it again, or pass fit=True."
+            )
 
 
 def takes_all_for_forecasts(forecaster: BaseForecaster) -> bool:
@@ -124,7 +161,9 @@ def part_without_update(fitted: BaseForecaster) -> Any:
         # sktime tags all its statsmodels wrappers as updatable, but can only update through `append`.
         results = getattr(part, "_fitted_forecaster", None)
         cannot_append = type(results).__module__.startswith("statsmodels") and not hasattr(results, "append")
-        if part.is_fitted and (type(part)._update is BaseForecaster._update or cannot_append):
+        # These reconcilers fit some levels of a hierarchy, and then try to update all of them.
+        mixes_levels = hasattr(part, "reconciler_transform_") and part.method.startswith(("bu", "td"))
+        if part.is_fitted and (type(part)._update is BaseForecaster._update or cannot_append or mixes_levels):
             return part
         # Only a pipeline's steps count: a reducer's own transformers are given the whole history.
         steps = [step for _, step in getattr(part, "steps_", ()) if isinstance(step, BaseTransformer)]

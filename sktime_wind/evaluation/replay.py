@@ -1,155 +1,222 @@
 """History replayed to a forecaster through sktime's public calls, never past the cutoff."""
 
 from collections.abc import Hashable
-from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
+from ..data.frames import describe_site, describe_stamp, naming_site
 from ..data.run_columns import parse_run_column
 from ..sktime_patches import as_a_loop
 from .chains import Chain, Forecasts
+from .fleet import Fleet
 from .inputs import rows_of
-from .parts import follows_update, ignores_recent_power, part_without_update, rows_read_ahead
+from .parts import (
+    follows_update,
+    forecasters_by_site,
+    ignores_recent_power,
+    independent_copy,
+    part_without_update,
+    rows_read_ahead,
+)
+from .site_index import name_sites, site_time_index
 
 
 class Replay:
-    """Hands a forecaster what it could have had at a cutoff. Cutoffs are rows of the regular `y`."""
+    """Hands a forecaster what it could have had at a cutoff, which is a row of the fleet's grid.
+
+    Means are [cutoff, site, lead], and quantiles [cutoff, site, lead, alpha].
+    """
 
     def __init__(
-        self,
-        forecaster: BaseForecaster,
-        y: pd.Series,
-        X: pd.DataFrame | None,
-        leads: np.ndarray,
-        alpha: list[float] | None,
+        self, forecaster: BaseForecaster, fleet: Fleet, leads: np.ndarray, alpha: list[float] | None
     ) -> None:
-        self.leads, self.alpha = leads, alpha
-        self.observed_y = y
-        self.observed_X = X if forecaster.get_tag("capability:exogenous") else None
+        self.leads, self.alpha, self.times = leads, alpha, fleet.times
+        self.observed = fleet if forecaster.get_tag("capability:exogenous") else replace(fleet, X=None)
         self.takes_gaps = forecaster.get_tag("capability:missing_values")
-        self.y, self.X = y, self.observed_X
-        if not self.takes_gaps:
-            self.y, self.X = y.ffill(), None if self.X is None else self.X.ffill()
+        self.shown = self.observed if self.takes_gaps else self.observed.filled()
 
     def fit(self, template: BaseForecaster, cutoff: int) -> BaseForecaster:
-        """A clone fitted on the rows up to the cutoff."""
-        y, X = self._rows(0, cutoff)
-        if not self.takes_gaps:
-            y, X = self._rows(self._first_complete_row(y, X), cutoff)
+        """A clone fitted on the rows up to the cutoff, of all the sites at once."""
+        fleet = self.shown
+        begins = fleet.first_rows if self.takes_gaps else self._first_complete_rows(cutoff)
+        if fleet.form != "panel":
+            y, X = self._rows(0 if begins is None else int(begins.max()), cutoff)
+        else:
+            assert begins is not None
+            y, X = self._rows(0, cutoff)
+            has_begun = (np.arange(cutoff + 1) >= begins[:, None]).ravel()
+            y = y[has_begun]
+            if X is not None and (not self.takes_gaps or template.get_tag("X-y-must-have-same-index")):
+                X = X[has_begun]
         return template.clone().fit(y, X=X, fh=self.leads.tolist())
 
     def batch(self, chain: Chain, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
         """Forecasts by `predict_rolling`, which answers for reading nothing after each cutoff."""
-        y, X, stamps = self.observed_y, self.observed_X, self.y.index[cutoffs]
-        if not chain.steps:
-            return chain.predict_rolling(y, X, stamps, self.leads, self.alpha)
         # As in a loop, the steps are given only the rows that they have not seen.
-        new = slice(self.cutoff_row(chain.forecaster) + 1, None)
-        y, X = y.iloc[new], None if X is None else X.iloc[new]
-        mean, quantiles = chain.predict_rolling(y, X, stamps, self.leads, self.alpha)
-        return np.where(self._has_weather(cutoffs, known)[:, None], mean, np.nan), quantiles
+        first = self.cutoff_row(chain.forecaster) + 1 if chain.steps else 0
+        y, X = self.observed.y_rows(first), self.observed.X_rows(first)
+        mean, quantiles = chain.predict_rolling(y, X, self.times[cutoffs], self.leads, self.alpha)
+        sites = self.observed.sites
+        shape = len(cutoffs), len(sites), len(self.leads)
+        if mean.size != np.prod(shape):
+            raise ValueError(
+                f"{type(chain.forecaster).__name__}.predict_rolling gave the shape {mean.shape}, where "
+                f"{shape} would be [cutoff, site, lead]. Fit it on the sites of y: {name_sites(sites)}."
+            )
+        mean = mean.reshape(shape)
+        if chain.steps:
+            mean = np.where(self._has_weather(cutoffs, known)[..., None], mean, np.nan)
+        return mean, None if quantiles is None else quantiles.reshape(*shape, -1)
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
-        """Forecasts by `update` and `predict`, on a copy. A cutoff with no weather forecast is NaN."""
-        mean = np.full((len(cutoffs), len(self.leads)), np.nan)
+        """Forecasts by `update` and `predict`, on a copy. A site with no weather forecast is NaN."""
+        has_weather = self._has_weather(cutoffs, known)
+        mean = np.full((*has_weather.shape, len(self.leads)), np.nan)
         quantiles = np.full((*mean.shape, len(self.alpha or ())), np.nan)
-        forecaster, seen = deepcopy(fitted), self.cutoff_row(fitted)
-        latest = None if self.X is None else self.X.iloc[: cutoffs[-1] + 1].ffill()
-        reach = rows_read_ahead(fitted, self.leads)
-        for i in np.flatnonzero(self._has_weather(cutoffs, known)):
+        forecaster, seen = independent_copy(fitted), self.cutoff_row(fitted)
+        latest, reach = self.shown.filled().X, rows_read_ahead(fitted, self.leads)
+        for i in np.flatnonzero(has_weather.any(axis=1)):
             cutoff = cutoffs[i]
             try:
                 if cutoff > seen:
                     as_a_loop(forecaster.update, *self._rows(seen + 1, cutoff), update_params=False)
                     seen = cutoff
-                ahead = self._ahead(latest, cutoff, reach, known)
-                mean[i], quantiles[i] = self._forecast(forecaster, cutoff, ahead)
+                ahead = self._ahead(latest, cutoff, reach, known, has_weather[i])
+                mean[i], quantiles[i] = self._forecast(forecaster, cutoff, ahead, has_weather[i])
             except Exception as error:
-                error.add_note(f"The backtest of {type(fitted).__name__} was at {self.y.index[cutoff]}.")
+                error.add_note(f"The backtest of {type(fitted).__name__} was at {self.times[cutoff]}.")
                 raise
+        mean[~has_weather] = np.nan
         return mean, quantiles if self.alpha else None
 
     def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Any:
         """The part, if any, that would not follow `update` over these cutoffs."""
         seen = self.cutoff_row(fitted)
-        later = cutoffs[(cutoffs > seen) & self._has_weather(cutoffs, known)]
+        later = cutoffs[(cutoffs > seen) & self._has_weather(cutoffs, known).any(axis=1)]
         if len(later) == 0:
             return None
         if (part := part_without_update(fitted)) is not None:
             return part
         if follows_update(fitted) or ignores_recent_power(fitted):
             return None
-        low, high = self.y.iloc[: later[0] + 1].agg(["min", "max"])
+        past = pd.DataFrame(self.shown.power[:, : later[0] + 1].T)
+        low, high = past.min().to_numpy(), past.max().to_numpy()
         # Having an `_update` proves nothing: see whether a calm and a gale leave the same forecast.
         forecasts = []
-        for level in (low, high if high > low else low + 1):
-            steady = pd.Series(level, self.y.index, name=self.y.name)
-            probe = Replay(fitted, steady, self.observed_X, self.leads, None)
-            forecasts.append(probe.loop(fitted, later[-1:], known)[0])
-        return fitted if np.array_equal(forecasts[0], forecasts[1]) else None
+        for levels in (low, np.where(high > low, high, low + 1)):
+            steady = replace(self.observed, power=np.repeat(levels[:, None], len(self.times), axis=1))
+            forecasts.append(Replay(fitted, steady, self.leads, None).loop(fitted, later[-1:], known)[0])
+        calm, gale = forecasts
+        return fitted if np.isfinite(calm).any() and np.array_equal(calm, gale, equal_nan=True) else None
 
     def cutoff_row(self, fitted: BaseForecaster) -> int:
         """The last row that a fitted forecaster has been given."""
-        return int(rows_of(fitted.cutoff, self.y.index)[0])
+        return int(rows_of(fitted.cutoff, self.times)[0])
 
-    def _forecast(self, forecaster: BaseForecaster, cutoff: int, X: pd.DataFrame | None) -> tuple[Any, Any]:
+    def _forecast(
+        self, forecaster: BaseForecaster, cutoff: int, X: pd.DataFrame | None, has_weather: np.ndarray
+    ) -> tuple[Any, Any]:
         fh = self.leads.tolist()
         try:
             mean = forecaster.predict(fh, X)
         except ValueError:
-            # Deep in an outage of the meter, a forecaster may rightly decline.
-            if self.takes_gaps and np.isnan(self.y.iloc[cutoff]):
+            if self.shown.form != "series" and (members := forecasters_by_site(forecaster, self.shown.sites)):
+                return self._forecast_each(members, cutoff, X, has_weather)
+            # Deep in an outage of a meter, or of one site's weather, a forecaster may rightly decline.
+            if self.takes_gaps and (np.isnan(self.shown.power[:, cutoff]) | ~has_weather).any():
                 return np.nan, np.nan
             raise
         levels = (
             self._values(forecaster.predict_quantiles(fh, X, self.alpha), cutoff) if self.alpha else np.nan
         )
-        return self._values(mean, cutoff)[:, 0], levels
+        return self._values(mean, cutoff)[..., 0], levels
 
-    def _rows(self, first: int, last: int) -> tuple[pd.Series, pd.DataFrame | None]:
-        # Copies, since a view would keep the later rows within the forecaster's reach.
-        rows = slice(first, last + 1)
-        return self.y.iloc[rows].copy(), None if self.X is None else self.X.iloc[rows].copy()
+    def _forecast_each(
+        self, members: list[BaseForecaster], cutoff: int, X: pd.DataFrame | None, has_weather: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Ask each site's own forecaster, so that one which declines does not silence the others."""
+        fleet = self.shown
+        mean = np.full((len(members), len(self.leads)), np.nan)
+        quantiles = np.full((*mean.shape, len(self.alpha or ())), np.nan)
+        for place in np.flatnonzero(has_weather):
+            site, member = fleet.sites[place], members[place]
+            alone = Fleet("series", pd.Index([None]), self.times, fleet.power[[place]])
+            own = X.loc[site] if X is not None and fleet.form == "panel" else X
+            with naming_site(site):
+                replay = Replay(member, alone, self.leads, self.alpha)
+                mean[place], quantiles[place] = replay._forecast(member, cutoff, own, has_weather[[place]])
+        return mean, quantiles
+
+    def _rows(self, first: int, last: int) -> tuple[Any, pd.DataFrame | None]:
+        return self.shown.y_rows(first, last), self.shown.X_rows(first, last)
 
     def _ahead(
-        self, latest: pd.DataFrame | None, cutoff: int, reach: int, known: list[Hashable]
+        self,
+        latest: pd.DataFrame | None,
+        cutoff: int,
+        reach: int,
+        known: list[Hashable],
+        has_weather: np.ndarray,
     ) -> pd.DataFrame | None:
         """X over the horizon, with each measured column held at its last value."""
-        if latest is None or self.X is None:
+        future = self.shown.X_rows(cutoff + 1, cutoff + reach)
+        if latest is None or future is None:
             return None
-        future = self.X.iloc[cutoff + 1 : cutoff + 1 + reach]
-        ahead = latest.take(np.full(len(future), cutoff)).set_axis(future.index)
+        n_rows = len(future) // self.shown.n_blocks
+        ahead = latest.take(self.shown.X_places(np.full(n_rows, cutoff))).set_axis(future.index)
         for name in known:
-            ahead[name] = future[name].copy()
+            column = future[name].copy()
+            if not has_weather.all():
+                # One site's gap must not stop the others' forecasts. Its own is thrown away.
+                column = column.mask(column.isna() & np.repeat(~has_weather, n_rows), ahead[name])
+            ahead[name] = column
         return ahead
 
     def _has_weather(self, cutoffs: np.ndarray, known: list[Hashable]) -> np.ndarray:
-        X = self.observed_X
+        """Whether all that must be known ahead is there, as [cutoff, site]."""
+        fleet, X = self.observed, self.observed.X
         if X is None:
-            return np.ones(len(cutoffs), bool)
+            return np.ones((len(cutoffs), len(fleet.sites)), bool)
         runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
-        has_known, has_runs = (X[names].notna().all(axis=1).to_numpy() for names in (known, runs))
-        return has_known[cutoffs[:, None] + self.leads].all(axis=1) & has_runs[cutoffs]
+        has_known, has_runs = (
+            fleet.by_site(X[names].notna().all(axis=1).to_numpy()) for names in (known, runs)
+        )
+        return (has_known[:, cutoffs[:, None] + self.leads].all(axis=-1) & has_runs[:, cutoffs]).T
 
     def _values(self, forecast: pd.Series | pd.DataFrame, cutoff: int) -> np.ndarray:
-        expected = self.y.index[cutoff + self.leads]
-        if len(forecast) != len(expected) or not (forecast.index == expected).all():
+        """What `predict` or `predict_quantiles` returned, as [site, lead, column]."""
+        fleet, expected = self.shown, self.times[cutoff + self.leads]
+        if fleet.form == "panel":
+            # By name, since a reconciler adds totals and may reorder the sites.
+            labels = site_time_index(fleet.sites, expected)
+            if (places := forecast.index.get_indexer(labels)).min() < 0:
+                raise ValueError(f"The forecast has no row for {describe_stamp(labels[places.argmin()])}.")
+            forecast = forecast.iloc[places]
+        elif len(forecast) != len(expected) or not (forecast.index == expected).all():
             raise ValueError(
                 f"The forecast is stamped {forecast.index[0]} to {forecast.index[-1]}, where "
                 f"{expected[0]} to {expected[-1]} was asked for."
             )
-        return forecast.to_numpy(float).reshape(len(expected), -1)
+        if fleet.form == "wide" and len(fleet.sites) > 1:
+            forecast = pd.concat([forecast[site] for site in fleet.sites])
+        return forecast.to_numpy(float).reshape(len(fleet.sites), len(expected), -1)
 
-    @staticmethod
-    def _first_complete_row(y: pd.Series, X: pd.DataFrame | None) -> int:
-        """Where every column has begun: carrying values forward cannot fill a leading gap."""
-        gaps = y.isna().to_frame("y") if X is None else pd.concat([y.isna().rename("y"), X.isna()], axis=1)
-        if (empty := gaps.iloc[-1].to_numpy()).any():
+    def _first_complete_rows(self, cutoff: int) -> np.ndarray:
+        """Where every column of each site has begun: carrying values forward cannot fill a leading gap."""
+        fleet, names = self.shown, ["y"]
+        gaps = np.isnan(fleet.power[:, : cutoff + 1, None])
+        if fleet.X is not None:
+            gaps = np.dstack([gaps, fleet.by_site(fleet.X.isna().to_numpy())[:, : cutoff + 1]])
+            names += list(fleet.X.columns)
+        if gaps[:, -1].any():
+            site, column = np.argwhere(gaps[:, -1])[0]
             raise ValueError(
-                f"{gaps.columns[empty][0]!r} has no value up to {y.index[-1]}, and this forecaster takes no "
-                "gaps. Drop the column or start later."
+                f"{names[column]!r} has no value up to {self.times[cutoff]}"
+                f"{describe_site(fleet.sites.tolist()[site])}, and this forecaster takes no gaps. "
+                "Drop the column or start later."
             )
-        return int(gaps.any(axis=1).sum())
+        return gaps.any(axis=2).sum(axis=1)

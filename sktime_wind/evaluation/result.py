@@ -1,16 +1,20 @@
 """What a backtest returns, and its tables of scores."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..checks import check_choice, check_integer, check_real
+from ..checks import check_integer, check_real
+from ..data.frames import describe_stamp
 from ..saving import Versioned
 from . import formulas
+from .groups import group_targets
+from .site_index import is_at, name_sites, number_sites, times_of
 
-SEASONS = ("DJF", "MAM", "JJA", "SON")
+_NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
 
 
 @dataclass(repr=False, eq=False)
@@ -20,16 +24,16 @@ class BacktestResult(Versioned):
     Attributes
     ----------
     forecasts : pd.DataFrame
-        One row per cutoff, one column per lead.
+        One row per cutoff, or in a fleet per (site, cutoff), and one column per lead.
     actuals : pd.DataFrame
         The same shape; NaN where power was not observed.
     quantiles : pd.DataFrame or None
         Columns are (alpha, lead), so ``quantiles[0.9]`` is shaped like `forecasts`.
     skipped : pd.Index
-        Cutoffs that had no usable forecast, which the frames leave out. `n_skipped` counts them.
+        Rows that had no usable forecast, which the frames leave out. `n_skipped` counts them.
     y : pd.Series
-        The whole series, with a row for every step.
-    capacity : float, pd.Series or None
+        The whole series, with a row for every step. A fleet's is on (site, time).
+    capacity : float, dict by site, pd.Series like `y`, or None
         What normalised scores are divided by.
     forecaster : sktime forecaster
         As it was after its last fit.
@@ -50,7 +54,7 @@ class BacktestResult(Versioned):
     quantiles: pd.DataFrame | None
     skipped: pd.Index
     y: pd.Series
-    capacity: float | pd.Series | None = None
+    capacity: float | dict[Hashable, float] | pd.Series | None = None
     forecaster: Any = None
     n_fits: int = 0
     fit_seconds: float = 0.0
@@ -67,17 +71,30 @@ class BacktestResult(Versioned):
         alpha: list[float] | None,
         **details: Any,
     ) -> "BacktestResult":
-        """Label `mean[cutoff, lead]` and `quantiles[cutoff, lead, alpha]`, made at these rows of `y`."""
-        stamps, columns = y.index[cutoffs].rename("cutoff"), pd.Index(leads, name="lead")
+        """Label `mean[cutoff, lead]` and `quantiles[cutoff, lead, alpha]`, made at these rows of `y`.
+
+        A fleet's have an axis of sites after the first, and each site has the same rows in `y`.
+        """
+        n_sites = len(number_sites(y.index)[1])
+        mean = mean.reshape(len(cutoffs), n_sites, -1).swapaxes(0, 1).reshape(-1, len(leads))
+        if quantiles is not None:
+            quantiles = quantiles.reshape(len(cutoffs), n_sites, -1).swapaxes(0, 1).reshape(*mean.shape, -1)
+        n_cutoffs = len(cutoffs)
+        cutoffs = (np.arange(n_sites)[:, None] * (len(y) // n_sites) + cutoffs).ravel()
+        stamps, columns = y.index[cutoffs], pd.Index(leads, name="lead")
+        stamps = stamps.set_names([*stamps.names[:-1], "cutoff"])
+        if stamps.nlevels > 1:
+            stamps = stamps.remove_unused_levels()
         usable = np.ones(len(cutoffs), bool)
         for values in [mean] if quantiles is None else [mean, quantiles]:
             flat = values.reshape(len(cutoffs), -1)
             if (infinite := np.isinf(flat).any(axis=1)).any():
-                raise ValueError(f"The forecast from {stamps[infinite][0]} is infinite: the model diverged.")
+                origin = describe_stamp(stamps[infinite][0])
+                raise ValueError(f"The forecast from {origin} is infinite: the model diverged.")
             usable &= ~np.isnan(flat).any(axis=1)
         if not usable.any():
             raise ValueError(
-                f"None of the {len(cutoffs):,} cutoffs from {stamps[0]} has a usable forecast. "
+                f"None of the {n_cutoffs:,} cutoffs from {times_of(stamps)[0]} has a usable forecast. "
                 "Check that X covers the test rows."
             )
         kept, levels = stamps[usable], None
@@ -94,12 +111,19 @@ class BacktestResult(Versioned):
 
     def __repr__(self) -> str:
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
-        cutoffs, leads = self.forecasts.shape
-        return f"BacktestResult({name}{cutoffs:,} cutoffs by {leads} leads, {self.n_skipped:,} skipped)"
+        sites = f"{len(self.sites):,} sites by " if self.sites else ""
+        shape = f"{sites}{len(times_of(self.forecasts.index)):,} cutoffs by {self.forecasts.shape[1]} leads"
+        return f"BacktestResult({name}{shape}, {self.n_skipped:,} skipped)"
+
+    @property
+    def sites(self) -> list[Hashable]:
+        """The sites that have forecasts; none for a single series."""
+        index = self.forecasts.index
+        return number_sites(index)[1].tolist() if index.nlevels > 1 else []
 
     @property
     def n_skipped(self) -> int:
-        """How many cutoffs had no usable forecast."""
+        """How many cutoffs, or in a fleet pairs of site and cutoff, had no usable forecast."""
         return len(self.skipped)
 
     @property
@@ -114,16 +138,28 @@ class BacktestResult(Versioned):
 
     def persistence(self) -> "BacktestResult":
         """The result of repeating the last observed value, from the same cutoffs."""
-        last = self.y.ffill().loc[self.forecasts.index].to_numpy()
+        last = self.y.groupby(number_sites(self.y.index)[0]).ffill().to_numpy()[self._cutoff_rows()]
         values = np.repeat(last[:, None], self.forecasts.shape[1], axis=1)
         forecasts = pd.DataFrame(values, self.forecasts.index, self.forecasts.columns)
         return BacktestResult(forecasts, self.actuals, None, self.skipped[:0], self.y, self.capacity)
 
-    def select(self, cutoffs: Any = slice(None), leads: Any = slice(None)) -> "BacktestResult":
-        """The same result on some of its cutoffs and leads, each a list of labels or a slice."""
+    def select(
+        self, cutoffs: Any = slice(None), leads: Any = slice(None), sites: Any = None
+    ) -> "BacktestResult":
+        """The same result on some of its cutoffs and leads, each a list of labels or a slice, and sites.
+
+        In a fleet, `cutoffs` may also be part of the frames' index, or a mask of their rows.
+        """
+        if sites is not None:
+            if not pd.api.types.is_list_like(sites) or not len(sites := list(sites)):
+                raise TypeError(
+                    "sites must be a list of one or more names. For one as a series, use at_site."
+                )
+            return self._on_sites(sites).select(cutoffs, leads)
+        cutoffs = self._fleet_rows(cutoffs) if self.forecasts.index.nlevels > 1 else cutoffs
         forecasts = self.forecasts.loc[cutoffs, leads]
         if not isinstance(forecasts, pd.DataFrame):
-            raise TypeError("cutoffs and leads must each be a list or a slice, such as leads=[4].")
+            raise TypeError(_NOT_A_LIST)
         quantiles = self.quantiles
         if quantiles is not None:
             columns = pd.MultiIndex.from_product([self.alpha, forecasts.columns], names=["alpha", "lead"])
@@ -131,14 +167,26 @@ class BacktestResult(Versioned):
         actuals = self.actuals.loc[cutoffs, leads]
         return replace(self, forecasts=forecasts, actuals=actuals, quantiles=quantiles)
 
-    def scores(self, by: str | None = None) -> pd.DataFrame:
-        """Scores pooled over every observed target, not averaged over cutoffs.
+    def at_site(self, site: Hashable) -> "BacktestResult":
+        """One site of a fleet, as the result of a single series."""
+        own, levels = self._on_sites([site]), list(range(self.y.index.nlevels - 1))
+        capacity = own.capacity
+        if isinstance(capacity, dict):
+            capacity = capacity[site]
+        elif isinstance(capacity, pd.Series):
+            capacity = capacity.reindex(own.y.index).droplevel(levels)
+        tables = {name: getattr(own, name) for name in ("forecasts", "actuals", "quantiles", "skipped", "y")}
+        tables = {name: table.droplevel(levels) for name, table in tables.items() if table is not None}
+        return replace(own, capacity=capacity, **tables)
+
+    def scores(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Scores pooled over every observed target of every site, not averaged over cutoffs.
 
         Parameters
         ----------
-        by : {None, "overall", "lead", "season", "month"}
-            One row in all, or one per lead, season or month. A forecast falls in its target's season
-            (DJF, MAM, JJA or SON) and month.
+        by : {None, "overall", "site", "lead", "hour", "season", "month"}, or a list of the last five
+            One row in all, or one per value or combination of values. A forecast falls in its target's
+            hour (on the index's clock), season (DJF, MAM, JJA or SON) and month.
 
         Returns
         -------
@@ -147,8 +195,8 @@ class BacktestResult(Versioned):
             persistence). With a capacity, also nmae, nrmse, nbias, accuracy and qualification_rate.
             With quantiles, also pinball, and the coverage between the outermost two.
         """
-        check_choice("by", by, (None, "overall", "lead", "season", "month"))
         targets = self._target_rows()
+        codes, labels = group_targets(by, self.y.index, targets, self.forecasts.columns)
         actual = self.actuals.to_numpy().ravel()
         error = self.forecasts.to_numpy().ravel() - actual
         naive_error = self.persistence().forecasts.to_numpy().ravel() - actual
@@ -157,7 +205,6 @@ class BacktestResult(Versioned):
         if self.quantiles is not None:
             levels = self.quantiles.to_numpy().reshape(len(targets), len(alpha), -1)
             levels = levels.swapaxes(1, 2).reshape(len(actual), len(alpha))
-        codes, labels = self._groups(by, targets)
         rows = {}
         for code, points in sorted(pd.Series(codes).groupby(codes).indices.items()):
             points = points[~np.isnan(actual[points])]
@@ -197,26 +244,37 @@ class BacktestResult(Versioned):
         seen = ~np.isnan(actual)
         return pd.Series(formulas.ramps(actual[seen], forecast[seen], threshold))
 
+    def _cutoff_rows(self) -> np.ndarray:
+        return self.y.index.get_indexer(self.forecasts.index)
+
     def _target_rows(self) -> np.ndarray:
-        return self.y.index.get_indexer(self.forecasts.index)[:, None] + self.forecasts.columns.to_numpy()
+        # A horizon ends within its site's rows, so in a fleet too a lead is a count of rows.
+        return self._cutoff_rows()[:, None] + self.forecasts.columns.to_numpy()
 
     def _capacity_at(self, rows: np.ndarray) -> np.ndarray:
+        if isinstance(self.capacity, dict):
+            numbers, sites = number_sites(self.y.index)
+            return np.array([self.capacity.get(site, np.nan) for site in sites])[numbers[rows]]
         return pd.Series(self.capacity, self.y.index, float).to_numpy()[rows]
 
-    def _groups(self, by: str | None, targets: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-        """Each point's group as a number, and the label of each number."""
-        index = self.y.index
-        if by in (None, "overall"):
-            return np.zeros(targets.size, int), pd.Index(["overall"])
-        if by == "lead":
-            return np.arange(targets.size) % targets.shape[1], self.forecasts.columns
-        if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            raise ValueError(f"Scores by {by} need dates, and y is indexed by integers.")
-        months = ((index.year - 1970) * 12 + index.month - 1).to_numpy()[targets.ravel()]
-        if by == "season":
-            return (months + 1) % 12 // 3, pd.Index(SEASONS, name="season")
-        codes, ordinals = pd.factorize(months, sort=True)
-        return codes, pd.PeriodIndex.from_ordinals(ordinals.astype(np.int64), freq="M", name="month")
+    def _on_sites(self, sites: list[Hashable]) -> "BacktestResult":
+        if not (known := self.sites):
+            raise ValueError("This is the backtest of one series, which has no sites to choose from.")
+        if absent := [site for site in sites if site not in known]:
+            raise ValueError(
+                f"The site {absent[0]!r} has no forecast here. These have: {name_sites(pd.Index(known))}."
+            )
+        skipped, y = self.skipped[is_at(self.skipped, sites)], self.y[is_at(self.y.index, sites)]
+        return replace(self.select(is_at(self.forecasts.index, sites)), skipped=skipped, y=y)
+
+    def _fleet_rows(self, cutoffs: Any) -> Any:
+        """What picks these cutoffs from a fleet's frames."""
+        if isinstance(cutoffs, pd.MultiIndex) or np.asarray(cutoffs).dtype == bool:
+            return cutoffs
+        chosen = times_of(self.forecasts.index).to_series().loc[cutoffs]
+        if not isinstance(chosen, pd.Series):
+            raise TypeError(_NOT_A_LIST)
+        return self.forecasts.index.isin(chosen.index, level=-1)
 
 
 def _point_scores(error: np.ndarray, actual: np.ndarray, naive_error: np.ndarray) -> dict[str, float]:

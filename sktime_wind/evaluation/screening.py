@@ -1,57 +1,80 @@
 """Readings that cannot be true, kept out of a backtest's scores and away from its forecaster."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.frames import to_numbers
 from ..data.limits import ABSURD, is_usual_code
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.screen import Screen
+from ..data.timegrid import TimeGrid
+from .capacities import Capacity, rated_power
+from .fleet import Fleet
 
 _FEWEST_TRAINING_ROWS = 100  # to learn from what a forecaster may be shown
 
 
-def true_readings(
-    y: pd.Series, X: pd.DataFrame | None, capacity: Any
-) -> tuple[pd.Series, float | pd.Series | None]:
+def true_readings(fleet: Fleet, capacity: Capacity) -> tuple[pd.Series, Capacity | pd.Series]:
     """The power to score, and the capacity to divide by, which may name a column of X.
 
     No forecast reads these, so they are judged by the whole series.
     """
-    is_column = isinstance(capacity, str)
-    panel = _panel(y, X, Roles(capacity=(capacity,) * is_column))
-    clean = Screen.learn(panel, None if is_column else capacity).read_training_rows(panel).panel
-    if is_column:
-        # A farm with nothing available has no normalised error.
-        capacity = pd.Series(clean.values[0, :, 1], y.index).where(lambda values: values > 0)
-    return y.mask(np.isnan(clean.power[0])), capacity
+    roles = Roles(capacity=(capacity,) if isinstance(capacity, str) else ())
+    clean = np.concatenate(
+        [
+            Screen.learn(panel, rated_power(capacity, panel.sites[0])).read_training_rows(panel).panel.values
+            for panel in _each_site(fleet, roles)
+        ]
+    )
+    actuals = fleet.labelled(clean[..., 0])
+    if not roles.capacity:
+        return actuals, capacity
+    # A farm with nothing available has no normalised error.
+    return actuals, pd.Series(clean[..., 1].ravel(), actuals.index).where(lambda values: values > 0)
 
 
-def as_screened_in_service(
-    y: pd.Series, X: pd.DataFrame | None, first_cutoff: int, capacity: Any
-) -> tuple[pd.Series, pd.DataFrame | None]:
+def as_screened_in_service(fleet: Fleet, first_cutoff: int, capacity: Capacity) -> Fleet:
     """What to show a forecaster that does not screen for itself. No row is judged by a later test row."""
+    X = fleet.X
     numeric = [] if X is None else [name for name, dtype in X.dtypes.items() if dtype.kind in "iuf"]
-    is_column = isinstance(capacity, str)
-    panel = _panel(y, X, Roles.assign(numeric, (), capacity if is_column else None))
-    training = panel.span(0, first_cutoff)
-    if training.n_measured[0] >= _FEWEST_TRAINING_ROWS:
-        screen = Screen.learn(training, None if is_column else capacity)
-        screen.read_training_rows(training)
-        is_new = np.broadcast_to((panel.rows > first_cutoff)[:, None], panel.values.shape)
-        masked = np.isnan(screen.read(panel, is_new).panel.values) & ~np.isnan(panel.values)
-    else:
-        suspects = is_usual_code(panel.values) | (np.abs(panel.values) > ABSURD)
-        masked = suspects & Screen.learn(training, None).limits.impossible(panel.values)
+    roles = Roles.assign(numeric, (), capacity if isinstance(capacity, str) else None)
+    masked = np.concatenate(
+        [
+            _impossible(panel, first_cutoff, rated_power(capacity, panel.sites[0]))
+            for panel in _each_site(fleet, roles)
+        ]
+    )
     if X is not None and masked[..., 1:].any():
-        X = X.mask(pd.DataFrame(masked[0, :, 1:], y.index, panel.roles.columns).reindex_like(X).eq(True))
-    return y.mask(masked[0, :, 0]), X
+        in_blocks = masked[..., 1:] if fleet.form == "panel" else masked[..., 1:].any(axis=0)
+        in_X = np.zeros(X.shape, bool)
+        cells = np.ix_(fleet.X_places(np.arange(len(fleet.times))), X.columns.get_indexer(roles.columns))
+        in_X[cells] = in_blocks.reshape(-1, len(roles.columns))
+        X = X.mask(in_X)
+    return replace(fleet, power=np.where(masked[..., 0], np.nan, fleet.power), X=X)
 
 
-def _panel(y: pd.Series, X: pd.DataFrame | None, roles: Roles) -> Panel:
-    """An infinity in X is left for the forecaster, or its cleaner, to deal with."""
-    panel = Panel.blank(y.index, roles).merge(y.to_frame(), X, allow_infinite=True)
-    return replace(panel, values=np.where(np.isinf(panel.values), np.nan, panel.values))
+def _impossible(panel: Panel, first_cutoff: int, capacity: float | None) -> np.ndarray:
+    training = panel.span(0, first_cutoff)
+    if training.n_measured[0] < _FEWEST_TRAINING_ROWS:
+        suspects = is_usual_code(panel.values) | (np.abs(panel.values) > ABSURD)
+        return suspects & Screen.learn(training, None).limits.impossible(panel.values)
+    screen = Screen.learn(training, capacity)
+    screen.read_training_rows(training)
+    is_new = np.broadcast_to((panel.rows > first_cutoff)[:, None], panel.values.shape)
+    return np.isnan(screen.read(panel, is_new).panel.values) & ~np.isnan(panel.values)
+
+
+def _each_site(fleet: Fleet, roles: Roles) -> Iterator[Panel]:
+    """A panel for each site, since each has a capacity of its own."""
+    grid, columns = TimeGrid.infer(fleet.times), np.empty((*fleet.power.shape, 0))
+    if fleet.X is not None and roles.columns:
+        numbers = to_numbers(fleet.X, roles.columns, allow_infinite=True)
+        # An infinity in X is left for the forecaster, or its cleaner, to deal with.
+        numbers[np.isinf(numbers)] = np.nan
+        columns = fleet.by_site(numbers)[:, : len(fleet.times)]
+    for site, power, own in zip(fleet.sites.tolist(), fleet.power, columns, strict=True):
+        yield Panel(grid, (site,), (fleet.times.name,), roles, 0, np.column_stack([power, own])[None])

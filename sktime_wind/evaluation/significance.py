@@ -25,7 +25,8 @@ def diebold_mariano(
     ----------
     e1, e2 : array-like of shape (cutoffs,) or (cutoffs, leads)
         Errors from the same cutoffs, in time order. Losses are averaged over the leads, which leaves one
-        difference per cutoff. A pair with a NaN is left out.
+        difference per cutoff. A pair with a NaN is left out. A fleet's errors, on (site, cutoff), are
+        averaged over the sites too, since sites share their weather and are no independent evidence.
     h : int, default=1
         How many successive cutoffs overlap: the largest lead over the step between cutoffs, rounded up.
     power : float, default=2
@@ -82,4 +83,9 @@ def _loss_differences(e1: Any, e2: Any, power: float) -> np.ndarray:
     # The statistic has no unit, and errors of at most 1 cannot overflow at any power.
     scale = np.nan_to_num([first, second]).max() or 1
     differences = (first / scale) ** power - (second / scale) ** power
-    return pd.DataFrame(differences).mean(axis=1).to_numpy()
+    by_row = pd.DataFrame(differences).mean(axis=1)
+    for errors in (e1, e2):
+        if isinstance(errors, pd.Series | pd.DataFrame) and errors.index.nlevels > 1:
+            cutoffs = errors.index.get_level_values("cutoff" if "cutoff" in errors.index.names else -1)
+            return by_row.groupby(cutoffs).mean().to_numpy()
+    return by_row.to_numpy()

@@ -308,8 +308,8 @@ def test_a_result_pickles_under_its_public_name():
     [
         ({"forecaster": NaiveForecaster}, "instance of an sktime forecaster"),
         ({"y": y.to_numpy()}, "pandas Series"),
-        ({"y": X}, "one at a time"),
-        ({"y": pd.concat({"a": y, "b": y})}, "one site at a time"),
+        ({"y": pd.concat({"a": X, "b": X})}, "one column of power"),
+        ({"y": pd.concat({"a": y, "b": y}).swaplevel()}, "time in the last level"),
         ({"y": pd.concat([y, y[-1:]])}, "more than once"),
         ({"y": y.replace(y.iloc[3], np.inf)}, "infinite at 2024-03-30 03:00"),
         ({"y": y.set_axis(y.index.astype(str))}, "indexed by dates"),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...checks import check_choice, check_integer
 from ...extras import import_extra
-from ..inputs import regular_series
+from ..inputs import regular_fleet
 from . import canvas
 
 if TYPE_CHECKING:
@@ -38,7 +38,10 @@ def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: "Axes | None" =
     >>> ax = plot_autocorrelation(y, max_lag=48)
     """
     check_integer("max_lag", max_lag, 1, _MAX_LAG)
-    series = regular_series(y).reset_index(drop=True)
+    fleet = regular_fleet(y)
+    if fleet.form != "series":
+        raise ValueError("y is a fleet, and this plot is of one series. Pass one site's rows or column.")
+    series = pd.Series(fleet.power[0], name=fleet.name)
     lags = range(min(max_lag, len(series) // 2) + 1)
     ax, noise = canvas.axes(ax), 1.96 / np.sqrt(series.count())
     (line,) = ax.plot(lags, [series.autocorr(lag) for lag in lags], marker=".")

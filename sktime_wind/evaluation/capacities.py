@@ -1,0 +1,48 @@
+"""The capacity that a backtest screens by and divides by."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster
+
+from ..checks import check_real
+from ..data.frames import describe_site
+from .fleet import Fleet
+
+Capacity = float | str | dict[Hashable, float] | None  # a string names a column of X
+
+
+def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: Fleet) -> Capacity:
+    """The capacity that was given, or else the forecaster's, or else y's own."""
+    # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
+    capacity = getattr(forecaster, "capacity", None) if given is None else given
+    source = "capacity"
+    if capacity is None:
+        capacity, source = fleet.attrs.get("capacity"), 'y.attrs["capacity"]'
+        # One site cut from a fleet still has the fleet's attrs, but no longer its own name.
+        if fleet.form == "series" and isinstance(capacity, Mapping):
+            capacity = capacity.get(fleet.name)
+    if isinstance(capacity, str):
+        if fleet.X is None or capacity not in fleet.X.columns:
+            raise ValueError(f"capacity names {capacity!r}, which is not a column of X.")
+    elif fleet.form != "series" and isinstance(capacity, Mapping | pd.Series):
+        by_site = dict(capacity.items())
+        return {site: _of_site(by_site, site, source) for site in fleet.sites.tolist()}
+    elif capacity is not None:
+        check_real("capacity", capacity, 0, strict=True)
+    return capacity
+
+
+def rated_power(capacity: Capacity, site: Hashable) -> float | None:
+    """A site's capacity, if it is known as a number."""
+    if isinstance(capacity, dict):
+        return capacity[site]
+    return None if isinstance(capacity, str) else capacity
+
+
+def _of_site(by_site: dict[Hashable, Any], site: Hashable, source: str) -> float:
+    if site not in by_site:
+        raise ValueError(f"{source} has no value for the site {site!r}. Pass capacity= with every site.")
+    check_real(f"{source}{describe_site(site)}", by_site[site], 0, strict=True)
+    return float(by_site[site])
