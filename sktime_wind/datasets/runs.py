@@ -10,20 +10,20 @@ from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.frequencies import to_offset
 
 from ..checks import check_integer
-from ..data.frames import check_unique
+from ..data.frames import check_unique, naming_site
 from ..data.quantities import ANGLES, quantity, turn
 from ..data.run_columns import run_column
 from ..data.timegrid import MAX_ROWS, TimeGrid
+from .run_sites import TIMES, runs_by_site
 
 MAX_VALUES = 250_000_000
 _ROWS_THAT_SHOW_A_STEP = 12
 _FIXED_STEP = (pd.offsets.Tick, pd.offsets.Day)
-_TIMES = ["issue_time", "valid_time"]
 
 
 def align_runs(
     runs: pd.DataFrame | pd.Series,
-    index: pd.DatetimeIndex | pd.PeriodIndex,
+    index: pd.DatetimeIndex | pd.PeriodIndex | pd.MultiIndex,
     delay: str | timedelta,
     horizon: int | None = None,
     directions: Collection[Hashable] | None = None,
@@ -40,9 +40,11 @@ def align_runs(
     ----------
     runs : pd.DataFrame or pd.Series
         One numeric column per variable. The times are two index levels, issue time first, or are named
-        ``issue_time`` and ``valid_time``, as columns or levels.
-    index : pd.DatetimeIndex or pd.PeriodIndex
+        ``issue_time`` and ``valid_time``, as columns or levels. A fleet's runs also have a column or level
+        named ``site``, or named as in `index`; without one, they serve every site.
+    index : pd.DatetimeIndex, pd.PeriodIndex, or pd.MultiIndex of (site, time)
         The index of y. It and the runs both have a time zone, not necessarily the same, or neither has.
+        With a fleet's runs, an index of time alone is repeated for each of their sites.
     delay : str or timedelta
         Time from a run's issue time until you have it, such as ``"5h"``. It has no default, because
         too short a delay lets a backtest see the future.
@@ -56,8 +58,9 @@ def align_runs(
     Returns
     -------
     pd.DataFrame
-        On `index`, a column for each variable and each lead from 0 to `horizon`; at most 250 million
-        values. Lead 0 is the variable's history. The neural forecasters know these columns by name.
+        On `index`, or for a fleet on (site, time), a column for each variable and each lead from 0 to
+        `horizon`; at most 250 million values. Lead 0 is the variable's history. The neural forecasters
+        know these columns by name.
 
     Examples
     --------
@@ -74,30 +77,40 @@ def align_runs(
     2024-03-01 02:00:00         8.0         9.0
     """
     wait = _nanoseconds_of_delay(delay)
-    _check_index(index)
-    issued, valid, table = _sorted_runs(runs, zoned=getattr(index, "tz", None) is not None)
-    time_grid = _time_grid(index, freq, np.diff(valid)[np.diff(issued) == 0])
-    angles = _angles(table.columns, directions)
+    times = _checked_times(index)
+    index, sites = runs_by_site(runs, index)
+    sorted_runs = []
+    for site, own_runs, _ in sites:
+        with naming_site(site):
+            sorted_runs.append(_sorted_runs(own_runs, zoned=getattr(times, "tz", None) is not None))
+    spacings = [np.diff(valid)[np.diff(issued) == 0] for issued, valid, _ in sorted_runs]
+    time_grid, variables = _time_grid(times, freq, np.concatenate(spacings)), sites[0].runs.columns
+    angles = _angles(variables, directions)
     if horizon is None:
-        horizon = max(int((valid - issued).max() - wait) // time_grid.step.nanos, 0)
+        reach = max((valid - issued).max() for issued, valid, _ in sorted_runs)
+        horizon = max(int(reach - wait) // time_grid.step.nanos, 0)
     check_integer("horizon", horizon, 0)
     width = horizon + 1
-    if len(index) * table.shape[1] * width > MAX_VALUES or width > MAX_ROWS:
+    if len(index) * len(variables) * width > MAX_VALUES or width > MAX_ROWS:
         raise ValueError(
-            f"{len(index):,} rows of {table.shape[1]} variables at {width:,} leads are too many: the limit "
+            f"{len(index):,} rows of {len(variables)} variables at {width:,} leads are too many: the limit "
             f"is {MAX_VALUES:,} values. Give a shorter horizon, or look for a mistyped date in runs."
         )
 
     rows = time_grid.rows(index)
-    time_grid.check_no_stray(rows)
-    grid = _nanoseconds(time_grid.stamps(np.arange(rows[-1] + width)))
-    # For each row of the runs, the first row of the index that may know it.
-    known_from = np.searchsorted(grid[rows], issued + wait)
-    aligned = np.full((len(index), table.shape[1], width), np.nan)
-    for number, (variable, column) in enumerate(table.items()):
-        source, slots, values = _onto_grid(issued, valid, column.to_numpy(), grid, variable in angles)
-        _replay(issued[source], known_from[source], slots, values, rows, aligned[:, number])
-    names = [run_column(variable, lead) for variable in table.columns for lead in range(width)]
+    time_grid.check_no_stray(rows, index=index)
+    grid = _nanoseconds(time_grid.stamps(np.arange(rows.max() + width)))
+    aligned = np.full((len(index), len(variables), width), np.nan)
+    for (issued, valid, table), (_, _, unordered) in zip(sorted_runs, sites, strict=True):
+        places = unordered[np.argsort(rows[unordered])]
+        # For each row of the runs, the first of the site's rows that may know it.
+        known_from = np.searchsorted(grid[rows[places]], issued + wait)
+        for number, (variable, column) in enumerate(table.items()):
+            source, slots, values = _onto_grid(issued, valid, column.to_numpy(), grid, variable in angles)
+            _replay(
+                issued[source], known_from[source], slots, values, rows[places], aligned[:, number], places
+            )
+    names = [run_column(variable, lead) for variable in variables for lead in range(width)]
     return pd.DataFrame(aligned.reshape(len(index), -1), index, names, copy=False)
 
 
@@ -140,8 +153,12 @@ def _replay(
     values: np.ndarray,
     rows: np.ndarray,
     aligned: np.ndarray,
+    places: np.ndarray,
 ) -> None:
-    """Let the runs overwrite one forecast in order of issue, and copy it to the rows between them."""
+    """Let the runs overwrite one forecast in order of issue, and copy it to the rows between them.
+
+    `places` says where each of `rows` lies in `aligned`.
+    """
     newest = np.full(rows[-1] + aligned.shape[1], np.nan)
     ahead = sliding_window_view(newest, aligned.shape[1])
     starts = np.flatnonzero(np.diff(issued, prepend=issued[:1] - 1))
@@ -150,14 +167,13 @@ def _replay(
     for run in range(len(starts)):
         own, current = slice(*entries[run : run + 2]), slice(*readers[run : run + 2])
         newest[slots[own]] = values[own]
-        aligned[current] = ahead[rows[current]]
+        aligned[places[current]] = ahead[rows[current]]
 
 
-def _sorted_runs(runs: pd.DataFrame | pd.Series, zoned: bool) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+def _sorted_runs(table: pd.DataFrame, zoned: bool) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
     """Issue times, valid times and variables, checked and in order of issue, then validity."""
-    table = _indexed_by_times(runs)
     times = [table.index.get_level_values(level) for level in (0, 1)]
-    for name, level in zip(_TIMES, times, strict=True):
+    for name, level in zip(TIMES, times, strict=True):
         if not is_datetime64_any_dtype(level) or level.hasnans:
             raise ValueError(f"Every {name} of runs must be a date. Convert them with pd.to_datetime.")
         if (level.tz is not None) != zoned:
@@ -170,7 +186,10 @@ def _sorted_runs(runs: pd.DataFrame | pd.Series, zoned: bool) -> tuple[np.ndarra
         raise ValueError("Every valid time of runs precedes its issue time. Put the issue time first.")
     if not table.index.is_unique:
         issue, target = table.index[table.index.duplicated()][0]
-        raise ValueError(f"The run of {issue} has several rows for {target}. Keep one site and member.")
+        raise ValueError(
+            f"The run of {issue} has several rows for {target}. Keep one member, and name sites in a "
+            "column 'site'."
+        )
     for variable, column in table.items():
         if not is_numeric_dtype(column):
             raise TypeError(f"The column {variable!r} of runs is not numeric. Convert it or drop it.")
@@ -180,29 +199,18 @@ def _sorted_runs(runs: pd.DataFrame | pd.Series, zoned: bool) -> tuple[np.ndarra
     return issued[order], valid[order], table.iloc[order].astype(float)
 
 
-def _indexed_by_times(runs: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    if not isinstance(runs, pd.DataFrame | pd.Series):
-        raise TypeError(f"runs must be a pandas DataFrame, not {type(runs).__name__}.")
-    table = pd.DataFrame(runs)
-    if set(_TIMES) <= {*table.columns, *table.index.names}:
-        levels = [name for name in _TIMES if name not in table.columns]
-        table = (table.reset_index(levels) if levels else table).set_index(_TIMES)
-    if table.index.nlevels != 2:
-        raise ValueError(
-            "runs needs an issue time and a valid time: two index levels, or columns named issue_time "
-            "and valid_time. For other names, pass runs.set_index([issue_column, valid_column])."
+def _checked_times(index: pd.Index) -> pd.Index:
+    """The index's stamps in order; a panel's may come in any."""
+    times = index.unique(-1).sort_values() if isinstance(index, pd.MultiIndex) else index
+    if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
+        raise TypeError(
+            "index must be y's DatetimeIndex or PeriodIndex, or have one as its last level, not "
+            f"{type(times).__name__}."
         )
-    if table.empty or not table.columns.is_unique:
-        raise ValueError("runs needs at least one row and one variable, and no column name twice.")
-    return table
-
-
-def _check_index(index: pd.Index) -> None:
-    if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-        raise TypeError(f"index must be y's DatetimeIndex or PeriodIndex, not {type(index).__name__}.")
     check_unique(index)
-    if index.empty or not index.is_monotonic_increasing:
+    if times.empty or not times.is_monotonic_increasing:
         raise ValueError("index must hold at least one stamp, in increasing order. Sort y by time.")
+    return times
 
 
 def _time_grid(
