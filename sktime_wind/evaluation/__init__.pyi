@@ -15,6 +15,7 @@ from .metrics import SkillScore as SkillScore
 from .plots import plot_autocorrelation as plot_autocorrelation
 from .plots import plot_correlation as plot_correlation
 from .plots import plot_error_by_lead as plot_error_by_lead
+from .plots import plot_error_by_site as plot_error_by_site
 from .plots import plot_forecast as plot_forecast
 from .plots import plot_graphs as plot_graphs
 from .plots import plot_history as plot_history
@@ -23,6 +24,7 @@ from .plots import plot_power_curve as plot_power_curve
 from .plots import plot_predicted_vs_actual as plot_predicted_vs_actual
 from .plots import plot_radar as plot_radar
 from .plots import plot_reliability as plot_reliability
+from .plots import plot_site_graph as plot_site_graph
 from .plots import plot_violins as plot_violins
 from .plots import plot_wind_rose as plot_wind_rose
 from .result import BacktestResult as BacktestResult

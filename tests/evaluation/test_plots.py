@@ -25,8 +25,11 @@ banded = BacktestResult.from_arrays(
 results = {ODD: banded, "point": point}
 history = pd.DataFrame({"train_loss": [3, 2, 1], "validation_loss": [3, 1, 2]}, [0, 10, 20])
 graph = pd.DataFrame([[0, 1], [0.5, 0]], [ODD, "b"], [ODD, "b"])
+fleet = backtest(NielsenForecaster(), pd.DataFrame({ODD: y, "b": y[::-1].to_numpy()}), fh=3)
 
 ARGUMENTS = {
+    "plot_error_by_site": (fleet,),
+    "plot_site_graph": ({1: graph},),
     "plot_forecast": (banded,),
     "plot_error_by_lead": (results,),
     "plot_predicted_vs_actual": (point,),

@@ -1,3 +1,5 @@
+from .fleets import plot_error_by_site as plot_error_by_site
+from .fleets import plot_site_graph as plot_site_graph
 from .forecasts import plot_error_by_lead as plot_error_by_lead
 from .forecasts import plot_forecast as plot_forecast
 from .forecasts import plot_predicted_vs_actual as plot_predicted_vs_actual

@@ -16,6 +16,7 @@ REFERENCE: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
 _COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # grey is the reference's
 _DASHES = ("-", "-.", ":")
 _LEGEND_ROWS_INSIDE, _LEGEND_ROWS = 6, 20
+_MOST_TICKS = 50
 
 
 def axes(ax: "Axes | None", size: tuple[float, float] = (7, 4.2), polar: bool = False) -> "Axes":
@@ -40,6 +41,8 @@ def panels(ax: Any, rows: int, columns: int, size: tuple[float, float], **option
 
 def text(name: Any, default: str = "") -> str:
     """A user's name as plain text, which matplotlib would otherwise read as mathematics."""
+    if isinstance(name, tuple):  # a site of a hierarchy
+        return " / ".join(map(text, name))
     return default if name is None else str(name).replace("$", r"\$")
 
 
@@ -80,7 +83,20 @@ def time_axis(ax: "Axes", index: pd.Index) -> pd.Index:
 def heat_map(ax: "Axes", table: pd.DataFrame, **options: Any) -> Any:
     """Draw a labelled table as coloured cells, and return the image."""
     image = ax.imshow(table.to_numpy(float), **options)
-    names = [text(name) for name in table.columns]
-    ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-    ax.set_yticks(range(len(table)), [text(name) for name in table.index])
+    ax.set_xticks(*ticks(table.columns), rotation=45, ha="right", rotation_mode="anchor")
+    ax.set_yticks(*ticks(table.index))
     return image
+
+
+def ticks(names: pd.Index) -> tuple[range, list[str]]:
+    """Positions and labels for an axis of names, thinned evenly where they could not all be read."""
+    positions = range(0, len(names), math.ceil(len(names) / _MOST_TICKS) or 1)
+    return positions, [text(names[position]) for position in positions]
+
+
+def fitted_attribute(source: Any, name: str, kind: type) -> Any:
+    """A forecaster's attribute, or `source` itself if it is already of this kind."""
+    value: Any = source if isinstance(source, kind) else getattr(source, name, None)
+    if value is None or len(value) == 0:
+        raise ValueError(f"This {type(source).__name__} has no {name}. Pass a fitted forecaster that has.")
+    return value

@@ -1,5 +1,6 @@
 """Plots of forecasts and their errors."""
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from ...checks import check_choice
 from ..comparison import PERSISTENCE, on_common_ground
 from ..result import BacktestResult
+from ..site_index import is_at, name_sites, number_sites
 from . import canvas
 
 if TYPE_CHECKING:
@@ -22,18 +24,19 @@ _VIOLIN_POINTS = 5_000
 
 
 def plot_forecast(
-    forecast: BacktestResult | pd.Series,
-    actual: pd.Series | None = None,
+    forecast: BacktestResult | pd.Series | pd.DataFrame,
+    actual: pd.Series | pd.DataFrame | None = None,
     quantiles: pd.DataFrame | None = None,
     *,
     lead: int | None = None,
+    site: Hashable = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A forecast over time, with a band between each pair of quantiles from the outside in.
 
     Parameters
     ----------
-    forecast : BacktestResult or pd.Series
+    forecast : BacktestResult, pd.Series or a fleet's pd.DataFrame
         A backtest, which brings its own actuals and quantiles, or what `predict` returned.
     actual : pd.Series, optional
         Observed power to draw beside it.
@@ -41,6 +44,8 @@ def plot_forecast(
         What `predict_quantiles` returned.
     lead : int, optional
         Which of a backtest's leads to draw. The default is the longest.
+    site : name, optional
+        Which of a fleet's sites to draw.
     ax : Axes, optional
 
     Examples
@@ -51,6 +56,7 @@ def plot_forecast(
     >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_forecast(result, lead=4)
     """
+    forecast, actual, quantiles = (_at_site(each, site) for each in (forecast, actual, quantiles))
     if isinstance(forecast, BacktestResult):
         lead = forecast.forecasts.columns[-1] if lead is None else lead
         forecast, observed, levels = _along_targets(forecast, lead)
@@ -76,6 +82,7 @@ def plot_forecast(
         if not pairs:
             (entries[f"{100 * bands.columns[0]:g}% quantile"],) = ax.plot(times, bands, "C0:")
     ax.set_ylabel(canvas.text(forecast.name, "power"))
+    ax.set_title(canvas.text(site), loc="right")
     ax.margins(x=0)
     canvas.legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return ax
@@ -262,6 +269,25 @@ def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.grid(alpha=0.3)
     canvas.legend(ax, entries)
     return ax
+
+
+def _at_site(data: Any, site: Hashable) -> Any:
+    """One site of a fleet's result, panel or columns. The data of a single series is left as it is."""
+    index = data.forecasts.index if isinstance(data, BacktestResult) else getattr(data, "index", None)
+    is_panel = isinstance(index, pd.MultiIndex)
+    if is_panel and site is None:
+        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(number_sites(index)[1])}.")
+    if isinstance(data, BacktestResult):
+        return data if site is None else data.at_site(site)
+    if site is None or not isinstance(data, pd.DataFrame | pd.Series):
+        return data
+    if is_panel and (own := is_at(index, [site])).any():
+        rows = data[own].droplevel(list(range(data.index.nlevels - 1))).sort_index()
+        is_power = rows.ndim == 2 and rows.columns.nlevels == 1  # and not quantiles
+        return rows.squeeze(axis=1) if is_power else rows
+    if is_panel or (data.ndim == 2 and site not in data.columns):
+        raise ValueError(f"There is no site {site!r} in the data to draw.")
+    return data[site] if data.ndim == 2 else data
 
 
 def _along_targets(result: BacktestResult, lead: int) -> tuple[pd.Series, pd.Series, pd.DataFrame | None]:

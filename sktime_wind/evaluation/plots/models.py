@@ -58,7 +58,7 @@ def plot_modes(modes: Any, signal: Any = None, *, ax: Any = None) -> np.ndarray:
 
 
 def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
-    """The graph between variables that MST-GCN learned at each scale, as heat maps.
+    """The graph between variables, or a fleet's sites, that MST-GCN learned at each scale, as heat maps.
 
     Parameters
     ----------
@@ -77,7 +77,7 @@ def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> axes = plot_graphs(model)
     """
-    graphs = _fitted_attribute(forecaster, "graphs_", Mapping)
+    graphs = canvas.fitted_attribute(forecaster, "graphs_", Mapping)
     side = min(2.6 + 0.2 * max(map(len, graphs.values())), 8)
     axes = canvas.panels(ax, 1, len(graphs), (side * len(graphs) + 1, side + 1), sharey=True)
     strongest = max(graph.to_numpy().max() for graph in graphs.values())
@@ -105,7 +105,7 @@ def plot_history(forecaster: Any, *, ax: "Axes | None" = None) -> "Axes":
     >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> ax = plot_history(model)
     """
-    history = _fitted_attribute(forecaster, "history_", pd.DataFrame)
+    history = canvas.fitted_attribute(forecaster, "history_", pd.DataFrame)
     ax, entries = canvas.axes(ax), {}
     for name in ("train_loss", "validation_loss"):
         if len(losses := history[name].dropna()):
@@ -118,10 +118,3 @@ def plot_history(forecaster: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.grid(alpha=0.3)
     canvas.legend(ax, entries)
     return ax
-
-
-def _fitted_attribute(source: Any, name: str, kind: type) -> Any:
-    value: Any = source if isinstance(source, kind) else getattr(source, name, None)
-    if value is None or len(value) == 0:
-        raise ValueError(f"This {type(source).__name__} has no {name}. Pass a fitted forecaster that has.")
-    return value
