@@ -265,3 +265,12 @@ def test_a_joint_model_needs_the_sites_that_it_was_fitted_on():
 def test_bad_input_names_the_site(options, message):
     with pytest.raises(ValueError, match=message):
         run(**{"model": NielsenForecaster()} | options)
+
+
+@pytest.mark.parametrize("model", [NielsenForecaster(), NaiveForecaster()])
+@pytest.mark.parametrize("times", [TIMES.to_period(), TIMES.tz_localize("Asia/Tokyo"), pd.RangeIndex(240)])
+def test_any_kind_of_stamp_serves_with_unnamed_levels_and_updates_of_one_row(model, times):
+    y = Y["power"].set_axis(Y.index.set_levels(times, level=1)).rename_axis([None, None])
+    result = run(model, y, start=times[233], step=1)
+    assert result.forecasts.index.names == ["site", "cutoff"]
+    assert_close(result.forecasts, run(model, start=TIMES[233], step=1).forecasts)
