@@ -42,7 +42,8 @@ def rated_power(capacity: Capacity, site: Hashable) -> float | None:
 
 
 def _of_site(by_site: dict[Hashable, Any], site: Hashable, source: str) -> float:
-    if site not in by_site:
+    name = site[-1] if isinstance(site, tuple) and site not in by_site else site
+    if name not in by_site:
         raise ValueError(f"{source} has no value for the site {site!r}. Pass capacity= with every site.")
-    check_real(f"{source}{describe_site(site)}", by_site[site], 0, strict=True)
-    return float(by_site[site])
+    check_real(f"{source}{describe_site(site)}", by_site[name], 0, strict=True)
+    return float(by_site[name])

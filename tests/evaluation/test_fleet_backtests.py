@@ -152,6 +152,11 @@ def test_a_hierarchys_totals_are_not_scored(model):
     assert result.at_site(("south", "site_2")).capacity == CAPACITY["site_2"]
 
 
+def test_a_capacity_may_name_a_hierarchys_site_by_its_last_level():
+    result = run(NielsenForecaster(), pd.concat({"north": Y}), capacity=CAPACITY)
+    assert result.capacity == {("north", site): size for site, size in CAPACITY.items()}
+
+
 def test_sites_are_matched_by_name_whatever_the_order_of_their_categories():
     table = Y.reset_index().astype({"site": pd.CategoricalDtype(SITES[::-1])})
     result = run(NielsenForecaster(), table.set_index(["site", "time"]))
