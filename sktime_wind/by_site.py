@@ -1,6 +1,6 @@
 """An estimator for each series of a panel, matched to its data by name."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from sktime.utils.parallel import parallelize
 
 from .data import tally
 from .data.frames import naming_site
+from .data.sites import find_totals, rating_of
 
 Key = tuple[Hashable, Hashable]  # a site and a column, each None where the data is not split by it
 Series = dict[Key, pd.DataFrame]
@@ -36,11 +37,21 @@ def fit_each(
     parent: Any, label: str, data: Argument, beside: Argument, shared: dict[str, Any]
 ) -> pd.DataFrame:
     """A clone fitted to each series, in a table of sites by columns. `label` stands in for an absent axis."""
-    clones = {key: parent.clone() for key in data[1]}
+    totals = find_totals(list(dict.fromkeys(site for site, _ in data[1])))
+    clones = {key: _clone_for(parent, key, totals) for key in data[1]}
     fitted = run_each(parent, clones, Call("fit", shared), data, beside, needs_all=True)
     sites, columns = (list(dict.fromkeys(axis)) for axis in zip(*fitted, strict=True))
     rows = [[fitted[site, column] for column in columns] for site in sites]
     return pd.DataFrame(rows, *(pd.Index([label] if axis == [None] else axis) for axis in (sites, columns)))
+
+
+def _clone_for(parent: Any, key: Key, totals: dict[Hashable, list[Hashable]]) -> Any:
+    """A clone with the series' own capacity. A total's is the sum of its sites'."""
+    (site, column), capacity = key, getattr(parent, "capacity", None)
+    if isinstance(capacity, str | None) or not (isinstance(capacity, Mapping) or site in totals):
+        return parent.clone()
+    names = [column if member is None else member for member in totals.get(site, [site])]
+    return parent.clone().set_params(capacity=sum(rating_of(capacity, name) or 0 for name in names))
 
 
 def run_each(

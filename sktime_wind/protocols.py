@@ -17,13 +17,16 @@ class RollingForecaster(Protocol):
 
     def predict_rolling(
         self,
-        y: pd.Series,
+        y: pd.Series | pd.DataFrame,
         X: pd.DataFrame | None,
         cutoffs: pd.Index,
         leads: Sequence[int] | np.ndarray,
         alpha: Sequence[float] | None = None,
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """The mean [cutoff, lead] and quantiles [cutoff, lead, alpha], as by `update` and `predict`."""
+        """The mean [cutoff, lead] and quantiles [cutoff, lead, alpha], as by `update` and `predict`.
+
+        For a fleet, both have an axis of sites after the first, sorted by name.
+        """
 
 
 @runtime_checkable

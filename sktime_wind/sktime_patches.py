@@ -6,7 +6,7 @@ the minor version that those tests have seen.
 
 import traceback
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
@@ -25,6 +25,11 @@ from .data.tally import one_warning
 _CHANGED_IN_PLACE = ("_converter_store_y", "_converter_store_X", "_tags_dynamic", "_config_dynamic")
 # The functions, sktime's and ours, that predict from the end of whatever they have just passed to `update`.
 _LOOPS = ("_evaluate_window", "update_predict", "update_predict_single", "as_a_loop")
+_NO_IN_SAMPLE = (
+    "can not perform in-sample prediction: it keeps only its recent rows, and its errors on rows that it has "
+    "learned would flatter it. Ask for leads after the cutoff, or use backtest. A reconciler that needs such "
+    "errors, as mint_shrink does, cannot work; use bu or ols."
+)
 
 
 def called_from_a_loop() -> bool:
@@ -86,6 +91,10 @@ class PatchedForecaster(Atomic, BaseForecaster):
         """Put back an attribute that `pretrain` set, which `set_params` drops."""
         self._restore_pretrained_state({name: value, "_pretrained_attrs": [name]})
 
+    def _label_forecasts(self, columns: Sequence[Hashable]) -> None:
+        """sktime labels a forecast's columns in the order of the last y, whatever their order at fit."""
+        self._y_metadata: dict[str, Any] = self._y_metadata | {"feature_names": list(columns)}
+
     def _check_fh(self, fh: Any, pred_int: bool = False) -> ForecastingHorizon | None:
         """Accept a horizon that plainly lies ahead, and leave any other to sktime.
 
@@ -95,8 +104,11 @@ class PatchedForecaster(Atomic, BaseForecaster):
         check_horizon_size(fh)
         horizon = self._fh if fh is None else fh
         if horizon is None or not self._lies_ahead(checked := check_fh(horizon)):
-            with warnings.catch_warnings():
-                return super()._check_fh(fh, pred_int)
+            try:
+                with warnings.catch_warnings():
+                    return super()._check_fh(fh, pred_int)
+            except NotImplementedError as error:
+                raise NotImplementedError(f"{type(self).__name__} {_NO_IN_SAMPLE}") from error
         self._fh = checked
         return checked
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sktime.forecasting.base import ForecastingHorizon
 
 from ..checks import POSITIVE, check_integer, integer, optional
 from ..data.panel import Panel
@@ -90,16 +89,12 @@ class WindowBaseline(PanelForecaster):
             )
         return self.horizon_
 
-    def _forecast_from_cutoff(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
-    ) -> tuple[pd.Index, Forecast]:
-        index, forecast = super()._forecast_from_cutoff(fh, X, with_quantiles)
+    def _check_forecast(self, forecast: Forecast) -> None:
         if np.isnan(forecast.outputs).all():
             raise ValueError(
                 f"Power is missing in all {self.window_length_} rows up to {self.cutoff[0]}. "
                 "Call update with a measurement, or raise window_length."
             )
-        return index, forecast
 
     def _forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool

@@ -42,10 +42,12 @@ def check_unique(index: pd.Index) -> None:
         )
 
 
-def check_distinct_columns(X: pd.DataFrame) -> None:
+def check_distinct_columns(X: pd.DataFrame, name: str = "X") -> None:
     """Refuse a repeated column name."""
     if not X.columns.is_unique:
-        raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}. Rename one.")
+        raise ValueError(
+            f"{name} has two columns named {X.columns[X.columns.duplicated()][0]!r}. Rename one."
+        )
 
 
 def check_has_columns(X: pd.DataFrame | None, columns: Sequence[Hashable]) -> None:

@@ -10,8 +10,9 @@ import pandas as pd
 from .frames import check_has_columns
 from .panel import Panel
 from .screen import Screen, Screened
+from .sites import Capacity
 
-BLOCK = 50_000  # rows of cutoffs at a time, which bounds the working memory
+BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
 _SPARE_ROWS = 24  # before those that a model reads, since the screen judges a row by those before it
 
 
@@ -25,7 +26,7 @@ class History:
     fitted_rows: tuple[int, int] | None  # the first and the last
 
     @classmethod
-    def begin(cls, panel: Panel, capacity: float | None) -> tuple[Self, Panel]:
+    def begin(cls, panel: Panel, capacity: Capacity) -> tuple[Self, Panel]:
         """The history of these training rows, and the rows screened."""
         screen = Screen.learn(panel, capacity)
         history = cls(panel, screen, panel.last_row, (panel.first_row, panel.last_row))
@@ -34,6 +35,20 @@ class History:
     def trimmed(self, memory: int) -> Self:
         """Without the training rows that a model of this memory does not read."""
         return replace(self, recent=self.recent.tail(memory + _SPARE_ROWS))
+
+    def is_of_new_sites(self, y: pd.DataFrame) -> np.ndarray:
+        """Which rows of y are of sites that this history lacks."""
+        if y.index.nlevels != len(self.recent.index_names):
+            return np.zeros(len(y), bool)
+        return ~y.index.droplevel(-1).isin(self.recent.sites)
+
+    def joined(self, y: pd.DataFrame, X: pd.DataFrame | None, capacity: Capacity) -> tuple[Self, Panel]:
+        """The history with room for the sites of y, which are new, and their rows screened."""
+        newcomers, screened = self.begin(
+            Panel.from_frames(y, X, self.recent.roles, self.recent.grid), capacity
+        )
+        recent, is_new = self.recent.joined(screened)
+        return replace(self, recent=recent, screen=self.screen.joined(newcomers.screen, is_new)), screened
 
     def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
         """The first and the last row of an update. Refuses a stamp that lies years ahead."""
@@ -90,8 +105,9 @@ class History:
             self.span_of(y)
         screen, last_cutoff = self.screen, int(cutoffs.max())
         # Blocks with no cutoff are read too, for the peak.
-        for start in range(min(int(cutoffs.min()), self.cutoff), last_cutoff + 1, BLOCK):
-            last = min(start + BLOCK - 1, last_cutoff)
+        size = max(BLOCK // len(self.recent.sites), min(BLOCK, memory))
+        for start in range(min(int(cutoffs.min()), self.cutoff), last_cutoff + 1, size):
+            last = min(start + size - 1, last_cutoff)
             _, screened = self._read(
                 screen, y, X, start + 1 - memory - _SPARE_ROWS, last + reach, cutoff=last
             )

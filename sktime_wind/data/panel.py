@@ -9,6 +9,7 @@ import pandas as pd
 
 from .frames import check_has_columns, check_unique, describe_site, to_numbers
 from .roles import Roles
+from .sites import interleave
 from .timegrid import MAX_ROWS, TimeGrid
 
 
@@ -81,14 +82,14 @@ class Panel:
 
     def index(self, rows: np.ndarray) -> pd.Index:
         """The labels of these rows, site by site."""
-        times = self.grid.stamps(rows).rename(self.index_names[-1])
-        if len(self.index_names) == 1:
-            return times
-        nested = len(self.index_names) > 2
-        sites = pd.MultiIndex.from_tuples(self.sites if nested else [(site,) for site in self.sites])
-        levels = [sites.get_level_values(level).repeat(len(times)) for level in range(sites.nlevels)]
-        repeated = times[np.tile(np.arange(len(times)), len(sites))]
-        return pd.MultiIndex.from_arrays([*levels, repeated], names=self.index_names)
+        return index_of(self.sites, self.grid.stamps(rows), self.index_names)
+
+    def joined(self, newcomers: "Panel") -> tuple[Self, np.ndarray]:
+        """The same span with the newcomers' sites in it, blank, and which of its sites those are."""
+        sites = tuple(pd.Index([*self.sites, *newcomers.sites]).sort_values())
+        is_new = pd.Index(sites).isin(newcomers.sites)
+        blank = np.full((len(newcomers.sites), *self.values.shape[1:]), np.nan)
+        return replace(self, sites=sites, values=interleave(self.values, blank, is_new)), is_new
 
     def span(self, first: int, last: int) -> Self:
         """The rows from `first` to `last`, with NaN in those that this panel lacks."""
@@ -196,3 +197,14 @@ class Panel:
                 )
         inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
         return sites[inside], rows[inside] - self.first_row, frame if inside.all() else frame[inside]
+
+
+def index_of(sites: Sequence[Hashable], times: pd.Index, names: Sequence[Hashable]) -> pd.Index:
+    """The labels of these stamps, site by site."""
+    if len(names) == 1:
+        return times.rename(names[0])
+    labels = pd.MultiIndex.from_tuples(sites if len(names) > 2 else [(site,) for site in sites])
+    levels = [labels.get_level_values(level).repeat(len(times)) for level in range(labels.nlevels)]
+    return pd.MultiIndex.from_arrays(
+        [*levels, times[np.tile(np.arange(len(times)), len(sites))]], names=names
+    )

@@ -1,7 +1,7 @@
 """The screen between a user's readings and every forecaster."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from .frames import describe_site, naming_site
 from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, within, without_codes
 from .meter import Meter
 from .panel import Panel
+from .sites import Capacity, interleave, interleaving, rating_of
 from .timegrid import rows_per_day
 from .winds import Wind, check_wind_units, learn_winds
 
@@ -39,14 +40,15 @@ class Screen:
     winds: tuple[tuple[Wind, ...], ...]
 
     @classmethod
-    def learn(cls, panel: Panel, capacity: float | None) -> Self:
-        """Learn from the training rows. `capacity` is None where it is unknown, or a column."""
+    def learn(cls, panel: Panel, capacity: Capacity) -> Self:
+        """Learn from the training rows."""
         meters, by_site = [], []
         for site, values in zip(panel.sites, panel.values, strict=True):
+            rating = rating_of(capacity, site)
             with naming_site(site):
                 readings = without_codes(values[:, 0])
                 day, column = rows_per_day(panel.grid.step), _capacity_column(panel, values)
-                meters.append(Meter.learn(readings, panel.last_row, day, capacity, column))
+                meters.append(Meter.learn(readings, panel.last_row, day, rating, column))
             by_site.append(_site_limits(panel, values, meters[-1]))
         limits = Limits(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
         unchecked = cls(limits, tuple(meters), ((),) * len(meters))
@@ -79,6 +81,21 @@ class Screen:
             return self
         pairs = zip(self.meters, screened.peaks[:, time].tolist(), strict=True)
         return replace(self, meters=tuple(meter.knowing(peak, row) for meter, peak in pairs))
+
+    def joined(self, newcomers: "Screen", is_new: np.ndarray) -> Self:
+        """The screen of these sites and the newcomers'."""
+        pairs = zip(astuple(self.limits), astuple(newcomers.limits), strict=True)
+        meters, winds, order = (
+            self.meters + newcomers.meters,
+            self.winds + newcomers.winds,
+            interleaving(is_new),
+        )
+        return replace(
+            self,
+            limits=Limits(*(interleave(*pair, is_new) for pair in pairs)),
+            meters=tuple(meters[place] for place in order),
+            winds=tuple(winds[place] for place in order),
+        )
 
     def share(self, panel: Panel, site: int) -> np.ndarray:
         """A site's power as a share of its size."""

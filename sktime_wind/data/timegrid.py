@@ -11,6 +11,7 @@ from .frames import check_unique, describe_stamp
 
 MAX_ROWS = 20_000_000
 _DAY = pd.Timedelta(days=1).value
+_YEAR = pd.Timedelta(days=365.25).value
 _COMMON_SHARE = 0.25  # a spacing is common if it occurs this often beside the most frequent
 # A gap this long before a few last stamps, or the next before any update, is taken for a mistyped year.
 _LONE_GAP_DAYS, _LONGEST_GAP_DAYS = 300, 700
@@ -108,10 +109,17 @@ class TimeGrid:
 
         It is in UTC where there is a zone, since the sun ignores clock changes.
         """
+        return self._share_of(_DAY, rows)
+
+    def time_of_year(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's share of the year, or NaN on a grid with no clock."""
+        return self._share_of(_YEAR, rows)
+
+    def _share_of(self, period: int, rows: np.ndarray) -> np.ndarray:
         if not (isinstance(self.origin, pd.Timestamp | pd.Period) and _is_fixed(self.step)):
             return np.full(len(rows), np.nan)
         start = self.origin.start_time if isinstance(self.origin, pd.Period) else self.origin
-        return (start.value % _DAY + rows * self.step.nanos) % _DAY / _DAY
+        return (start.value % period + rows * self.step.nanos) % period / period
 
     def _divide(self, times: pd.Index) -> tuple[np.ndarray, np.ndarray]:
         """Whole steps from the origin to each stamp, and what is left over."""

@@ -8,9 +8,8 @@ from sktime.forecasting.base import BaseForecaster
 
 from ..checks import check_real
 from ..data.frames import describe_site
+from ..data.sites import Capacity, capacity_of
 from .fleet import Fleet
-
-Capacity = float | str | dict[Hashable, float] | None  # a string names a column of X
 
 
 def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: Fleet) -> Capacity:
@@ -34,16 +33,7 @@ def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: Fleet) -> Cap
     return capacity
 
 
-def rated_power(capacity: Capacity, site: Hashable) -> float | None:
-    """A site's capacity, if it is known as a number."""
-    if isinstance(capacity, dict):
-        return capacity[site]
-    return None if isinstance(capacity, str) else capacity
-
-
 def _of_site(by_site: dict[Hashable, Any], site: Hashable, source: str) -> float:
-    name = site[-1] if isinstance(site, tuple) and site not in by_site else site
-    if name not in by_site:
-        raise ValueError(f"{source} has no value for the site {site!r}. Pass capacity= with every site.")
-    check_real(f"{source}{describe_site(site)}", by_site[name], 0, strict=True)
-    return float(by_site[name])
+    rating: Any = capacity_of(by_site, site, source)
+    check_real(f"{source}{describe_site(site)}", rating, 0, strict=True)
+    return float(rating)

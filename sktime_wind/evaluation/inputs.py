@@ -14,12 +14,12 @@ from ..data.frames import check_distinct_columns, check_unique
 from ..data.limits import is_usual_code
 from ..data.panel import Panel
 from ..data.roles import Roles
+from ..data.sites import TOTAL
 from ..data.timegrid import TimeGrid
 from .fleet import Fleet
 from .site_index import name_sites, number_sites, site_time_index, times_of
 
 _MOST_ROWS_PAST_Y = 10_000
-_TOTAL = "__total"  # what sktime calls a sum in a hierarchy
 
 
 def check_leads(fh: Any) -> np.ndarray:
@@ -132,11 +132,9 @@ def _wide_fleet(frame: pd.DataFrame, attrs: dict[Any, Any]) -> Fleet:
 def _without_totals(frame: pd.DataFrame) -> pd.DataFrame:
     """A total would be scored as one more site, and count its sites' errors twice."""
     if frame.index.nlevels == 1:
-        return frame.loc[:, [name != _TOTAL for name in frame.columns]] if frame.shape[1] > 1 else frame
+        return frame.loc[:, [name != TOTAL for name in frame.columns]] if frame.shape[1] > 1 else frame
     numbers, sites = number_sites(frame.index)
-    is_total = np.any(
-        [sites.get_level_values(level).isin([_TOTAL]) for level in range(sites.nlevels)], axis=0
-    )
+    is_total = np.any([sites.get_level_values(level).isin([TOTAL]) for level in range(sites.nlevels)], axis=0)
     return frame[~is_total[numbers]] if is_total.any() else frame
 
 

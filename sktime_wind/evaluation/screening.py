@@ -11,8 +11,8 @@ from ..data.limits import ABSURD, is_usual_code
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.screen import Screen
+from ..data.sites import Capacity, rating_of
 from ..data.timegrid import TimeGrid
-from .capacities import Capacity, rated_power
 from .fleet import Fleet
 
 _FEWEST_TRAINING_ROWS = 100  # to learn from what a forecaster may be shown
@@ -26,7 +26,7 @@ def true_readings(fleet: Fleet, capacity: Capacity) -> tuple[pd.Series, Capacity
     roles = Roles(capacity=(capacity,) if isinstance(capacity, str) else ())
     clean = np.concatenate(
         [
-            Screen.learn(panel, rated_power(capacity, panel.sites[0])).read_training_rows(panel).panel.values
+            Screen.learn(panel, rating_of(capacity, panel.sites[0])).read_training_rows(panel).panel.values
             for panel in _each_site(fleet, roles)
         ]
     )
@@ -44,7 +44,7 @@ def as_screened_in_service(fleet: Fleet, first_cutoff: int, capacity: Capacity) 
     roles = Roles.assign(numeric, (), capacity if isinstance(capacity, str) else None)
     masked = np.concatenate(
         [
-            _impossible(panel, first_cutoff, rated_power(capacity, panel.sites[0]))
+            _impossible(panel, first_cutoff, rating_of(capacity, panel.sites[0]))
             for panel in _each_site(fleet, roles)
         ]
     )

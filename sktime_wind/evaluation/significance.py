@@ -83,7 +83,8 @@ def _loss_differences(e1: Any, e2: Any, power: float) -> np.ndarray:
     # The statistic has no unit, and errors of at most 1 cannot overflow at any power.
     scale = np.nan_to_num([first, second]).max() or 1
     differences = (first / scale) ** power - (second / scale) ** power
-    by_row = pd.DataFrame(differences).mean(axis=1)
+    # In one memory order, so that equal errors are summed alike.
+    by_row = pd.DataFrame(np.ascontiguousarray(differences)).mean(axis=1)
     for errors in (e1, e2):
         if isinstance(errors, pd.Series | pd.DataFrame) and errors.index.nlevels > 1:
             cutoffs = errors.index.get_level_values("cutoff" if "cutoff" in errors.index.names else -1)

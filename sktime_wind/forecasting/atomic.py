@@ -20,7 +20,7 @@ class AtomicForecaster(PatchedForecaster):
         """Take in new rows, and move the cutoff to their end. With `update_params`, also learn from them.
 
         Rows that end before the cutoff are a correction: they replace the remembered ones, and the cutoff
-        stays. It moves back only in sktime's loops, or if y begins where it did at fit.
+        stays. It moves back only in sktime's loops, or if y spans all the rows of fit.
         """
         with self._next_state() as draft:
             BaseForecaster.update(draft, y, X, update_params)

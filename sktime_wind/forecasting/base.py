@@ -13,11 +13,13 @@ from sktime.utils.validation.forecasting import check_alpha
 from ..checks import MAX_LEAD, Constraint, check_integer, check_parameters
 from ..data.frames import describe_stamp
 from ..data.history import History
+from ..data.layout import Layout
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
 from ..data.screen import Screened
+from ..data.sites import Capacity
 from ..data.tally import one_warning
 from ..data.timegrid import TimeGrid
 from ..model.forecast import Forecast
@@ -49,6 +51,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
     _constraints: Mapping[str, Constraint] = {}
 
     _history: History
+    _layout = Layout()
 
     @property
     def known_ahead_(self) -> tuple[Any, ...]:
@@ -86,10 +89,19 @@ class PanelForecaster(Versioned, AtomicForecaster):
         """Whether an update that moves on, and learns from `n_new` rows, must be given the columns of fit."""
         return True
 
-    def _rated_power(self) -> float | None:
-        """The capacity that readings are screened against, if it is known as a number."""
-        capacity = getattr(self, "capacity", None)
-        return None if isinstance(capacity, str) else capacity
+    def _check_forecast(self, forecast: Forecast) -> None:
+        """Say why, if there was nothing to go on at the forecaster's own cutoff."""
+
+    def _takes_new_sites(self) -> bool:
+        """Whether an update may add sites, which `_admit` is then told of."""
+        return False
+
+    def _admit(self, newcomers: Panel, recent: Panel) -> None:
+        """Learn what is needed of new sites. `recent` holds the last rows of every site."""
+
+    def _rated_power(self) -> Capacity:
+        """The capacity that readings are screened against."""
+        return getattr(self, "capacity", None)
 
     def _needs_ceiling(self) -> bool:
         """Whether only the readings say how high a forecast can be."""
@@ -99,16 +111,22 @@ class PanelForecaster(Versioned, AtomicForecaster):
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> None:
         self._check_parameters()
-        history, panel = History.begin(Panel.from_frames(y, X, self._roles_of(X)), self._rated_power())
+        roles = self._roles_of(X)
+        self._layout = layout = Layout.of(y, 1 + len(roles.columns))
+        panel = Panel.from_frames(layout.power(y), layout.weather(X), roles)
+        history, panel = History.begin(panel, self._rated_power())
         self._history = history
         self._learn(panel, None if fh is None else leads_of(fh, panel.grid, history.cutoff))
         self._keep(history.trimmed(self._memory()))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
-        if y.shape[1] > 1:
-            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
-        history = self._history
+        self._layout = layout = self._layout.extended(y)
+        if layout.columns:
+            self._label_forecasts(layout.columns)
+        y, X, history, newcomers = layout.power(y), layout.weather(X), self._history, None
         first, last = history.span_of(y)
+        if self._takes_new_sites() and (is_new := history.is_of_new_sites(y)).any():
+            history, newcomers = history.joined(y[is_new], X, self._rated_power())
         # Rows that end before the cutoff correct the past, unless the caller is replaying it.
         moves = last >= history.cutoff or history.is_replayed_by(first, last) or called_from_a_loop()
         cutoff = last if moves else history.cutoff
@@ -116,29 +134,33 @@ class PanelForecaster(Versioned, AtomicForecaster):
         if X is not None or (cutoff > history.cutoff and self._update_needs_X(n_new)):
             history.require_columns(X)
         self._history, panel = history.updated(y, X, cutoff, self._memory(), self._memory(n_new))
+        if newcomers is not None:
+            self._admit(newcomers, panel)
         if update_params:
             self._relearn(panel, n_new)
         self._keep(self._history)
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=False)
-        return _finite_frame(forecast.mean(), index, self._get_columns("predict"))
+        return self._forecast_frame(fh, X, None, self._get_columns("predict"))
 
     def _quantile_frame(
         self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
-        index, forecast = self._forecast_from_cutoff(fh, X, with_quantiles=True)
-        columns = self._get_columns("predict_quantiles", alpha=alpha)
-        return _finite_frame(forecast.quantiles(alpha), index, columns)
+        return self._forecast_frame(fh, X, alpha, self._get_columns("predict_quantiles", alpha=alpha))
 
-    def _forecast_from_cutoff(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
-    ) -> tuple[pd.Index, Forecast]:
+    def _forecast_frame(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float] | None, columns: Any
+    ) -> pd.DataFrame:
+        """The mean from the cutoff, or with `alpha` the quantiles."""
         history, cutoff = self._history, self._history.cutoff
         leads = leads_of(fh, history.recent.grid, cutoff)
-        screened = history.ahead(X, leads, self.rows_read_ahead(leads))
-        forecast = self._bounded_forecast(screened, np.array([cutoff]), leads, with_quantiles)
-        return screened.panel.index(cutoff + leads), forecast
+        screened = history.ahead(self._layout.weather(X), leads, self.rows_read_ahead(leads))
+        forecast = self._bounded_forecast(screened, np.array([cutoff]), leads, alpha is not None)
+        self._check_forecast(forecast)
+        mean = forecast.mean()[0]
+        values = mean[..., None] if alpha is None else forecast.quantiles(alpha)[0]
+        index, table = self._layout.arrange(screened.panel, cutoff, leads, mean, values)
+        return _finite_frame(table, index, columns)
 
     def _bounded_forecast(
         self, screened: Screened, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
@@ -191,7 +213,8 @@ class PanelForecaster(Versioned, AtomicForecaster):
         -------
         mean : np.ndarray [cutoff, lead]
             A row is NaN where a weather forecast that it needs is missing, or a baseline has no power
-            in its window. For a fleet, both arrays have an axis of sites after the first, sorted by name.
+            in its window. For a fleet, both arrays have an axis of sites after the first, sorted by name;
+            one model of a hierarchy leaves out its totals.
         quantiles : np.ndarray [cutoff, lead, alpha] or None
         """
         self.check_is_fitted()
@@ -231,9 +254,8 @@ class PanelForecaster(Versioned, AtomicForecaster):
         if hasattr(self, "forecasters_"):
             options = {"cutoffs": cutoffs, "leads": leads, "alpha": alpha}
             return np.concatenate(self._call_each_series("_forecast_in_blocks", y, X, options), axis=1)
-        if y.shape[1] > 1:
-            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
-        recent = self._history.recent
+        layout, recent = self._layout.extended(y), self._history.recent
+        y, X = layout.power(y), layout.weather(X)
         rows = recent.grid.rows(cutoffs)
         forecasts = np.full((len(rows), len(recent.sites), len(leads), 1 + len(alpha)), np.nan)
         for chosen, screened in self._history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
@@ -271,9 +293,7 @@ def _warn_of_unused_forecasts(columns: list[Any], roles: Roles) -> None:
         )
 
 
-def _finite_frame(forecasts: np.ndarray, index: pd.Index, columns: Any) -> pd.DataFrame:
-    """Label one cutoff's forecasts [1, site, lead, ...]."""
-    table = forecasts.reshape(len(index), -1)
+def _finite_frame(table: np.ndarray, index: pd.Index, columns: Any) -> pd.DataFrame:
     if (bad := ~np.isfinite(table).all(1)).any():
         raise FloatingPointError(
             f"The forecast for {describe_stamp(index[bad][0])} is not finite. "

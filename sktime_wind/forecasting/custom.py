@@ -5,7 +5,8 @@ from typing import Any
 
 from torch import nn
 
-from ..checks import instance_of, integer, optional
+from ..checks import BOOLEAN, instance_of, integer, optional
+from ..data.sites import Capacity
 from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
 
@@ -19,6 +20,7 @@ def _check_network(name: str, network: Any) -> None:
 
 
 _SETTINGS = {
+    "use_graph": BOOLEAN,
     "network": optional(_check_network),
     "network_params": optional(instance_of(dict)),
     "n_modes": integer(0, 32),
@@ -44,6 +46,9 @@ class NetworkForecaster(NeuralForecaster):
         Causal VMD modes of each variable, appended to the variables of `past`.
     {window}
     {training}
+    {per_site}
+    use_graph : bool, default=True
+        Whether the sites of a fleet read each other.
 
     Attributes
     ----------
@@ -77,7 +82,7 @@ class NetworkForecaster(NeuralForecaster):
         n_modes: int = 0,
         window_length: int | None = None,
         known_future: Sequence[str] = (),
-        capacity: float | str | None = None,
+        capacity: Capacity = None,
         recipe: str = "tuned",
         n_members: int = 1,
         max_steps: int | None = None,
@@ -87,6 +92,8 @@ class NetworkForecaster(NeuralForecaster):
         cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
+        per_site: bool = False,
+        use_graph: bool = True,
     ) -> None:
         self.network = network
         self.network_params = network_params
@@ -103,6 +110,8 @@ class NetworkForecaster(NeuralForecaster):
         self.cuda_options = cuda_options
         self.random_state = random_state
         self.verbose = verbose
+        self.per_site = per_site
+        self.use_graph = use_graph
         super().__init__()
 
     @classmethod

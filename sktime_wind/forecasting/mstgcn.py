@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import torch
 
 from ..checks import BOOLEAN, integer, one_of, real, tuple_of
+from ..data.sites import Capacity
 from ..model.devices import CPU
 from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
@@ -69,14 +71,16 @@ class MSTGCNForecaster(PretrainableForecaster):
     dropout : float
         In Bi-TGCN.
     use_decomposition, use_graph, use_temporal : bool, default=True
-        Switch off the decomposition or one branch, as in the paper's ablation.
+        Switch off the decomposition or one branch, as in the paper's ablation. Without the graph, the
+        sites of a fleet do not read each other.
     {training}
+    {per_site}
 
     Attributes
     ----------
     graphs_ : dict of int to pd.DataFrame
         The first member's graph at each scale, finest first: what each row's variable takes from each
-        column's. Empty without the graph branch.
+        column's. For a fleet, the members' mean graphs over the sites. Empty without the graph branch.
     {window_fitted}
     {fitted}
 
@@ -98,7 +102,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         self,
         window_length: int | None = None,
         known_future: Sequence[str] = (),
-        capacity: float | str | None = None,
+        capacity: Capacity = None,
         width: int = 24,
         channels: int = 8,
         n_layers: int = 1,
@@ -120,6 +124,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
+        per_site: bool = False,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -145,6 +150,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         self.cuda_options = cuda_options
         self.random_state = random_state
         self.verbose = verbose
+        self.per_site = per_site
         super().__init__()
 
     @classmethod
@@ -154,9 +160,11 @@ class MSTGCNForecaster(PretrainableForecaster):
 
     @property
     def graphs_(self) -> dict[int, pd.DataFrame]:
-        """The learned graph at each scale, labelled by column."""
+        """The learned graph at each scale, labelled by column, or for a fleet by site."""
         if not hasattr(self, "_model"):
-            raise AttributeError("graphs_ exists once the forecaster is fitted to a single series.")
+            raise AttributeError("graphs_ exists once the forecaster is fitted, and not with per_site=True.")
+        if self._model.fleet is not None:
+            return self._graphs_of_sites() if self.use_graph else {}
         branch: Any = self._model.networks(CPU.device)[0].get_submodule("body").graph
         if branch is None:
             return {}
@@ -165,6 +173,20 @@ class MSTGCNForecaster(PretrainableForecaster):
         roles = self._model.configuration.roles
         names = [*self._get_columns("predict"), *roles.measured, *roles.ahead]
         return {scale: pd.DataFrame(graph, names, names) for scale, graph in enumerate(graphs)}
+
+    def _graphs_of_sites(self) -> dict[int, pd.DataFrame]:
+        assert self._model.fleet is not None
+        mixers: list[Any] = [
+            network.get_submodule("fleet.mixer") for network in self._model.networks(CPU.device)
+        ]
+        with torch.no_grad():
+            weights = torch.stack([mixer.graphs() for mixer in mixers]).mean(0).numpy()
+        sites, graphs = pd.Index(self._history.recent.sites), {}
+        for scale in range(weights.shape[1]):
+            dense = np.zeros((len(sites), len(sites)), weights.dtype)
+            np.put_along_axis(dense, self._model.fleet.neighbours, weights[:, scale], 1)
+            graphs[scale] = pd.DataFrame(dense, sites, sites)
+        return graphs
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

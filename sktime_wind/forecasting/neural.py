@@ -22,6 +22,7 @@ from ..checks import (
 )
 from ..data.panel import Panel
 from ..data.roles import Roles
+from ..data.sites import Capacity
 from ..data.timegrid import rows_per_day
 from ..model.calibration import Calibration
 from ..model.configuration import Configuration
@@ -36,20 +37,40 @@ MAX_WINDOW = 4096
 MAX_HORIZON = 10_000
 _DEFAULT_HORIZONS = (48, 288)  # a day's rows, within these limits
 _WINDOWS_IN_A_HISTORY = 4  # the default window shrinks until this many fit
+_FEWEST_ROWS_TO_JOIN = 100  # which show a site's size
+_FLEET_MTYPES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
+
+
+def _check_capacity(name: str, capacity: Any) -> None:
+    if isinstance(capacity, Mapping):
+        for site, value in capacity.items():
+            POSITIVE(f"{name}[{site!r}]", value)
+    elif not isinstance(capacity, str | None):
+        POSITIVE(name, capacity)
 
 
 class NeuralForecaster(PanelForecaster):
     """Holds a `WindModel`, its `Calibration` and the recent `Panel`. A subclass names its architecture."""
 
     _tags = {
+        "y_inner_mtype": _FLEET_MTYPES,
+        "X_inner_mtype": _FLEET_MTYPES,
+        "capability:multivariate": True,
         "capability:pred_int": True,
         "capability:pred_int:insample": False,
         "capability:random_state": True,
         "property:randomness": "derandomized",
     }
+    # With these, sktime fits a forecaster for each series.
+    _per_site_tags = {
+        "y_inner_mtype": "pd.DataFrame",
+        "X_inner_mtype": "pd.DataFrame",
+        "capability:multivariate": False,
+    }
     _constraints = {
         "window_length": optional(integer(2, MAX_WINDOW)),
-        "capacity": lambda name, value: isinstance(value, str | None) or POSITIVE(name, value),
+        "capacity": _check_capacity,
+        "per_site": BOOLEAN,
         "recipe": one_of(*RECIPES),
         "n_members": integer(1, 100),
         "max_steps": optional(integer(1, 10_000_000)),
@@ -66,7 +87,8 @@ class NeuralForecaster(PanelForecaster):
 
     window_length: int | None
     known_future: Any
-    capacity: float | str | None
+    capacity: Capacity
+    per_site = False
     recipe = "tuned"
     n_members: int
     max_steps: int | None
@@ -79,6 +101,10 @@ class NeuralForecaster(PanelForecaster):
 
     _model: WindModel
     _calibration: Calibration
+
+    def __post_init__(self) -> None:
+        if self.per_site:
+            self.set_tags(**self._per_site_tags)
 
     @property
     def trained_until_(self) -> Any:
@@ -102,6 +128,19 @@ class NeuralForecaster(PanelForecaster):
     def _relearn(self, panel: Panel, n_new: int) -> None:
         if n_new:
             self._model = fine_tune(self._model, panel, n_new, self._recipe(), self._compute())
+
+    def _takes_new_sites(self) -> bool:
+        return self._model.fleet is not None
+
+    def _admit(self, newcomers: Panel, recent: Panel) -> None:
+        needed = max(self._model.configuration.window_length, _FEWEST_ROWS_TO_JOIN)
+        for site, n_rows in zip(newcomers.sites, newcomers.n_measured, strict=True):
+            if n_rows < needed:
+                raise ValueError(
+                    f"y has the site {site!r}, which fit did not see. Correct the name if it is mistyped. "
+                    f"To join the fleet it needs {needed} rows of power in one update, and it has {n_rows}."
+                )
+        self._model = self._model.joined(newcomers, recent)
 
     def _memory(self, n_new: int = 0) -> int:
         configuration = self._model.configuration
@@ -163,7 +202,7 @@ class NeuralForecaster(PanelForecaster):
             head="linear" if self.recipe == "plain" else "wind",
             n_members=self.n_members,
             roles=panel.roles,
-            capacity=self.capacity,
+            capacity=dict(self.capacity) if isinstance(self.capacity, Mapping) else self.capacity,
             n_sites=len(panel.sites),
             step=panel.grid.step,
             window_length=window_length,

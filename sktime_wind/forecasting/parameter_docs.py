@@ -14,16 +14,16 @@ _WINDOW = """window_length : int, optional
         day, and trains with a one-cycle rate, averaged weights, augmentation and a final pass over the
         validation rows. "plain" is a linear head under Adam at a constant rate, as in the papers."""
 
-_TRAINING = """capacity : float or str, optional
-        The largest possible power, in y's unit; or the column of X that holds the available capacity,
-        known ahead, of which power is then learned as a share.
+_TRAINING = """capacity : float, mapping or str, optional
+        The largest possible power, in y's unit, for all sites or by site; or the column of X that holds
+        the available capacity, known ahead, of which power is then learned as a share.
     n_members : int
         Networks trained from different seeds and averaged. On a CPU they train at once, one to a core.
     max_steps : int, optional
         Training steps before the final pass; early stopping may end sooner. The default grows with the
         history, within limits.
     batch_size : int
-        Windows in a step.
+        Windows in a step. One network for a fleet takes twice as many.
     learning_rate : float
         The peak rate.
     device : str, default="auto"
@@ -35,6 +35,10 @@ _TRAINING = """capacity : float or str, optional
         The same seed gives the same forecast on the same machine.
     verbose : bool, default=True
         Show a progress bar, on a terminal or in a notebook only."""
+
+_PER_SITE = """per_site : bool, default=False
+        A panel, a hierarchy or a frame with a column for each site gives one network, in which sites read
+        each other. True fits a separate network to each series instead."""
 
 _FITTED = """history_ : pd.DataFrame
         Training and validation loss by step, averaged over the members.
@@ -48,8 +52,14 @@ _WINDOW_FITTED = """window_length_, horizon_ : int
 
 
 def with_shared_docs(cls: Class) -> Class:
-    """Fill the {window}, {training}, {fitted} and {window_fitted} slots of a class's docstring."""
-    slots = {"window": _WINDOW, "training": _TRAINING, "fitted": _FITTED, "window_fitted": _WINDOW_FITTED}
+    """Fill the slots, such as {training}, of a class's docstring."""
+    slots = {
+        "window": _WINDOW,
+        "training": _TRAINING,
+        "per_site": _PER_SITE,
+        "fitted": _FITTED,
+        "window_fitted": _WINDOW_FITTED,
+    }
     docstring = cls.__doc__ or ""
     # Python 3.13 strips a docstring's indentation when it compiles.
     indent = "\n    " if "\n    Parameters" in docstring else "\n"

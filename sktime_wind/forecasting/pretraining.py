@@ -105,7 +105,8 @@ class PretrainableForecaster(NeuralForecaster):
         if (start := self._start()) is not None:
             winds = tuple(wind for wind in start.winds if wind.column in panel.roles.columns)
             is_new = np.ones(panel.values.shape[1:], bool)
-            check_wind_units(winds, panel, 0, screen.share(panel, 0), is_new, since="pretrain")
+            for site in range(len(panel.sites)):
+                check_wind_units(winds, panel, site, screen.share(panel, site), is_new, since="pretrain")
 
     def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
         """Take the pretrained window and horizon, if the columns, step and leads suit them."""
@@ -131,7 +132,7 @@ class PretrainableForecaster(NeuralForecaster):
                 f"fh asks for lead {leads.max()}, but the weights were pretrained for leads up to "
                 f"{pretrained.horizon}. Pass the longest horizon that you need as fh to pretrain."
             )
-        if (n_rows := panel.n_measured[0]) < _FEWEST_ROWS:
+        if (n_rows := panel.n_measured.max()) < _FEWEST_ROWS:
             raise ValueError(
                 f"A pretrained forecaster needs {_FEWEST_ROWS} rows of measured power, but y has {n_rows}."
             )

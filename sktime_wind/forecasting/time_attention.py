@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from ..checks import BOOLEAN, integer, real
+from ..data.sites import Capacity
 from .parameter_docs import with_shared_docs
 from .pretraining import PretrainableForecaster
 
 _SETTINGS = {
+    "use_graph": BOOLEAN,
     "n_modes": integer(0, 32),
     "patch_length": integer(1, 512),
     "cross_variable": BOOLEAN,
@@ -60,6 +62,9 @@ class TimeAttentionForecaster(PretrainableForecaster):
     dropout : float
         In each block.
     {training}
+    {per_site}
+    use_graph : bool, default=True
+        Whether the sites of a fleet read each other.
 
     Attributes
     ----------
@@ -83,7 +88,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
         self,
         window_length: int | None = None,
         known_future: Sequence[str] = (),
-        capacity: float | str | None = None,
+        capacity: Capacity = None,
         n_modes: int = 3,
         patch_length: int = 16,
         cross_variable: bool = True,
@@ -101,6 +106,8 @@ class TimeAttentionForecaster(PretrainableForecaster):
         cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
+        per_site: bool = False,
+        use_graph: bool = True,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -122,6 +129,8 @@ class TimeAttentionForecaster(PretrainableForecaster):
         self.cuda_options = cuda_options
         self.random_state = random_state
         self.verbose = verbose
+        self.per_site = per_site
+        self.use_graph = use_graph
         super().__init__()
 
     @classmethod

@@ -9,6 +9,7 @@ import numpy as np
 from ..checks import MAX_LEAD, check_integer, integer
 from ..data.panel import Panel
 from ..data.roles import Roles
+from ..data.sites import Capacity
 from ..model.configuration import Configuration
 from ..training.recipe import Recipe
 from .neural import NeuralForecaster
@@ -52,10 +53,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
     200
     """
 
-    _tags = {
-        "y_inner_mtype": ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"],
-        "X_inner_mtype": ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"],
-    }
+    _tags = {"capability:multivariate": False}
     _architecture = "weather_to_power"
     _settings = _SETTINGS
 
@@ -63,7 +61,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
 
     def __init__(
         self,
-        capacity: float | str | None = None,
+        capacity: Capacity = None,
         width: int = 32,
         n_layers: int = 1,
         n_members: int = 2,
@@ -98,6 +96,10 @@ class WeatherToPowerForecaster(NeuralForecaster):
                 'declared one. Name them in known_future=, or pass known_future="all" if all are.'
             )
         return replace(roles, measured=())
+
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+        super()._learn(panel, leads)
+        self._layout = self._layout.sorted()
 
     def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
         for site, n_rows in zip(panel.sites, panel.n_measured, strict=True):

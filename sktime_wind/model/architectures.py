@@ -6,13 +6,16 @@ from torch import nn
 
 from ..networks.bitgcn import DILATIONS
 from ..networks.custom import CustomNetwork, NetworkShape, Perceptron
+from ..networks.fleet import FleetLayer
 from ..networks.heads import Headed, LinearHead, WindHead
 from ..networks.mstgcn import MSTGCN
 from ..networks.patches import count_patches
+from ..networks.sites import SiteAttention, SiteGraph, SiteMixer, WeatherMixer
 from ..networks.time_attention import TimeAttentionNetwork
 from ..networks.weather_to_power import WeatherToPower
 from .configuration import Configuration
 from .context import TREND_SPANS
+from .fleet import Fleet
 from .forecast import LEVELS
 from .modes import Decomposition
 
@@ -48,7 +51,31 @@ class Architecture:
         """How far beyond a lead a network with no fixed horizon reads the weather."""
         return 0
 
-    def build(self, member: int, correlation: np.ndarray) -> nn.Module:
+    def reads_neighbours(self) -> bool:
+        """Whether there is a path between the sites of a fleet."""
+        return self.settings["use_graph"]
+
+    def site_mixer(self, fleet: Fleet, width: int) -> SiteMixer:
+        """The module by which a site reads its neighbours."""
+        neighbours, likeness = torch.tensor(fleet.neighbours), torch.tensor(fleet.likeness)
+        depth = self.settings.get("graph_depth", 1)
+        return SiteGraph(neighbours, likeness, self.window_length, self.n_series, width, depth)
+
+    def fleet_layer(self, fleet: Fleet | None, width: int) -> FleetLayer | None:
+        """What a head of this width is given of the fleet, if there is one."""
+        if fleet is None:
+            return None
+        roles, mixer, weather_mixer = self.configuration.roles, None, None
+        if self.reads_neighbours():
+            mixer = self.site_mixer(fleet, width)
+            if roles.n_weather:
+                weather_mixer = WeatherMixer(torch.tensor(fleet.likeness), roles.n_weather, width)
+        n_extras = 2 + 2 * len(roles.run_variables) if roles.n_weather else 0
+        return FleetLayer(
+            torch.tensor(fleet.correlation), roles.n_weather, n_extras, width, mixer, weather_mixer
+        )
+
+    def build(self, member: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
         """A new, untrained network."""
         body, n_weather = self.body(), self.configuration.roles.n_weather
         n_features: int = body.n_features  # type: ignore[assignment]
@@ -60,7 +87,7 @@ class Architecture:
                 n_outputs=1 + len(LEVELS),
                 width=_LINEAR_HEAD_WIDTH,
             )
-            return Headed(body, linear, auxiliary_weight=1.0)
+            return Headed(body, linear, auxiliary_weight=1.0, fleet=self.fleet_layer(fleet, n_features))
         head = WindHead(
             n_features=n_features,
             n_weather=n_weather,
@@ -74,7 +101,7 @@ class Architecture:
             # and so rely on the cycle of the last weeks.
             use_clock=member % 2 == 0 or n_weather > 0,
         )
-        return Headed(body, head, self.auxiliary_weight)
+        return Headed(body, head, self.auxiliary_weight, self.fleet_layer(fleet, _WIND_HEAD_WIDTH))
 
     def check_memory(self, batch_size: int) -> None:
         """Refuse sizes that would not fit in memory."""
@@ -102,9 +129,14 @@ class TimeAttentionArchitecture(Architecture):
     sizes = "window_length, the number of columns"
 
     def body(self) -> nn.Module:
-        return TimeAttentionNetwork(
-            window_length=self.window_length, n_variables=self.n_series, **self.settings
-        )
+        settings = {name: value for name, value in self.settings.items() if name != "use_graph"}
+        return TimeAttentionNetwork(window_length=self.window_length, n_variables=self.n_series, **settings)
+
+    def reads_neighbours(self) -> bool:
+        return self.settings["use_graph"] and self.settings["cross_variable"]
+
+    def site_mixer(self, fleet: Fleet, width: int) -> SiteMixer:
+        return SiteAttention(torch.tensor(fleet.likeness), self.window_length, self.n_series, width)
 
     def floats_per_window(self) -> int:
         n_series = self.n_series * (1 + self.settings["n_modes"] * self.settings["separate_modes"])
@@ -141,7 +173,7 @@ class WeatherToPowerArchitecture(Architecture):
     def rows_past_the_last_lead(self) -> int:
         return max(DILATIONS) * self.settings["n_layers"]
 
-    def build(self, member: int, correlation: np.ndarray) -> nn.Module:
+    def build(self, member: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
         n_sites, n_weather = self.configuration.n_sites, self.configuration.roles.n_weather
         return WeatherToPower(
             n_sites=n_sites, n_weather=n_weather, levels=torch.tensor(LEVELS), **self.settings

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.roles import Roles
+from ..data.sites import Capacity
 from ..data.timegrid import rows_per_day
 
 
@@ -17,15 +18,14 @@ class Configuration:
     head: str  # "wind" or "linear"
     n_members: int
     roles: Roles
-    capacity: float | str | None
+    capacity: Capacity
     n_sites: int
     step: Any  # of the time grid
     window_length: int  # 0 for a model that reads no past
     horizon: int  # the largest lead in training
     leads: tuple[int, ...]  # those that it is trained for above all
-    weather_horizon: int = (
-        0  # leads up to this read no weather past it, as in a format 1 model with no window
-    )
+    # Leads up to this read no weather past it, as in a format 1 model with no window.
+    weather_horizon: int = 0
 
     @property
     def has_past(self) -> bool:

@@ -33,11 +33,11 @@ def average_outputs(
 def run_networks(
     networks: Sequence[nn.Module], windows: Windows, rows: np.ndarray, leads: np.ndarray, n_outputs: int
 ) -> np.ndarray:
-    """The first `n_outputs` outputs [row, site, lead, output] from rows of the first table.
+    """The first `n_outputs` outputs [row, site, lead, output] from these rows of every table.
 
     An output is NaN where its weather forecast is missing.
     """
-    origins = torch.from_numpy(windows.starts[0] + rows).to(windows.device)
+    origins = torch.from_numpy(np.add.outer(windows.starts, rows).ravel()).to(windows.device)
     wanted = torch.from_numpy(leads - 1).to(windows.device)
     # A network without a past convolves along the leads, so it needs them all.
     computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
@@ -46,4 +46,5 @@ def run_networks(
         windows.decompose(group)
         for outputs, available in average_outputs(networks, windows, group, computed):
             parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
-    return torch.cat(parts).transpose(1, 2).cpu().numpy()
+    by_table = torch.cat(parts).unflatten(0, (len(windows.starts), len(rows)))
+    return torch.einsum("trlso->rtslo", by_table).flatten(1, 2).cpu().numpy()

@@ -1,13 +1,14 @@
 """Between the user's units and the networks' standardised ones, physical limits included."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
 from ..data.frames import describe_site
 from ..data.panel import Panel
+from ..data.sites import Capacity, interleave, rating_of
 from .forecast import Bounds, Forecast
 
 _BULK = (0.02, 0.98)
@@ -39,11 +40,11 @@ class Scaling:
             getattr(self, field.name).flags.writeable = False
 
     @classmethod
-    def learn(cls, panel: Panel, capacity: float | str | None) -> Self:
+    def learn(cls, panel: Panel, capacity: Capacity) -> Self:
         """Learn from a panel's training rows."""
-        ceiling = 1.0 if isinstance(capacity, str) else capacity
         sites = []
-        for site in range(len(panel.sites)):
+        for site, name in enumerate(panel.sites):
+            ceiling = 1.0 if isinstance(capacity, str) else rating_of(capacity, name)
             variables = _variables(panel, site)
             centre, scale, low, high = _moments(variables, ceiling)
             plausible = (variables[0] >= low[0]) & (variables[0] <= high[0])
@@ -66,6 +67,11 @@ class Scaling:
         """The scaling of one site whose peak is 1."""
         zero, one = np.zeros(1), np.ones(1)
         return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero > 0)
+
+    def joined(self, newcomers: "Scaling", is_new: np.ndarray) -> Self:
+        """The scaling of these sites and the newcomers."""
+        pairs = zip(astuple(self), astuple(newcomers), strict=True)
+        return type(self)(*(interleave(*pair, is_new) for pair in pairs))
 
     def within(self, fleet: "Scaling") -> Self:
         """The fleet's scaling, enlarged to this farm's size."""
@@ -135,8 +141,10 @@ def _variables(panel: Panel, site: int) -> list[np.ndarray]:
         "y",
         *(f"Column {name!r} of X" for name in (*roles.measured, *roles.ahead, *roles.run_variables)),
     ]
-    for name, readings in zip(names, variables, strict=True):
-        if np.isnan(readings).all():
+    for number, (name, readings) in enumerate(zip(names, variables, strict=True)):
+        is_sensor = 0 < number <= len(roles.measured)
+        # In a fleet, a site need not have every sensor that the others have.
+        if np.isnan(readings).all() and not (is_sensor and not np.isnan(panel.values[..., number]).all()):
             raise ValueError(
                 f"{name} has no usable value in the training rows{describe_site(panel.sites[site])}. "
                 "Drop it, or check its stamps."
@@ -149,6 +157,9 @@ def _moments(variables: Sequence[np.ndarray], ceiling: float | None) -> np.ndarr
     learned = np.empty((4, len(variables)))
     for number, values in enumerate(variables):
         values = values[~np.isnan(values)]
+        if not len(values):
+            learned[:, number] = 0, 1, np.nan, np.nan  # so any later value is unfamiliar
+            continue
         bottom, top = np.quantile(values, _BULK)
         # A variable that barely varies, such as a flag, has no bulk: its whole range stands in.
         margin = _MARGIN * (top - bottom or np.ptp(values) or abs(top) or 1.0)

@@ -1,6 +1,7 @@
 """The fitted model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,16 +9,20 @@ import torch
 from torch import nn
 
 from ..data.panel import Panel
+from ..data.sites import interleave
 from ..data.winds import Wind
+from ..networks.fleet import SITE_WEIGHTS
 from .architectures import architecture_of
 from .configuration import Configuration
 from .context import context_length
 from .devices import CPU, Compute
+from .fleet import Fleet
+from .fleet_windows import FleetWindows
 from .forecast import LEVELS, Forecast
 from .inference import run_networks
 from .randomness import PrivateStream
 from .scaling import Scaling
-from .windows import Windows, make_table
+from .windows import Table, Windows, make_tables
 
 Weights = dict[str, np.ndarray]
 
@@ -33,6 +38,7 @@ class WindModel:
     seed: int
     trained_until: Any  # the last stamp whose power the weights may have learned
     winds: tuple[Wind, ...] = ()  # of a pretrained model's fleet, to tell a new farm's units by
+    fleet: Fleet | None = None  # of a model with a past, for several sites
     _live_networks: dict[torch.device, list[nn.Module]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -79,13 +85,43 @@ class WindModel:
         """
         configuration, times = self.configuration, cutoffs - panel.first_row
         horizon = self.reach(leads)
-        windows = Windows.of(configuration, [make_table(panel, self.scaling, horizon)], compute)
+        windows = self.windows(make_tables(panel, self.scaling, horizon, configuration.has_past), compute)
         n_outputs = 1 + len(LEVELS) * with_quantiles
         outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs)
         available = None
         if panel.roles.capacity:
             available = panel.select(panel.roles.capacity)[:, times[:, None] + leads].swapaxes(0, 1)
         return self.scaling.to_forecast(outputs, available)
+
+    def joined(self, newcomers: Panel, recent: Panel) -> Self:
+        """The model with the newcomers' sites too. `recent` holds every site, and shows who leads whom."""
+        assert self.fleet is not None
+        configuration = replace(self.configuration, n_sites=len(recent.sites))
+        is_new = np.array([site in newcomers.sites for site in recent.sites])
+        scaling = self.scaling.joined(Scaling.learn(newcomers, configuration.capacity), is_new)
+        power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
+
+        def widened(name: str, array: np.ndarray) -> np.ndarray:
+            if SITE_WEIGHTS not in name:
+                return array
+            return interleave(array, np.zeros((is_new.sum(), *array.shape[1:]), array.dtype), is_new)
+
+        return replace(
+            self,
+            configuration=configuration,
+            scaling=scaling,
+            fleet=self.fleet.joined(power, is_new, self.correlation),
+            weights=tuple(
+                {name: widened(name, array) for name, array in own.items()} for own in self.weights
+            ),
+            trained_until=max(self.trained_until, newcomers.grid.stamp(newcomers.last_row)),
+        )
+
+    def windows(self, tables: Sequence[Table], compute: Compute) -> Windows:
+        """These tables as the networks read them."""
+        if self.fleet is None:
+            return Windows.of(self.configuration, tables, compute)
+        return FleetWindows(self.configuration, tables, compute, self.fleet)
 
     def networks(self, device: torch.device) -> list[nn.Module]:
         """The members as torch modules, which are kept for the next call and must not be trained."""
@@ -98,10 +134,11 @@ class WindModel:
         architecture = architecture_of(self.configuration)
         members = range(self.configuration.n_members)
         with PrivateStream(self.seed, CPU.device).active():
-            networks = [architecture.build(member, self.correlation) for member in members]
+            networks = [architecture.build(member, self.correlation, self.fleet) for member in members]
         if self.weights:
             for member, network in enumerate(networks):
-                load_weights(network, self.weights[member % len(self.weights)])
+                # Pretrained weights are a single site's, and lack the layer for a fleet.
+                load_weights(network, self.weights[member % len(self.weights)], strict=self.fleet is None)
         return [network.to(device, torch.float32).eval() for network in networks]
 
 
@@ -110,7 +147,7 @@ def weights_of(network: nn.Module) -> Weights:
     return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
 
 
-def load_weights(network: nn.Module, weights: Weights) -> nn.Module:
+def load_weights(network: nn.Module, weights: Weights, strict: bool = True) -> nn.Module:
     """Copy plain arrays into the network."""
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict)
     return network

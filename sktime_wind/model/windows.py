@@ -27,10 +27,11 @@ class Table(NamedTuple):
     ahead: np.ndarray  # [row, site, variable]: weather forecasts by the time they are for
     runs: np.ndarray  # [row, lead, site, variable]: weather forecasts by the time they were known
     time_of_day: np.ndarray  # [row], as a share of the day; NaN without a clock
+    time_of_year: np.ndarray = np.empty(0)  # only a fleet reads it
 
 
-def make_table(panel: Panel, scaling: Scaling, horizon: int) -> Table:
-    """Standardise a panel, with its weather runs up to `horizon`."""
+def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> list[Table]:
+    """Standardise a panel, with its weather runs up to `horizon`, as one table or one for each site."""
     power, first_ahead, first_run = learned_power(panel), 1 + len(panel.roles.measured), panel.roles.n_series
     readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
     measured = scaling.standardise(readings, slice(first_ahead))
@@ -41,13 +42,19 @@ def make_table(panel: Panel, scaling: Scaling, horizon: int) -> Table:
     forecasts = slice(first_ahead, first_run)
     ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)
     runs = scaling.standardise(panel.runs(horizon), slice(first_run, None), clip=True)
-    return Table(
-        targets=targets.T,
-        measured=np.hstack([measured[0], ahead[0]]),
-        ahead=np.einsum("srv->rsv", ahead),
-        runs=np.einsum("srlv->rlsv", runs),
-        time_of_day=panel.grid.time_of_day(panel.rows),
-    )
+    time_of_day, time_of_year = panel.grid.time_of_day(panel.rows), panel.grid.time_of_year(panel.rows)
+    groups = [slice(site, site + 1) for site in range(len(panel.sites))] if by_site else [slice(0, None)]
+    return [
+        Table(
+            targets=targets[sites].T,
+            measured=np.hstack([measured[sites.start], ahead[sites.start]]),
+            ahead=np.einsum("srv->rsv", ahead[sites]),
+            runs=np.einsum("srlv->rlsv", runs[sites]),
+            time_of_day=time_of_day,
+            time_of_year=time_of_year,
+        )
+        for sites in groups
+    ]
 
 
 class Windows:
@@ -75,7 +82,7 @@ class Windows:
         def join(arrays: Sequence[np.ndarray]) -> Tensor:
             return torch.from_numpy(arrays[0] if len(arrays) == 1 else np.concatenate(arrays)).to(device)
 
-        self.targets, measured, self.ahead, self.runs, time_of_day = map(join, zip(*padded, strict=True))
+        self.targets, measured, self.ahead, self.runs, time_of_day, _ = map(join, zip(*padded, strict=True))
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
         self.has_past = window_length > 0
         angle = 2 * torch.pi * time_of_day[:, None] * torch.arange(1, 3, device=device)
@@ -114,16 +121,21 @@ class Windows:
             self.mode_rows = torch.zeros(len(self.values), dtype=torch.long, device=self.device)
             self.mode_rows[ends] = torch.arange(len(ends), device=self.device)
 
+    def forecasts(self, origins: Tensor) -> Tensor:
+        """The weather forecasts [batch, horizon, site, variable] that are known at each origin."""
+        weather = gather_rows(self.ahead, origins[:, None] + 1 + self.steps)
+        return (
+            torch.cat([weather, self.runs.index_select(0, origins)], -1) if self.runs.shape[-1] else weather
+        )
+
     def weather(self, origins: Tensor) -> tuple[Tensor, Tensor]:
-        """Forecasts [batch, horizon, site, variable], and where they are complete."""
-        weather = _gather(self.ahead, origins[:, None] + 1 + self.steps)
-        if self.runs.shape[-1]:
-            weather = torch.cat([weather, self.runs[origins]], -1)
+        """The forecasts, and where they are complete."""
+        weather = self.forecasts(origins)
         return weather, ~weather.isnan().any(-1)
 
     def truth(self, origins: Tensor, leads: Tensor, usable: Tensor, targets: Tensor) -> Tensor:
         """Targets [batch, lead, site], NaN wherever the weather forecast is not `usable`."""
-        truth = _gather(targets, origins[:, None] + 1 + leads)
+        truth = gather_rows(targets, origins[:, None] + 1 + leads)
         return truth.where(usable.index_select(1, leads) > 0, torch.nan)
 
     def inputs(self, origins: Tensor, leads: Tensor, shown: Tensor | None = None) -> Inputs:
@@ -135,12 +147,14 @@ class Windows:
         past = observed = modes = means = profile = weather.new_empty(len(origins), 0)
         if self.has_past:
             rows = origins[:, None] + self.lags
-            past, observed = _gather(self.values, rows), _gather(self.observed, rows).float()
+            past, observed = gather_rows(self.values, rows), gather_rows(self.observed, rows).float()
             means = self.means[origins]
-            profile = _gather(self.profile, origins[:, None] + self.same_time[leads])
+            profile = gather_rows(self.profile, origins[:, None] + self.same_time[leads])
             profile = profile - self.profile[origins, None]
             if self.decomposition:
-                modes = _gather(self.modes, _gather(self.mode_rows, origins[:, None] + self.patch_ends))
+                modes = gather_rows(
+                    self.modes, gather_rows(self.mode_rows, origins[:, None] + self.patch_ends)
+                )
         everything_shown = weather.new_ones(len(origins), 1, 1)
         return Inputs(
             past=past,
@@ -153,13 +167,13 @@ class Windows:
             features_shown=everything_shown,
             weather=weather,
             available=available.float(),
-            clock=_gather(self.clock, origins[:, None] + 1 + leads),
+            clock=gather_rows(self.clock, origins[:, None] + 1 + leads),
             leads=leads,
         )
 
 
-def _gather(table: Tensor, rows: Tensor) -> Tensor:
-    # Several times faster on a CPU than table[rows].
+def gather_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], several times faster on a CPU."""
     return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 

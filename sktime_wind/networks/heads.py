@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .bitgcn import stack_bitgcn
+from .fleet import FleetLayer, FleetTerms
 from .inputs import Inputs
 
 _N_KNOTS = 6  # weights vary with the lead piecewise linearly between these, on a log scale
@@ -99,7 +100,7 @@ class WindHead(nn.Module):
         parts += [swings[:, -_N_LAGS:].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
         return torch.cat([*parts, missing[:, -1], missing.mean(1), inputs.trends], 1)
 
-    def forward(self, inputs: Inputs, features: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs, features: Tensor, fleet: FleetTerms | None = None) -> Tensor:
         """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
         context = self.summarise(inputs)
         shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
@@ -107,22 +108,28 @@ class WindHead(nn.Module):
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
         features = self.features(_FEATURE_GAIN * inputs.features_shown * features)
-        state = inputs.past_shown * (self.context(context)[:, None] + features)
-        state = torch.addcmul(self.per_lead(per_lead) + shift, state, 1 + gain)
+        past, ahead = self.context(context)[:, None] + features, self.per_lead(per_lead) + shift
+        correlation = self.correlation[inputs.leads]
+        if fleet is not None:
+            past, ahead, correlation = past + fleet.past, ahead + fleet.per_lead, fleet.correlation
+        state = torch.addcmul(ahead, inputs.past_shown * past, 1 + gain)
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 
-        correlation = self.correlation[inputs.leads]
         uncertainty = (1 - correlation.square()).sqrt()
         # With weather forecasts to say where power is heading, the recent level only misleads.
         level = torch.zeros_like(inputs.level) if self.n_weather else inputs.level
         memory = correlation + _CHANGE_GAIN * decay[:, 0] * uncertainty
         baseline = level + memory * (inputs.past[:, -1, :1] - level) + _CHANGE_GAIN * daily.T * inputs.profile
         mean = (baseline + uncertainty * outputs[..., 0])[..., None]
-        return torch.cat([mean, mean + uncertainty[:, None] * (outputs[..., 1:] + self.normal_quantiles)], -1)
+        return torch.cat(
+            [mean, mean + uncertainty[..., None] * (outputs[..., 1:] + self.normal_quantiles)], -1
+        )
 
 
 class LinearHead(nn.Module):
     """A linear map for each lead, as the papers use; Bi-TGCN reads the weather forecasts, if any."""
+
+    use_clock = False
 
     def __init__(self, *, n_features: int, horizon: int, n_weather: int, n_outputs: int, width: int) -> None:
         super().__init__()
@@ -133,8 +140,10 @@ class LinearHead(nn.Module):
         if n_weather:
             self.weather = nn.Sequential(stack_bitgcn(n_weather + 1, width, 1), nn.Linear(width, n_outputs))
 
-    def forward(self, inputs: Inputs, features: Tensor) -> Tensor:
+    def forward(self, inputs: Inputs, features: Tensor, fleet: FleetTerms | None = None) -> Tensor:
         """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
+        if fleet is not None:
+            features = features + fleet.past + fleet.per_lead
         weight, bias = (x.index_select(0, inputs.leads) for x in (self.weight, self.bias))
         outputs = torch.einsum("blk,lko->blo", features, weight) + bias
         if self.weather is not None:
@@ -146,12 +155,19 @@ class LinearHead(nn.Module):
 class Headed(nn.Module):
     """A network that returns features and its own auxiliary loss, under a head."""
 
-    def __init__(self, body: nn.Module, head: nn.Module, auxiliary_weight: float) -> None:
+    def __init__(
+        self,
+        body: nn.Module,
+        head: WindHead | LinearHead,
+        auxiliary_weight: float,
+        fleet: FleetLayer | None = None,
+    ) -> None:
         super().__init__()
-        self.body, self.head, self.auxiliary_weight = body, head, auxiliary_weight
+        self.body, self.head, self.auxiliary_weight, self.fleet = body, head, auxiliary_weight, fleet
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The outputs [batch, lead, site, 1 + level] for one site, and the weighted auxiliary loss."""
         features, loss = self.body(inputs)
         features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)
-        return self.head(inputs, features).unsqueeze(2), self.auxiliary_weight * loss
+        fleet = None if self.fleet is None else self.fleet(inputs, self.head.use_clock)
+        return self.head(inputs, features, fleet).unsqueeze(2), self.auxiliary_weight * loss

@@ -5,6 +5,20 @@ from typing import NamedTuple
 from torch import Tensor
 
 
+class FleetInputs(NamedTuple):
+    """What a site of a fleet is given besides. Node 0 is the site, and the others are its neighbours."""
+
+    sites: Tensor  # [batch]: each window's site
+    past: Tensor  # [batch, node, variable, time]
+    observed: Tensor  # [batch, node, variable]: 1 where the cutoff's row was measured
+    level: Tensor  # [batch, node]: the three-week mean of power
+    weather: Tensor  # [batch, neighbour, horizon, variable]: forecasts, NaN where not available
+    season: Tensor  # [batch, 1, 2]: the time of year, or 0 if training has not seen them all
+    earlier_runs: Tensor  # [batch, lead, k]: what earlier weather runs said
+    identity_shown: Tensor  # [batch, 1, 1]: 0 where training hides which site it is
+    influence: Tensor  # [batch, 1, 1]: how far the neighbours are heeded
+
+
 class Inputs(NamedTuple):
     """One batch, in standardised units. Variable 0 is power; gaps hold finite fillers."""
 
@@ -20,3 +34,4 @@ class Inputs(NamedTuple):
     available: Tensor  # [batch, horizon, site]: 1 where there is a forecast to read
     clock: Tensor  # [batch, lead, 4]: the time of day, as two harmonics
     leads: Tensor  # [lead]: which steps of the horizon to forecast, counted from 0
+    fleet: FleetInputs | None = None

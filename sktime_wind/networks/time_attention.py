@@ -49,9 +49,8 @@ class TimeAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """x is [batch, token, width], with tokens ordered by variable and then by time."""
         projected = self.project(x).unflatten(-1, (3, self.n_heads, -1))
-        projected = torch.einsum(
-            "btqhc->qbhtc", projected
-        )  # [query, key or value; batch, head, token, channel]
+        # To [query, key or value; batch, head, token, channel].
+        projected = torch.einsum("btqhc->qbhtc", projected)
         (query, key), value = rotate(projected[:2], self.times), projected[2]
         bias = torch.where(self.same_variable, *self.scalars) * query.shape[-1] ** -0.5
         mask = bias.masked_fill(~self.visible, -torch.inf)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.history import History
+from ..data.layout import Layout
 from ..data.limits import Limits, physical_range
 from ..data.panel import Panel
 from ..data.quantities import quantity
@@ -55,6 +56,11 @@ def migrate(cls: type, saved: State) -> State:
 
 def _neural(cls: Any, state: State) -> None:
     state.setdefault("known_future", "all")  # WeatherToPowerForecaster had no such parameter
+    if "window_length" in state:
+        state.setdefault("use_graph", True)
+        state["per_site"] = "forecasters_" in state
+        if state["per_site"]:
+            state["_tags_dynamic"] = state["_tags_dynamic"] | cls._per_site_tags
     if "pretrained_" in state:
         state["pretrained_"] = _pretrained(cls, state, state["pretrained_"])
     origin, step = state.pop("_origin", None), state.pop("_step", None)
@@ -70,6 +76,7 @@ def _neural(cls: Any, state: State) -> None:
         values, last_row, shape = state.pop("_recent")[None], state.pop("_recent_end"), state.pop("_shape")
     names = (*site_names, state["_cutoff"].name)
     recent = Panel(grid, tuple(sites), names, roles, last_row + 1 - values.shape[1], values)
+    state["_layout"] = Layout(tuple(sites) if site_names else ())
     state["_calibration"] = Calibration(state.pop("_spread"))
     by_site = [
         {name: value for name, value in site.items() if name != "scaling"} | site["scaling"] for site in units

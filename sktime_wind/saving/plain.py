@@ -30,6 +30,8 @@ _CLASSES = {
     "Configuration": "sktime_wind.model.configuration:Configuration",
     "Scaling": "sktime_wind.model.scaling:Scaling",
     "WindModel": "sktime_wind.model.wind_model:WindModel",
+    "Fleet": "sktime_wind.model.fleet:Fleet",
+    "Layout": "sktime_wind.data.layout:Layout",
     "Calibration": "sktime_wind.model.calibration:Calibration",
     "WallClockGrid": "sktime_wind.saving.format_1:WallClockGrid",
     "TickGrid": "sktime_wind.saving.format_1:TickGrid",

@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 from torch import nn
 
+from ..networks.fleet import SITE_WEIGHTS
 from .split import Rows
 from .threads import set_own_threads
 from .trainer import Check, Task, Trainer
@@ -25,7 +26,11 @@ class Members:
     """
 
     def __init__(self, networks: Sequence[nn.Module], task: Task, seed: int, expected_steps: int = 0) -> None:
-        n_parameters = sum(parameter.numel() for parameter in networks[0].parameters())
+        n_parameters = sum(
+            parameter.numel()
+            for name, parameter in networks[0].named_parameters()
+            if SITE_WEIGHTS not in name
+        )
         side_by_side = task.windows.device.type == "cpu" and n_parameters < _SMALL_NETWORK
         self._all_threads = torch.get_num_threads()
         self._threads_each = 1 if side_by_side else self._all_threads
@@ -62,6 +67,10 @@ class Members:
         for future in as_completed(futures):
             future.result()  # the first error stops the others
         return [future.result() for future in futures]
+
+    def held_out_loss(self, rows: Rows) -> float:
+        """The loss of the members' mean on validation rows."""
+        return self._trainers[0].held_out_loss([trainer.network for trainer in self._trainers], rows)
 
     def _on_step(self) -> None:
         if self._stopped.is_set():

@@ -1,6 +1,7 @@
 """Every constant of training and augmentation, by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Augmentation:
     hiding_chance: float = 0.5
     # Without weather forecasts, the recent season is the best guide to the next. Below 1 favours it.
     recency_exponent: float = 2 / 3
+    # In a fleet, neighbours fall silent, validation may mute them all, and a new site has no weights.
+    silent_neighbour_chance: float = 0.1
+    alone_chance: float = 0.1
+    nameless_chance: float = 0.1
+    neighbour_level_noise: float = 0.5
+    season_noise: float = 0.7  # an exact date, too, would let a network look up what followed
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,20 @@ class Recipe:
     final_steps_share: float = 0.4  # of the steps that validation found useful
     final_rate_share: float = 0.6
 
+    # A fleet
+    fleet_batch_factor: int = 2  # its windows share their weather, so a step takes more of them
+    fleet_weather_decay_factor: float = 5.0  # many sites' forecasts together would identify the day
+    influences: tuple[float, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the neighbours, for validation to try
+    useful_influence: float = 0.5  # below this, the final pass teaches the sites to do without them
+
     # Going on from earlier weights, whose knowledge a few rows could undo
     pretrained_rate_share: float = 1 / 8
     update_rate_share: float = 0.1
+
+    def for_fleet(self, has_weather: bool) -> Self:
+        """The recipe for one network of several sites."""
+        decay = self.weight_decay * (self.fleet_weather_decay_factor if has_weather else 1)
+        return replace(self, batch_size=self.batch_size * self.fleet_batch_factor, weight_decay=decay)
 
     def steps(self, n_rows: int, pretrained: bool) -> int:
         """How many steps to train for, before the final pass."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ..model.windows import Windows
-from ..networks.inputs import Inputs
+from ..networks.inputs import FleetInputs, Inputs
 from .recipe import Augmentation, Recipe
 from .split import Rows
 
@@ -12,10 +12,10 @@ from .split import Rows
 class Sampler:
     """Draws training batches on the device, from a generator of its own and with no host transfer.
 
-    `requested` masks the leads that fit was asked for, and `zero` is zero power, standardised.
+    `requested` masks the leads that fit was asked for, and `zero` is each site's zero power, standardised.
     """
 
-    def __init__(self, windows: Windows, recipe: Recipe, requested: Tensor, zero: float, seed: int) -> None:
+    def __init__(self, windows: Windows, recipe: Recipe, requested: Tensor, zero: Tensor, seed: int) -> None:
         self.windows, self.recipe, self.requested, self.zero = windows, recipe, requested, zero
         self.recency_exponent = 1.0
         if recipe.augmentation and len(windows.starts) == 1 and not windows.has_weather:
@@ -68,7 +68,8 @@ class Sampler:
         death_chance = torch.where(is_power, how.dead_meter_chance, how.dead_sensor_chance)
         alive = self._uniform(size, n_variables) > death_chance
         gain = ((0.0 if has_weather else how.size_jitter) * self._normal(size, 1)).exp()
-        shift = (1 - gain) * self.zero  # so that zero power stays zero
+        zero = self.zero.mean() if inputs.fleet is None else self.zero[inputs.fleet.sites, None]
+        shift = (1 - gain) * zero  # so that zero power stays zero
         gains, shifts = torch.where(is_power, gain, 1) * alive, shift * (is_power & alive)
         modes = inputs.modes
         if modes.numel():
@@ -86,5 +87,23 @@ class Sampler:
             profile=inputs.profile * gain,
             past_shown=past_shown if has_weather else inputs.past_shown,
             features_shown=features_shown,
+            fleet=inputs.fleet and self._disturb_fleet(inputs.fleet, gains, shifts, how),
         )
         return disturbed, torch.addcmul(shift[..., None], truth, gain[..., None])
+
+    def _disturb_fleet(
+        self, fleet: FleetInputs, gains: Tensor, shifts: Tensor, how: Augmentation
+    ) -> FleetInputs:
+        """Resize the neighbours as the site was, silence some, and hide the fleet or the site's name."""
+        size, n_nodes = fleet.level.shape
+        heard = self._uniform(size, n_nodes, 1) > how.silent_neighbour_chance
+        named, in_company = self._uniform(2, size, 1, 1)
+        level = fleet.level * gains[:, :1] + shifts[:, :1]
+        return fleet._replace(
+            season=fleet.season + how.season_noise * self._normal(*fleet.season.shape) * (fleet.season != 0),
+            past=torch.addcmul(shifts[:, None, :, None], fleet.past, gains[:, None, :, None]),
+            observed=fleet.observed * heard * (gains[:, None] > 0),
+            level=level + how.neighbour_level_noise * self._normal(size, n_nodes),
+            identity_shown=(named > how.nameless_chance).float(),
+            influence=fleet.influence * (in_company > how.alone_chance),
+        )

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..model.fleet_windows import FleetWindows
 from ..model.windows import Windows
 from .recipe import Recipe
 
@@ -73,6 +74,11 @@ def _held_out_rows(windows: Windows, measured: np.ndarray, origins: np.ndarray, 
     The share is of rows that can be learned, so that weather which ends early leaves some to validate on.
     """
     held_out = np.zeros(len(measured), bool)
+    if isinstance(windows, FleetWindows):
+        # Sites share their weather, so the same rows are held out at all of them.
+        if len(times := np.unique((origins[measured[origins + 1]] + 1) % windows.stride)) > 1:
+            held_out = np.arange(len(measured)) % windows.stride >= times[-max(1, round(share * len(times)))]
+        return torch.from_numpy(held_out).to(windows.device)
     for start, stop in zip(windows.starts, windows.starts + windows.lengths, strict=True):
         own = origins[slice(*np.searchsorted(origins, [start, stop]))]
         if len(learnable := own[measured[own + 1]] + 1) > 1:

@@ -16,14 +16,18 @@ from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.devices import CPU, Compute
+from ..model.fleet import Fleet
+from ..model.fleet_windows import FleetWindows
 from ..model.forecast import Forecast
 from ..model.scaling import Scaling
 from ..model.wind_model import WindModel, weights_of
-from ..model.windows import Table, Windows, make_table
+from ..model.windows import Table, make_tables
 from .members import Members
 from .recipe import Recipe
 from .split import Rows, Split, split_rows, usable_origins
 from .trainer import Check, Task, best_check
+
+_MONTHS_TO_SHOW_THE_SEASONS = 12
 
 
 class Trained(NamedTuple):
@@ -48,8 +52,10 @@ def train(
     """A model of the panel's sites, from nothing or from the pretrained model `start`."""
     scaling = Scaling.learn(panel, configuration.capacity)
     scaling = scaling.within(start.scaling) if start else scaling
-    tables = [make_table(panel, scaling, configuration.horizon)]
+    tables = make_tables(panel, scaling, configuration.horizon, configuration.has_past)
     untrained = _untrained(configuration, scaling, tables, start, seed, panel.grid.stamp(panel.last_row))
+    if len(tables) > 1:
+        untrained = replace(untrained, fleet=_fleet(untrained, tables))
     return _train(untrained, tables, recipe, compute, verbose)
 
 
@@ -67,7 +73,9 @@ def pretrain(
     scalings = [Scaling.learn(farm, configuration.capacity) for farm in farms]
     shared = start.scaling if start else Scaling.pool(farms, scalings)
     scalings = [scaling.within(shared) for scaling in scalings]
-    tables = [make_table(*farm, configuration.horizon) for farm in zip(farms, scalings, strict=True)]
+    tables = [
+        make_tables(*farm, configuration.horizon, True)[0] for farm in zip(farms, scalings, strict=True)
+    ]
     last_stamp = max(farm.grid.stamp(farm.last_row) for farm in farms)
     # Standardised bounds differ little between farms, so the first farm's serve for all.
     untrained = _untrained(configuration, scalings[0], tables, start, seed, last_stamp)
@@ -78,13 +86,15 @@ def fine_tune(
     model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
 ) -> WindModel:
     """Learn from the panel's last `n_new` rows, in steps and at a rate in proportion to their number."""
-    task = _task(model, [make_table(panel, model.scaling, model.configuration.horizon)], recipe, compute)
-    windows = task.windows
-    start, stop = int(windows.starts[0]), int(windows.starts[0] + windows.lengths[0])
-    candidates = torch.arange(max(start, stop - n_new - windows.horizon) - 1, stop - 1, device=windows.device)
+    configuration = model.configuration
+    tables = make_tables(panel, model.scaling, configuration.horizon, configuration.has_past)
+    task = _task(model, tables, recipe, compute)
+    windows, n_rows = task.windows, len(panel.rows)
+    times = np.arange(max(0, n_rows - n_new - windows.horizon) - 1, n_rows - 1)
+    candidates = torch.from_numpy(np.add.outer(times, windows.starts).ravel()).to(windows.device)
     origins, _ = usable_origins(windows, windows.targets, candidates)
     # Counting the rows of an outage would spend their steps on the few targets beside it.
-    n_measured = int((~windows.targets[stop - n_new : stop].isnan()).any(1).sum())
+    n_measured = int(np.any([~np.isnan(table.targets[-n_new:]) for table in tables], (0, 2)).sum())
     networks = model.new_networks(compute.device)
     if len(origins) and n_measured:
         origins = origins[-windows.max_origins(sharing=True) :]
@@ -115,14 +125,22 @@ def _untrained(
     return WindModel(configuration, scaling, correlation, (), seed, last_stamp)
 
 
+def _fleet(model: WindModel, tables: list[Table]) -> Fleet:
+    power, time_of_year = np.array([table.targets[:, 0] for table in tables]), tables[0].time_of_year
+    months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
+    # A network that has seen each season once would learn that year's weather by its dates.
+    has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
+    return Fleet.learn(power, model.correlation, bool(has_seasons))
+
+
 def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute) -> Task:
     configuration = model.configuration
     requested = torch.from_numpy(np.isin(np.arange(1, configuration.horizon + 1), configuration.leads)).to(
         compute.device
     )
-    return Task(
-        Windows.of(configuration, tables, compute), recipe, requested, model.scaling.standard_bounds()
-    )
+    if model.fleet:
+        recipe = recipe.for_fleet(has_weather=configuration.roles.n_weather > 0)
+    return Task(model.windows(tables, compute), recipe, requested, model.scaling.standard_bounds())
 
 
 def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute, verbose: bool) -> Trained:
@@ -141,12 +159,28 @@ def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compu
     expected_steps = round(steps * (1 + recipe.final_steps_share)) if verbose else 0
     with Members(networks, task, model.seed, expected_steps) as members:
         checks = members.run(split.training, steps, rate, split.validation, from_start=pretrained)
+        if model.fleet and isinstance(task.windows, FleetWindows):
+            influence = _choose_influence(members, task.windows, recipe, split.validation)
+            model = replace(model, fleet=replace(model.fleet, influence=influence))
         calibration = _calibrate(networks, task, split.validation)
+        if isinstance(task.windows, FleetWindows) and task.windows.influence >= recipe.useful_influence:
+            task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
         if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
             members.run(_final_rows(split), final_steps, recipe.final_rate_share * rate)
     model = replace(model, weights=tuple(map(weights_of, networks)))
     return Trained(model, calibration, _history(checks), split.n_skipped)
+
+
+def _choose_influence(members: Members, windows: FleetWindows, recipe: Recipe, validation: Rows) -> float:
+    """Heed the neighbours as far as validation asks, from now on."""
+
+    def loss(influence: float) -> float:
+        windows.influence = influence
+        return members.held_out_loss(validation)
+
+    windows.influence = min(recipe.influences, key=loss) if len(validation.origins) else 1.0
+    return windows.influence
 
 
 def _calibrate(networks: list[nn.Module], task: Task, validation: Rows) -> Calibration:
@@ -155,13 +189,15 @@ def _calibrate(networks: list[nn.Module], task: Task, validation: Rows) -> Calib
     outputs, truth = (part.transpose(1, 2).cpu().numpy() for part in task.held_out(networks, validation))
     n_targets = int((~validation.targets.isnan()).sum())
     n_independent = n_targets / max(task.windows.horizon, task.recipe.rows_per_independent_error)
-    return Calibration.learn(Forecast(outputs, task.bounds), truth, n_independent)
+    return Calibration.learn(Forecast(outputs, task.bounds_at(validation.origins)), truth, n_independent)
 
 
 def _final_rows(split: Split) -> Rows:
     """Every origin, and the held-out ones twice, since they have missed their share of the steps."""
     origins, targets = split.everything
-    return Rows(torch.cat([origins, origins[~torch.isin(origins, split.training.origins)]]), targets)
+    was_trained = torch.zeros(len(targets), dtype=torch.bool, device=origins.device)
+    was_trained[split.training.origins] = True
+    return Rows(torch.cat([origins, origins[~was_trained[origins]]]), targets)
 
 
 def _history(checks: list[list[Check]]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..model.fleet_windows import FleetWindows
 from ..model.forecast import LEVELS, Bounds
 from ..model.inference import average_outputs
 from ..model.randomness import PrivateStream
@@ -40,6 +41,13 @@ class Task(NamedTuple):
         outputs, available = map(torch.cat, zip(*chunks, strict=True))
         return outputs, windows.truth(rows.origins, leads, available, rows.targets)
 
+    def bounds_at(self, origins: Tensor) -> Bounds:
+        """The bounds of these origins' outputs [origin, site, lead, output]."""
+        if not isinstance(self.windows, FleetWindows):
+            return self.bounds
+        sites = self.windows.sites_of(origins).cpu().numpy()
+        return Bounds(*(np.asarray(bound)[sites, None] for bound in self.bounds))
+
 
 class Check(NamedTuple):
     """The losses at one step."""
@@ -54,7 +62,8 @@ class Trainer:
 
     def __init__(self, network: nn.Module, task: Task, seed: int, on_step: Callable[[], None]) -> None:
         self.network, self.task, self.recipe, self.on_step = network, task, task.recipe, on_step
-        device, zero = task.windows.device, float(np.mean(task.bounds.zero))
+        device = task.windows.device
+        zero = torch.tensor(task.bounds.zero, dtype=torch.float32, device=device).flatten()
         self.sampler = Sampler(task.windows, task.recipe, task.requested, zero, seed)
         self.floor = torch.tensor(task.bounds.low, dtype=torch.float32, device=device).reshape(-1, 1)
         self.stream = PrivateStream(seed + 1, device)
@@ -102,7 +111,7 @@ class Trainer:
             )
             with precision:
                 outputs, auxiliary = self.network(inputs)
-            loss = self.loss(outputs, truth)
+            loss = self.loss(outputs, truth, inputs.fleet and inputs.fleet.sites)
             optimiser.step(loss + auxiliary)
             self.total_loss += loss.detach()
 
@@ -117,9 +126,16 @@ class Trainer:
 
         return private_step
 
-    def loss(self, outputs: Tensor, truth: Tensor) -> Tensor:
-        """The loss of outputs [origin, lead, site, output]."""
-        return forecast_loss(outputs, truth, self.levels, self.floor, self.recipe)
+    def loss(self, outputs: Tensor, truth: Tensor, sites: Tensor | None = None) -> Tensor:
+        """The loss of outputs [origin, lead, site, output]. In a fleet, each origin is of one of `sites`."""
+        floor = self.floor if sites is None else self.floor[sites, None, None]
+        return forecast_loss(outputs, truth, self.levels, floor, self.recipe)
+
+    def held_out_loss(self, networks: Sequence[nn.Module], rows: Rows) -> float:
+        """The loss of the networks' mean on validation rows."""
+        windows = self.task.windows
+        sites = windows.sites_of(rows.origins) if isinstance(windows, FleetWindows) else None
+        return float(self.loss(*self.task.held_out(networks, rows), sites))
 
     def _take_steps(self, take_step: Callable[[], None], count: int) -> float:
         """Take `count` steps, and return their mean loss."""
@@ -135,7 +151,7 @@ class Trainer:
         self.network.eval()
         if rows is None or not len(rows.origins):
             return math.nan
-        loss = float(self.loss(*self.task.held_out([self.network], rows)))
+        loss = self.held_out_loss([self.network], rows)
         return math.inf if math.isnan(loss) else loss  # NaN stands for no validation
 
     def _refuse_divergence(self, check: Check, optimiser: FlatAdamW) -> None:

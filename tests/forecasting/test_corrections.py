@@ -53,7 +53,8 @@ def test_a_backfill_leaves_the_cutoff_where_it_is():
 
 def test_power_can_be_corrected_without_x_and_one_site_of_a_panel_alone():
     y, weather = fleet(("a", "b"))
-    model = tiny(NetworkForecaster, known_future=["nwp_speed"]).fit(first_rows(y, 140), weather, fh=LEADS)
+    model = tiny(NetworkForecaster, known_future=["nwp_speed"], use_graph=False)
+    model.fit(first_rows(y, 140), weather, fh=LEADS)
     before = model.predict(X=weather)
     correction = first_rows(y, 139).groupby("site").tail(5).mul(np.repeat([0.5, 1], 5), axis=0)
     after = model.update(correction).predict(X=weather)

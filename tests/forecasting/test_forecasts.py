@@ -166,7 +166,8 @@ def test_training_sees_power_as_a_share_of_capacity_and_nothing_of_an_outage(cls
 
 def test_each_site_of_a_panel_gets_the_forecaster_that_it_would_get_alone():
     y, X = fleet(("b", "a"))
-    model = weather_driven(NetworkForecaster).fit(first_rows(y, 130), X=first_rows(X, 130), fh=LEADS)
+    model = weather_driven(NetworkForecaster, per_site=True)
+    model.fit(first_rows(y, 130), X=first_rows(X, 130), fh=LEADS)
     new = [last_rows(first_rows(frame, 140), 10) for frame in (y, X)]
     forecast = model.update(*new).predict(X=last_rows(X, 10))
     for site in "ab":
@@ -193,7 +194,7 @@ def test_a_panel_built_by_set_index_may_have_missing_stamps():
 
 @pytest.mark.parametrize("cls", NEURAL)
 def test_each_column_of_y_gets_its_own_forecaster(cls):
-    model, y, X = fitted(cls)
+    model, y, X = fitted(cls, **({"per_site": True} if cls in WINDOWED else {}))
     both = model.clone().fit(pd.DataFrame({"mw": y, "kw": 1000 * y})[:150], X=X[:150], fh=LEADS)
     assert_close(both.predict(X=X)[["mw", "kw"]] / [1, 1000], np.tile(model.predict(X=X), (2, 1)).T)
     assert both.predict_quantiles(X=X, alpha=ALPHA).shape == (4, 6)

@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from joblib.externals.loky import get_reusable_executor
+from sktime.forecasting.compose import ForecastByLevel
 from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import SingleWindowSplitter
@@ -48,11 +50,20 @@ def two_threads_before_and_after():
 
 def per_farm_fits(backend, params):
     y, X = fleet(("a", "b"))
-    model = weather_driven(TimeAttentionForecaster, n_members=2, dropout=0.2)
+    model = weather_driven(TimeAttentionForecaster, n_members=2, dropout=0.2, per_site=True)
     model.set_config(**{"backend:parallel": backend, "backend:parallel:params": params})
     model.fit(first_rows(y, 130), X=X, fh=LEADS)
     first = model.update_predict_single(last_rows(first_rows(y, 140), 10), X=X)
     return np.stack([first, model.predict(X=X)])
+
+
+def regional_fits(backend, params):
+    y, X = (pd.concat({"north": data, "south": data / 2}, names=["region"]) for data in fleet(("a", "b")))
+    model = ForecastByLevel(weather_driven(MSTGCNForecaster), groupby="panel")
+    model.set_config(**{"backend:parallel": backend, "backend:parallel:params": params})
+    model.fit(y.groupby(["region", "site"]).head(140), X=X, fh=LEADS)
+    assert [len(region.forecaster_.graphs_[0]) for region in model.forecasters_.iloc[:, 0]] == [2, 2]
+    return model.predict(X=X)
 
 
 def grid_search(backend, params):
@@ -85,7 +96,7 @@ def serial(job):
     return job(None, {})
 
 
-@pytest.mark.parametrize("job", [per_farm_fits, grid_search, comparison])
+@pytest.mark.parametrize("job", [per_farm_fits, regional_fits, grid_search, comparison])
 def test_a_parallel_run_equals_the_serial_one(job, backend):
     np.testing.assert_allclose(job(*backend), serial(job), rtol=1e-6)
 

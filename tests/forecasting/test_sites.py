@@ -60,7 +60,7 @@ def test_the_power_cleaner_reads_each_sites_own_wind_and_reports_what_it_removes
 
 
 def test_a_site_that_is_new_or_absent_is_named():
-    model = weather_driven(NetworkForecaster).fit(first_rows(Y, 380), X=X, fh=LEADS)
+    model = weather_driven(NetworkForecaster, per_site=True).fit(first_rows(Y, 380), X=X, fh=LEADS)
     for call, message in [
         (lambda: model.predict(X=X.loc[["west"]]), "X has no rows for the site 'east'"),
         (lambda: model.update(Y.loc[["west"]], X=X), "y lacks the site 'east'"),
@@ -84,7 +84,8 @@ FAULTS = {
     "mistyped year": (lambda y: y.rename({y.index[-1]: y.index[-1] + pd.Timedelta("3650D")}), lambda X: X),
 }
 FITS = {
-    "each site": weather_driven(NetworkForecaster).fit,
+    "each site": weather_driven(NetworkForecaster, per_site=True).fit,
+    "fleet": weather_driven(NetworkForecaster).fit,
     "ridge": RidgeBaseline(4, known_future=["nwp_speed"]).fit,
     "all sites": tiny(WeatherToPowerForecaster, known_future=["nwp_speed"]).fit,
     "pretrain": weather_driven(MSTGCNForecaster).pretrain,

@@ -8,7 +8,17 @@ import sys
 import numpy as np
 import pytest
 import torch
-from tiny_models import LEADS, NEURAL, WINDOWED, assert_close, farm, fitted, training_job, weather_driven
+from tiny_models import (
+    LEADS,
+    NEURAL,
+    WINDOWED,
+    assert_close,
+    farm,
+    fitted,
+    fleet,
+    training_job,
+    weather_driven,
+)
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -34,8 +44,9 @@ class DeviceOnly(TorchDispatchMode):
         return result
 
 
-def tiny_job(cls, monkeypatch, **params):
-    return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), *farm(cls=cls), range(1, 25))
+def tiny_job(cls, monkeypatch, is_fleet=False, **params):
+    data = fleet(cls=cls) if is_fleet else farm(cls=cls)
+    return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), *data, range(1, 25))
 
 
 @pytest.mark.parametrize(
@@ -46,6 +57,7 @@ def tiny_job(cls, monkeypatch, **params):
         (WINDOWED[1], {"recipe": "plain", "separate_modes": True}),
         (NetworkForecaster, {"n_modes": 1}),
         (WeatherToPowerForecaster, {}),
+        *((cls, {"is_fleet": True}) for cls in WINDOWED[:2]),
     ],
 )
 def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, monkeypatch):

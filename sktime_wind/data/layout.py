@@ -1,0 +1,122 @@
+"""How a user's y lies on a panel: columns that are sites, totals that are not, and the sites' order."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from .frames import check_distinct_columns
+from .panel import Panel, index_of
+from .sites import check_fleet_size, find_totals
+
+_FEWEST_CHANGES = 100  # that show how far sites move together
+
+
+@dataclass(frozen=True)
+class Layout:
+    """With several columns, a site is a label and a column, and the labels' columns share their X."""
+
+    labels: tuple[Hashable, ...] = ()  # of y's rows less their stamps, as they came; none for a series
+    columns: tuple[Hashable, ...] = ()  # of y, if it has several
+
+    @classmethod
+    def of(cls, y: pd.DataFrame, n_variables: int) -> Self:
+        """The layout of the y of fit. Refuses a fleet that is too large."""
+        layout = cls(_labels(y), tuple(y.columns) if y.shape[1] > 1 else ())
+        check_fleet_size(max(1, len(layout.labels) - len(layout.totals)) * y.shape[1], y.size * n_variables)
+        return layout
+
+    @cached_property
+    def totals(self) -> dict[Hashable, list[Hashable]]:
+        """Each label that is a total, with those that it sums."""
+        return find_totals(self.labels)
+
+    def sorted(self) -> Self:
+        """The layout with its sites in order of name."""
+        return replace(self, labels=tuple(pd.Index(self.labels).sort_values()))
+
+    def extended(self, y: pd.DataFrame) -> Self:
+        """The layout with any further sites that an update has."""
+        if y.shape[1] > 1 and not self.columns:
+            raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
+        if absent := [column for column in self.columns if column not in y.columns]:
+            raise ValueError(
+                f"y lacks the column {absent[0]!r}, which fit saw. "
+                "Pass it too, with NaN where there is no value."
+            )
+        labels = tuple(dict.fromkeys([*self.labels, *_labels(y)])) if self.labels else ()
+        columns = tuple(dict.fromkeys([*self.columns, *y.columns])) if self.columns else ()
+        return (
+            self
+            if (labels, columns) == (self.labels, self.columns)
+            else replace(self, labels=labels, columns=columns)
+        )
+
+    def power(self, y: pd.DataFrame) -> pd.DataFrame:
+        """y as one column, on the sites and the stamps."""
+        if self.totals:
+            y = y[~y.index.droplevel(-1).isin(list(self.totals))]
+        if not self.columns:
+            return y
+        check_distinct_columns(y, "y")
+        return _stack({column: y[[column]].set_axis(["y"], axis=1) for column in y.columns})
+
+    def weather(self, X: pd.DataFrame | None) -> pd.DataFrame | None:
+        """X on the sites and the stamps."""
+        return _stack(dict.fromkeys(self.columns, X)) if self.columns and X is not None else X
+
+    def arrange(
+        self, panel: Panel, cutoff: int, leads: np.ndarray, mean: np.ndarray, values: np.ndarray
+    ) -> tuple[pd.Index, np.ndarray]:
+        """`values` [site, lead, k] round `mean`, as y would hold them: its index, and [row, column * k]."""
+        stamps, names = panel.grid.stamps(cutoff + leads), panel.index_names
+        if not (self.labels or self.columns):
+            return stamps.rename(names[-1]), values[0]
+        place_of = {site: place for place, site in enumerate(panel.sites)}
+        table = []
+        for label in self.labels or (None,):
+            by_column = []
+            for column in self.columns or (None,):
+                places = [place_of[self._site(member, column)] for member in self.totals.get(label, [label])]
+                if label in self.totals:
+                    past = panel.power[places, : cutoff + 1 - panel.first_row]
+                    by_column.append(_total(past, leads, mean[places], values[places]))
+                else:
+                    by_column.append(values[places[0]])
+            table.append(np.hstack(by_column))
+        names = (*names[:-2], names[-1]) if self.columns else names
+        return index_of(self.labels, stamps, names), np.vstack(table)
+
+    def _site(self, label: Hashable, column: Hashable) -> Hashable:
+        if not self.columns:
+            return label
+        if not self.labels:
+            return column
+        return (*label, column) if isinstance(label, tuple) else (label, column)
+
+
+def _labels(y: pd.DataFrame) -> tuple[Hashable, ...]:
+    return tuple(y.index.droplevel(-1).unique()) if y.index.nlevels > 1 else ()
+
+
+def _stack(frames: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
+    """One frame, with the keys as the last level before time."""
+    keys = pd.Index(list(frames), tupleize_cols=False)
+    stacked = pd.concat(frames.values(), keys=range(len(keys)))
+    stacked.index = stacked.index.set_levels(keys, level=0)
+    depth = stacked.index.nlevels
+    return stacked.reorder_levels([*range(1, depth - 1), 0, depth - 1])
+
+
+def _total(past: np.ndarray, leads: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The sum over sites. Its distance from the mean shrinks as far as their recent changes cancel."""
+    together = np.ones((len(leads), 1))
+    for place, lead in enumerate(leads):
+        changes = np.nan_to_num(past[:, lead:] - past[:, :-lead])
+        if np.count_nonzero(changes.any(0)) >= _FEWEST_CHANGES:
+            together[place] = changes.sum(0).std() / changes.std(1).sum()
+    centre = mean.sum(0)[:, None]
+    return centre + together * (values.sum(0) - centre)

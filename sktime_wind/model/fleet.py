@@ -1,0 +1,86 @@
+"""Which sites each site of a fleet reads, and what their histories say of each pair."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..data.sites import interleave
+from .context import autocorrelation
+
+MAX_NEIGHBOURS = 16  # which keeps the cost linear in the sites
+_MOST_ROWS = 8000  # that correlations are taken over
+_PRIOR_ROWS = 100  # shared rows at which a pair's correlations are believed by half
+_PRIOR_SITE_ROWS = 2000  # and a site's own autocorrelation, beside the fleet's
+_LEVEL_WEIGHT = 0.2  # of two sites' correlation, beside what one foretells of the other, in choosing
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet:
+    """It is learned from power alone, and needs no weights, so a site can be added later."""
+
+    neighbours: np.ndarray  # [site, neighbour], as places among the sites
+    likeness: np.ndarray  # [site, neighbour, feature]: correlations of the pair
+    correlation: np.ndarray  # [site, lead]: of a site's power with its value at each lead
+    has_seasons: bool  # whether training saw every time of year
+    influence: float = 1.0  # of the neighbours, from 0 to 1, as validation chose it
+
+    @classmethod
+    def learn(cls, power: np.ndarray, pooled: np.ndarray, has_seasons: bool) -> Self:
+        """Learn from standardised power [site, time] and the sites' `pooled` autocorrelation."""
+        everyone = np.arange(len(power))
+        n_neighbours = min(MAX_NEIGHBOURS, len(power) - 1)
+        return cls(*_describe(power, everyone, everyone, pooled, n_neighbours), has_seasons)
+
+    def joined(self, power: np.ndarray, is_new: np.ndarray, pooled: np.ndarray) -> Self:
+        """The fleet with the sites that are `is_new` added. They read the others, and none reads them."""
+        old, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
+        added = _describe(power, new, old, pooled, self.neighbours.shape[1])
+        kept = old[self.neighbours], self.likeness, self.correlation
+        neighbours, likeness, correlation = (
+            interleave(*parts, is_new) for parts in zip(kept, added, strict=True)
+        )
+        return replace(self, neighbours=neighbours, likeness=likeness, correlation=correlation)
+
+
+def _describe(
+    power: np.ndarray, readers: np.ndarray, sources: np.ndarray, pooled: np.ndarray, n_neighbours: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first three fields of `Fleet` for the sites `readers`, with neighbours among `sources`."""
+    horizon = len(pooled)
+    own = np.array([autocorrelation([series], horizon) for series in power[readers]])
+    n_rows = np.count_nonzero(~np.isnan(power[readers]), axis=1)[:, None]
+    correlation = (pooled + (own - pooled) * n_rows / (n_rows + _PRIOR_SITE_ROWS)).astype(np.float32)
+
+    lags = np.clip([1, horizon // 4, horizon], 1, max(1, (power.shape[1] - 1) // 4))
+    times = np.arange(lags[-1], power.shape[1] - lags[-1])
+    times = times[:: len(times) // _MOST_ROWS + 1]
+    now = power[:, times]
+    level = _correlations(now[readers], now[sources])
+    foretold, led = [], []
+    for lag in lags:
+        surprise = power[readers[:, None], times + lag] - correlation[:, [lag - 1]] * now[readers]
+        change = now - power[:, times - lag]
+        # What a neighbour's level adds to the site's own, and what its last change does.
+        foretold.append(_correlations(surprise, now[sources]) / np.sqrt(1.02 - level**2))
+        led.append(_correlations(surprise, change[sources]))
+    step = now - power[:, times - 1]
+    likeness = np.stack([level, _correlations(step[readers], step[sources]), *foretold, *led], -1)
+
+    worth = np.mean(foretold, 0) + np.mean(led, 0) + _LEVEL_WEIGHT * level
+    worth[readers[:, None] == sources] = -np.inf
+    chosen = np.argsort(-worth, axis=1, kind="stable")[:, :n_neighbours]
+    return sources[chosen], np.take_along_axis(likeness, chosen[..., None], 1), correlation
+
+
+def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between each row of one and each of the other, over the times that they share; 0 if those are few."""
+    (a, seen_a), (b, seen_b) = _normalised(first), _normalised(second)
+    return np.clip((a @ b.T) / (seen_a @ seen_b.T + _PRIOR_ROWS), -1, 1)
+
+
+def _normalised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    seen = (~np.isnan(values)).astype(np.float32)
+    count = np.maximum(seen.sum(1, keepdims=True), 1)
+    centred = np.nan_to_num(values - np.nansum(values, 1, keepdims=True) / count)
+    return centred / np.sqrt((centred**2).sum(1, keepdims=True) / count + 1e-9), seen

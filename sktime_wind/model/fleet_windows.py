@@ -1,0 +1,74 @@
+"""The windows of a fleet: each site's own, with its neighbours' at the same cutoff."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..networks.inputs import FleetInputs, Inputs
+from .architectures import architecture_of
+from .configuration import Configuration
+from .devices import Compute
+from .fleet import Fleet
+from .windows import Table, Windows, gather_rows
+
+
+class FleetWindows(Windows):
+    """Each site is a table, and all span the same rows, so a neighbour's origin is a fixed shift away."""
+
+    def __init__(
+        self, configuration: Configuration, tables: Sequence[Table], compute: Compute, fleet: Fleet
+    ) -> None:
+        architecture = architecture_of(configuration)
+        window_length, day = configuration.window_length, configuration.rows_per_day
+        super().__init__(tables, window_length, day, compute, architecture.decomposition())
+        self.stride, self.influence = int(self.starts[1] - self.starts[0]), fleet.influence
+        sites = np.arange(len(tables))[:, None]
+        nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites
+        self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)
+        self.recent = self.values.unfold(0, window_length, 1)  # [first row, variable, time], a view
+        self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
+        angle = 2 * np.pi * np.pad(tables[0].time_of_year, (self.starts[0], self.horizon))
+        season = np.nan_to_num(np.stack([np.sin(angle), np.cos(angle)], 1)) * fleet.has_seasons
+        self.season = torch.from_numpy(season.astype(np.float32)).to(self.device)
+
+    def sites_of(self, origins: Tensor) -> Tensor:
+        """The place of each origin's site."""
+        return origins // self.stride
+
+    def inputs(self, origins: Tensor, leads: Tensor, shown: Tensor | None = None) -> Inputs:
+        """What is known at each origin, at the site and at its neighbours."""
+        inputs, sites = super().inputs(origins, leads, shown), self.sites_of(origins)
+        nodes = origins[:, None] + self.shifts.index_select(0, sites)
+        weather = inputs.level[:, :0]
+        if self.has_weather:
+            weather = self.forecasts(nodes[:, 1:].flatten())[:, :, 0].unflatten(0, nodes[:, 1:].shape)
+            weather = weather if shown is None else weather.where(shown[:, None, :, None], torch.nan)
+        ones = inputs.level.new_ones(len(origins), 1, 1)
+        fleet = FleetInputs(
+            sites=sites,
+            past=gather_rows(self.recent, nodes + 1 - len(self.lags)),
+            observed=gather_rows(self.observed, nodes).float(),
+            level=gather_rows(self.means, nodes)[..., -1],
+            weather=weather,
+            season=self.season[origins % self.stride, None],
+            earlier_runs=self._earlier_runs(inputs, origins),
+            identity_shown=ones,
+            influence=self.influence * ones,
+        )
+        return inputs._replace(fleet=fleet)
+
+    def _earlier_runs(self, inputs: Inputs, origins: Tensor) -> Tensor:
+        """How the previous run differed at each lead, and what was last forecast for the cutoff itself."""
+        leads, n_runs = inputs.leads, self.runs.shape[-1]
+        if not n_runs:
+            return inputs.clock[..., :0]
+        later = leads + self.previous_run
+        previous = self.runs[origins - self.previous_run, :, 0].index_select(
+            1, later.clamp(max=self.horizon - 1)
+        )
+        revision = previous - inputs.weather[:, :, 0, -n_runs:].index_select(1, leads)
+        is_known = (later < self.horizon)[:, None] & (inputs.available.index_select(1, leads) > 0)
+        of_cutoff = self.runs[origins - 1, :1, 0].expand(-1, len(leads), -1)
+        return torch.cat([revision.where(is_known, 0), of_cutoff], -1).nan_to_num()

@@ -1,0 +1,56 @@
+"""What a network adds for a fleet: each site's own weights, and what its neighbours say."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .inputs import Inputs
+from .sites import SiteMixer, WeatherMixer
+
+SITE_WEIGHTS = ".site_"  # in the name of a parameter whose first axis is the sites
+
+
+class FleetTerms(NamedTuple):
+    """What a head adds to its hidden state."""
+
+    past: Tensor  # [batch, 1, width]
+    per_lead: Tensor  # [batch, lead, width]
+    correlation: Tensor  # [batch, lead]: of the site's power with its value at each lead
+
+
+class FleetLayer(nn.Module):
+    """A site whose own weights are all zero is a typical one, which is how a new site starts."""
+
+    correlation: Tensor
+
+    def __init__(
+        self,
+        correlation: Tensor,
+        n_weather: int,
+        n_extras: int,
+        width: int,
+        mixer: SiteMixer | None,
+        weather_mixer: WeatherMixer | None,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("correlation", correlation, persistent=False)
+        self.mixer, self.weather_mixer = mixer, weather_mixer
+        self.site_weights = nn.Parameter(torch.zeros(len(correlation), 1 + 4 + n_weather, width))
+        self.extras = nn.Linear(n_extras, width, bias=False) if n_extras else None
+
+    def forward(self, inputs: Inputs, use_clock: bool) -> FleetTerms:
+        """The terms for a batch of a fleet."""
+        fleet, leads = inputs.fleet, inputs.leads
+        assert fleet is not None
+        weather = inputs.weather[:, :, 0].index_select(1, leads)
+        local = torch.cat([torch.ones_like(inputs.clock[..., :1]), inputs.clock * use_clock, weather], -1)
+        per_lead = (fleet.identity_shown * local) @ self.site_weights.index_select(0, fleet.sites)
+        if self.extras is not None:
+            season = fleet.season.expand(-1, len(leads), -1)
+            per_lead = per_lead + self.extras(torch.cat([season, fleet.earlier_runs], -1))
+        if self.weather_mixer is not None:
+            per_lead = per_lead + fleet.influence * self.weather_mixer(fleet, leads)
+        past = torch.zeros_like(per_lead[:, :1]) if self.mixer is None else self.mixer(fleet)[:, None]
+        correlation = self.correlation.index_select(1, leads).index_select(0, fleet.sites)
+        return FleetTerms(fleet.influence * past, per_lead, correlation)

@@ -1,0 +1,158 @@
+"""How a site of a fleet reads its neighbours: along learned graphs, or by attention."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .inputs import FleetInputs
+
+N_SCALES = 4
+_BLOCKS = 3  # means of the latest rows that each scale reads
+_CHANNELS = 12
+_EDGE_WIDTH = 16
+_EDGE_GAIN = 4.0  # so that a few hundred steps can make a graph sharp
+_CHANGE_GAIN = 3.0  # changes are small beside standardised levels
+_WEATHER_STEPS = (-2, 0, 2)  # round each lead, at which a neighbour's weather is read
+
+
+def scale_filters(length: int) -> Tensor:
+    """Filters [time, scale, k]: the last value, and the changes between means over 1, 2, 4 or 8 rows."""
+    lags = torch.eye(length)[:, (length - 1 - torch.arange(_BLOCKS * 2 ** (N_SCALES - 1))).clamp(min=0)]
+    scales = []
+    for scale in range(N_SCALES):
+        means = lags[:, : _BLOCKS * 2**scale].unflatten(1, (_BLOCKS, -1)).mean(-1)
+        steps = torch.cat([lags[:, :1], means], 1)
+        scales.append(torch.cat([lags[:, :1], _CHANGE_GAIN * (steps[:, :-1] - steps[:, 1:])], 1))
+    return torch.stack(scales, 1)
+
+
+class Edges(nn.Module):
+    """Each edge's logit in each graph: a perceptron over the pair's correlations, plus its own weight."""
+
+    likeness: Tensor
+
+    def __init__(self, likeness: Tensor, n_graphs: int) -> None:
+        super().__init__()
+        # Only how a neighbour stands among the site's others matters to a softmax.
+        centred = likeness - likeness.mean(1, keepdim=True)
+        relative = centred / (centred.square().mean(1, keepdim=True).sqrt() + 0.02)
+        self.register_buffer("likeness", torch.cat([2 * likeness, relative], -1), persistent=False)
+        self.score = nn.Sequential(
+            nn.Linear(2 * likeness.shape[-1], _EDGE_WIDTH), nn.GELU(), nn.Linear(_EDGE_WIDTH, n_graphs)
+        )
+        self.site_logits = nn.Parameter(torch.zeros(*likeness.shape[:2], n_graphs))
+
+    def forward(self) -> Tensor:
+        """Logits [site, graph, neighbour]."""
+        return _EDGE_GAIN * (self.score(self.likeness) + self.site_logits).mT
+
+
+class SiteMixer(nn.Module):
+    """Turns each neighbour's recent rows into a token at each scale; a subclass weighs the tokens."""
+
+    filters: Tensor
+
+    def __init__(
+        self, likeness: Tensor, window_length: int, n_variables: int, n_hops: int, width: int
+    ) -> None:
+        super().__init__()
+        self.register_buffer("filters", scale_filters(window_length), persistent=False)
+        n_inputs = n_variables * (1 + _BLOCKS) + n_variables + 1
+        self.edges = Edges(likeness, N_SCALES)
+        self.embed = nn.Parameter(torch.randn(N_SCALES, n_inputs, _CHANNELS) * n_inputs**-0.5)
+        self.merge = nn.Linear(N_SCALES * n_hops * (_CHANNELS + 1), width)
+
+    def graphs(self) -> Tensor:
+        """What each site takes from each neighbour, [site, scale, neighbour]."""
+        return self.edges().softmax(-1)
+
+    def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
+        """From tokens [scale, batch, node, channel] to weights [scale, batch, hop, neighbour]."""
+        raise NotImplementedError
+
+    def forward(self, fleet: FleetInputs) -> Tensor:
+        """What the neighbours say, [batch, width]."""
+        filtered = torch.einsum("bnvt,tsk->sbnvk", fleet.past, self.filters).flatten(3)
+        context = torch.cat([1 - fleet.observed, fleet.level[..., None]], -1)
+        features = torch.cat([filtered, context.expand(N_SCALES, -1, -1, -1)], -1)
+        tokens = (features.flatten(1, 2) @ self.embed).unflatten(1, features.shape[1:3])
+        tokens = functional.leaky_relu(tokens, 0.3)
+        # A silent neighbour's share goes to the others.
+        weights = self.weights(fleet.sites, tokens) * fleet.observed[:, None, 1:, 0]
+        heard = weights.sum(-1, keepdim=True)
+        mixed = torch.cat([weights @ tokens[:, :, 1:] / (heard + 0.02), 1 - heard], -1)
+        return self.merge(mixed.transpose(0, 1).flatten(1))
+
+
+class SiteGraph(SiteMixer):
+    """Mix-hop propagation among a site's neighbours, along one learned graph for each scale."""
+
+    second_hops: Tensor
+
+    def __init__(
+        self,
+        neighbours: Tensor,
+        likeness: Tensor,
+        window_length: int,
+        n_variables: int,
+        width: int,
+        depth: int,
+    ) -> None:
+        super().__init__(likeness, window_length, n_variables, depth, width)
+        self.depth = depth
+        # For each pair of a site's neighbours, the number of their edge; one past the last if none.
+        n_neighbours = neighbours.shape[1]
+        is_edge = neighbours[neighbours][:, :, None] == neighbours[:, None, :, None]
+        numbers = neighbours[..., None] * n_neighbours + is_edge.byte().argmax(-1)
+        self.register_buffer(
+            "second_hops", numbers.where(is_edge.any(-1), neighbours.numel()), persistent=False
+        )
+
+    def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
+        # Propagation is linear, so the site's row of each power of the graph does all of it.
+        graphs = self.graphs().transpose(0, 1)
+        hops = [graphs[:, :, None]]
+        if self.depth > 1:
+            among = functional.pad(graphs.flatten(1), (0, 1)).index_select(1, self.second_hops.flatten())
+            among = among.unflatten(1, self.second_hops.shape)
+            for _ in range(1, self.depth):
+                hops.append(hops[-1] @ among)
+        return torch.cat(hops, 2).index_select(1, sites)
+
+
+class SiteAttention(SiteMixer):
+    """Attention under a mask that leaves each site its neighbours, with a head for each scale."""
+
+    def __init__(self, likeness: Tensor, window_length: int, n_variables: int, width: int) -> None:
+        super().__init__(likeness, window_length, n_variables, 1, width)
+        self.query = nn.Parameter(torch.zeros(N_SCALES, 1 + _CHANNELS, _CHANNELS))
+
+    def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
+        query = tokens[:, :, 0] @ self.query[:, 1:] + self.query[:, :1]
+        scores = (tokens[:, :, 1:] @ query[..., None]).mT * _CHANNELS**-0.5
+        return (scores + self.edges().transpose(0, 1).index_select(1, sites)[:, :, None]).softmax(-1)
+
+
+class WeatherMixer(nn.Module):
+    """The neighbours' weather forecasts round each lead, mixed along graphs of their own."""
+
+    def __init__(self, likeness: Tensor, n_weather: int, width: int) -> None:
+        super().__init__()
+        self.edges = Edges(likeness, N_SCALES)
+        self.embed = nn.Linear(len(_WEATHER_STEPS) * n_weather, _CHANNELS)
+        self.merge = nn.Linear(N_SCALES * _CHANNELS, width)
+
+    def forward(self, fleet: FleetInputs, leads: Tensor) -> Tensor:
+        """What the neighbours' weather says of each lead, [batch, lead, width]."""
+        horizon = fleet.weather.shape[2]
+        centre = fleet.weather.index_select(2, leads)
+        around = (
+            fleet.weather.index_select(2, (leads + step).clamp(0, horizon - 1)) for step in _WEATHER_STEPS
+        )
+        steps = torch.cat([weather.where(~weather.isnan(), centre) for weather in around], -1)
+        available = ~centre.isnan().any(-1, keepdim=True)
+        tokens = functional.gelu(self.embed(steps.nan_to_num())) * available
+        graphs = self.edges().softmax(-1).index_select(0, fleet.sites)
+        heard = graphs @ available.flatten(2).to(graphs.dtype)
+        mixed = (graphs @ tokens.flatten(2)).unflatten(2, tokens.shape[2:]) / (heard[..., None] + 0.02)
+        return self.merge(mixed.transpose(1, 2).flatten(2))
