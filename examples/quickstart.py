@@ -1,6 +1,6 @@
 """Forecast a wind farm 12 steps ahead, score it beside persistence, and plot the last days.
 
-With no argument the farm is simulated. Given a State Grid file, it is that farm.
+With no argument the farm is simulated, and a simulated fleet follows. A State Grid file gives a real farm.
 """
 
 import argparse
@@ -35,6 +35,17 @@ table = compare({"MST-GCN": result, "Nielsen": NielsenForecaster()}, y, fh=12, s
 print(f"\n{len(result.forecasts):,} forecasts of 12 steps; skill is the share of persistence's MSE removed.")
 print(table[["rmse", "mae", "r2", "skill", "dm_pvalue", "fit_seconds"]].round(3).to_string(na_rep=""))
 print(f"\nMST-GCN's 80% interval held {table.coverage['MST-GCN']:.0%} of the actuals.")
+
+if not args.path:
+    fleet, _ = make_wind_farm(4000, freq="h", n_sites=8)
+    models = {
+        "sites read each other": MSTGCNForecaster(max_steps=args.max_steps or 300, random_state=0),
+        "each reads itself": MSTGCNForecaster(
+            max_steps=args.max_steps or 300, random_state=0, use_graph=False
+        ),
+    }
+    print("\nSimulated fleet: one network for 8 farms, 6 hours ahead, from power alone.")
+    print(compare(models, fleet, fh=6)[["nrmse", "skill", "fit_seconds"]].round(3).to_string())
 
 try:
     ax = plot_forecast(result.select(result.forecasts.index[-384:]), lead=4)

@@ -28,6 +28,7 @@ def test_quickstart_scores_a_simulated_farm_and_saves_a_plot(run, tmp_path):
     printed = run("quickstart.py", "--max-steps", 10)
     assert "Simulated farm" in printed
     assert "\npersistence " in printed
+    assert "\nsites read each other " in printed
     assert (tmp_path / "quickstart.png").read_bytes().startswith(b"\x89PNG")
 
 
