@@ -34,6 +34,12 @@ class Layout:
         """Each label that is a total, with those that it sums."""
         return find_totals(self.labels)
 
+    @cached_property
+    def _names(self) -> dict[Hashable, Hashable]:
+        """Each column's name as one level of an index that can be sorted."""
+        is_plain = len(set(map(type, self.columns))) == 1 and not isinstance(self.columns[0], tuple)
+        return {column: column if is_plain else str(column) for column in self.columns}
+
     def sorted(self) -> Self:
         """The layout with its sites in order of name."""
         return replace(self, labels=tuple(pd.Index(self.labels).sort_values()))
@@ -62,11 +68,11 @@ class Layout:
         if not self.columns:
             return y
         check_distinct_columns(y, "y")
-        return _stack({column: y[[column]].set_axis(["y"], axis=1) for column in y.columns})
+        return _stack({self._names[column]: power.to_frame("y") for column, power in y.items()})
 
     def weather(self, X: pd.DataFrame | None) -> pd.DataFrame | None:
         """X on the sites and the stamps."""
-        return _stack(dict.fromkeys(self.columns, X)) if self.columns and X is not None else X
+        return _stack(dict.fromkeys(self._names.values(), X)) if self.columns and X is not None else X
 
     def arrange(
         self, panel: Panel, cutoff: int, leads: np.ndarray, mean: np.ndarray, values: np.ndarray
@@ -93,6 +99,7 @@ class Layout:
     def _site(self, label: Hashable, column: Hashable) -> Hashable:
         if not self.columns:
             return label
+        column = self._names[column]
         if not self.labels:
             return column
         return (*label, column) if isinstance(label, tuple) else (label, column)
@@ -104,9 +111,7 @@ def _labels(y: pd.DataFrame) -> tuple[Hashable, ...]:
 
 def _stack(frames: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
     """One frame, with the keys as the last level before time."""
-    keys = pd.Index(list(frames), tupleize_cols=False)
-    stacked = pd.concat(frames.values(), keys=range(len(keys)))
-    stacked.index = stacked.index.set_levels(keys, level=0)
+    stacked = pd.concat(frames)
     depth = stacked.index.nlevels
     return stacked.reorder_levels([*range(1, depth - 1), 0, depth - 1])
 

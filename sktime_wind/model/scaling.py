@@ -14,6 +14,7 @@ from .forecast import Bounds, Forecast
 _BULK = (0.02, 0.98)
 _MARGIN = 2.0  # a network knows nothing further outside the bulk than this many times its width
 _CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
+_LEAST_SWING = 0.15  # the standard deviation of a site in a fleet, as a share of its capacity
 _PEAK_LEVEL = 0.995
 _DEAD_BAND = 0.01  # of power's standard deviation
 
@@ -67,6 +68,12 @@ class Scaling:
         """The scaling of one site whose peak is 1."""
         zero, one = np.zeros(1), np.ones(1)
         return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero > 0)
+
+    def for_fleet(self) -> Self:
+        """A site that has only stood still so far will swing as the others do, if it has a capacity."""
+        scale = self.scale.copy()
+        scale[:, 0] = np.maximum(scale[:, 0], _LEAST_SWING * np.nan_to_num(self.ceiling, posinf=0))
+        return replace(self, scale=scale)
 
     def joined(self, newcomers: "Scaling", is_new: np.ndarray) -> Self:
         """The scaling of these sites and the newcomers."""

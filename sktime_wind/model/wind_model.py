@@ -98,7 +98,7 @@ class WindModel:
         assert self.fleet is not None
         configuration = replace(self.configuration, n_sites=len(recent.sites))
         is_new = np.array([site in newcomers.sites for site in recent.sites])
-        scaling = self.scaling.joined(Scaling.learn(newcomers, configuration.capacity), is_new)
+        scaling = self.scaling.joined(Scaling.learn(newcomers, configuration.capacity).for_fleet(), is_new)
         power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
 
         def widened(name: str, array: np.ndarray) -> np.ndarray:

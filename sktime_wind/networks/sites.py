@@ -12,6 +12,7 @@ _CHANNELS = 12
 _EDGE_WIDTH = 16
 _EDGE_GAIN = 4.0  # so that a few hundred steps can make a graph sharp
 _CHANGE_GAIN = 3.0  # changes are small beside standardised levels
+_FURTHEST = 6.0  # standard deviations; a site that outgrows its history must not carry the others off
 _WEATHER_STEPS = (-2, 0, 2)  # round each lead, at which a neighbour's weather is read
 
 
@@ -72,8 +73,9 @@ class SiteMixer(nn.Module):
 
     def forward(self, fleet: FleetInputs) -> Tensor:
         """What the neighbours say, [batch, width]."""
-        filtered = torch.einsum("bnvt,tsk->sbnvk", fleet.past, self.filters).flatten(3)
-        context = torch.cat([1 - fleet.observed, fleet.level[..., None]], -1)
+        past, level = (values.clamp(-_FURTHEST, _FURTHEST) for values in (fleet.past, fleet.level))
+        filtered = torch.einsum("bnvt,tsk->sbnvk", past, self.filters).flatten(3)
+        context = torch.cat([1 - fleet.observed, level[..., None]], -1)
         features = torch.cat([filtered, context.expand(N_SCALES, -1, -1, -1)], -1)
         tokens = (features.flatten(1, 2) @ self.embed).unflatten(1, features.shape[1:3])
         tokens = functional.leaky_relu(tokens, 0.3)

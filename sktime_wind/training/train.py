@@ -52,9 +52,11 @@ def train(
     """A model of the panel's sites, from nothing or from the pretrained model `start`."""
     scaling = Scaling.learn(panel, configuration.capacity)
     scaling = scaling.within(start.scaling) if start else scaling
+    is_fleet = configuration.has_past and configuration.n_sites > 1
+    scaling = scaling.for_fleet() if is_fleet else scaling
     tables = make_tables(panel, scaling, configuration.horizon, configuration.has_past)
     untrained = _untrained(configuration, scaling, tables, start, seed, panel.grid.stamp(panel.last_row))
-    if len(tables) > 1:
+    if is_fleet:
         untrained = replace(untrained, fleet=_fleet(untrained, tables))
     return _train(untrained, tables, recipe, compute, verbose)
 

@@ -212,3 +212,18 @@ def test_the_graph_finds_the_sites_upwind_and_they_cut_the_error():
     assert list(graph.index) == list(graph.columns) == list(y.index.unique("site"))
     np.testing.assert_allclose(graph.sum(axis=1), 1, rtol=1e-5)
     assert np.tril(graph, -1).sum() > np.triu(graph, 1).sum()
+
+
+@pytest.mark.parametrize("columns", [[3, "b", 1, "a"], pd.MultiIndex.from_product([["x", "y"], ["a", "b"]])])
+def test_the_columns_may_have_any_labels(columns):
+    forecast = tiny(NetworkForecaster).fit(WIDE[:300].set_axis(columns, axis=1), fh=LEADS).predict()
+    assert list(forecast.columns) == list(columns)
+    assert (forecast.max().to_numpy() <= WIDE.max().to_numpy() * 1.05).all()
+
+
+def test_a_site_that_starts_up_after_fit_does_not_carry_the_others_off(heeded):
+    still = HISTORY.mul(np.where(HISTORY.index.get_level_values("site") == "site_0", 0.005, 1), axis=0)
+    model = fit(y=rows(0, 200, still), capacity=CAPACITY, max_steps=30)
+    started, stopped = (after(model, rows(200, 290, y)).drop("site_0") for y in (HISTORY, still))
+    shift = (started - stopped).abs().div(pd.Series(CAPACITY), axis=0, level="site")
+    assert 0 < shift.max(axis=None) < 0.25
