@@ -103,11 +103,8 @@ def restrict_to_forecasts(
 
 def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
     """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
-    columns, known, parts = (
-        [] if X is None else list(X.columns),
-        name_list("known_future", named),
-        parts_of(fitted),
-    )
+    columns = [] if X is None else list(X.columns)
+    known, parts = name_list("known_future", named), parts_of(fitted)
     made_from = chain.read_ahead() if (chain := Chain.of(fitted)) else {}
     declared = [
         (part, name) for part in parts if part.is_fitted or not chain for name in declared_ahead(part)
@@ -133,11 +130,9 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
         _check_no_reader_of_measurements(parts)
         plain = [name for name in columns if not parse_run_column(name)]
         capacities = [getattr(part, "capacity", None) for part in parts]
-        if named is not None and (
-            withheld := [
-                name for name in plain if name not in [*capacities, *name_list("known_future", named)]
-            ]
-        ):
+        allowed = [*capacities, *name_list("known_future", named)]
+        withheld = [name for name in plain if name not in allowed]
+        if named is not None and withheld:
             raise ValueError(
                 f'known_future="all" was chosen, and reads {withheld[0]!r} ahead. Drop it from X.'
             )
