@@ -21,6 +21,7 @@ from .checks import check_horizon_size
 from .data.frames import split_sites
 from .data.tally import one_warning
 
+ANY_FRAME = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]  # a series, a panel or a hierarchy
 # sktime changes these dicts in place, so a copy of an estimator needs its own.
 _CHANGED_IN_PLACE = ("_converter_store_y", "_converter_store_X", "_tags_dynamic", "_config_dynamic")
 # The functions, sktime's and ours, that predict from the end of whatever they have just passed to `update`.

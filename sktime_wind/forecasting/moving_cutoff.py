@@ -9,10 +9,11 @@ from sktime.split import ExpandingWindowSplitter
 from sktime.utils.validation.forecasting import check_cv
 
 from ..data.timegrid import TimeGrid
+from ..sktime_patches import ANY_FRAME
 
 Table: TypeAlias = pd.Series | pd.DataFrame
 MAX_VALUES = 100_000_000
-_PANDAS_MTYPES = ["pd.Series", "pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
+_PANDAS_MTYPES = ["pd.Series", *ANY_FRAME]
 
 
 def update_predict(

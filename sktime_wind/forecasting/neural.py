@@ -29,6 +29,7 @@ from ..model.configuration import Configuration
 from ..model.devices import CUDA_OPTIONS, Compute, resolve_device
 from ..model.forecast import Forecast
 from ..model.wind_model import WindModel
+from ..sktime_patches import ANY_FRAME
 from ..training.recipe import RECIPES, Recipe
 from ..training.train import fine_tune, train
 from .base import PanelForecaster
@@ -38,7 +39,6 @@ MAX_HORIZON = 10_000
 _DEFAULT_HORIZONS = (48, 288)  # a day's rows, within these limits
 _WINDOWS_IN_A_HISTORY = 4  # the default window shrinks until this many fit
 _FEWEST_ROWS_TO_JOIN = 100  # which show a site's size
-_FLEET_MTYPES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
 
 
 def _check_capacity(name: str, capacity: Any) -> None:
@@ -53,8 +53,8 @@ class NeuralForecaster(PanelForecaster):
     """Holds a `WindModel`, its `Calibration` and the recent `Panel`. A subclass names its architecture."""
 
     _tags = {
-        "y_inner_mtype": _FLEET_MTYPES,
-        "X_inner_mtype": _FLEET_MTYPES,
+        "y_inner_mtype": ANY_FRAME,
+        "X_inner_mtype": ANY_FRAME,
         "capability:multivariate": True,
         "capability:pred_int": True,
         "capability:pred_int:insample": False,

@@ -17,12 +17,12 @@ from ..data.timegrid import TimeGrid, rows_per_day
 from ..data.winds import check_wind_units, windiest
 from ..model.configuration import Configuration
 from ..model.wind_model import WindModel
+from ..sktime_patches import ANY_FRAME
 from ..training.train import pretrain
 from .neural import NeuralForecaster
 
 _FEWEST_ROWS = 4
 _FREE_SETTINGS = ("dropout",)  # no weight depends on these
-_PANEL_MTYPES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
 
 
 class PretrainableForecaster(NeuralForecaster):
@@ -37,7 +37,7 @@ class PretrainableForecaster(NeuralForecaster):
         check_horizon_size(fh)
         with self._next_state() as draft:
             # sktime lets y be a panel here, but would refuse an X that is one.
-            draft.set_tags(X_inner_mtype=_PANEL_MTYPES)
+            draft.set_tags(X_inner_mtype=ANY_FRAME)
             BaseForecaster.pretrain(draft, y, X, fh)
             draft.set_tags(X_inner_mtype=self.get_tag("X_inner_mtype"))
         return self

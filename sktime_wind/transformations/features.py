@@ -12,8 +12,9 @@ from ..data.frames import to_numbers
 from ..data.limits import Limits
 from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
 from ..data.run_columns import parse_run_column, run_column
+from ..sktime_patches import ANY_FRAME
 from .base import WindTransformer
-from .inputs import ANY_FRAME, check_named, check_not_renamed, is_auto, rows_to_learn_from
+from .inputs import check_named, check_not_renamed, is_auto, rows_to_learn_from
 
 # A formula's name, its input columns and its constants.
 Feature = tuple[str, tuple[Hashable, ...], tuple[float, ...]]

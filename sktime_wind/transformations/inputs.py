@@ -5,8 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-ANY_FRAME = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
-
 
 def training_rows(X: pd.DataFrame, y: pd.DataFrame | None) -> pd.DataFrame:
     """The rows of X up to y's end: a pipeline hands its transformers an X that may run past it."""

@@ -14,8 +14,9 @@ from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
+from ..sktime_patches import ANY_FRAME
 from .base import WindTransformer
-from .inputs import ANY_FRAME, check_named, check_not_renamed, is_auto, rows_to_learn_from
+from .inputs import check_named, check_not_renamed, is_auto, rows_to_learn_from
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
 
