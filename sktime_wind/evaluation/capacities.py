@@ -9,10 +9,10 @@ from sktime.forecasting.base import BaseForecaster
 from ..checks import check_real
 from ..data.frames import describe_site
 from ..data.sites import Capacity, capacity_of
-from .fleet import Fleet
+from .regular_fleet import RegularFleet
 
 
-def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: Fleet) -> Capacity:
+def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: RegularFleet) -> Capacity:
     """The capacity that was given, or else the forecaster's, or else y's own."""
     # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
     capacity = getattr(forecaster, "capacity", None) if given is None else given

@@ -11,12 +11,13 @@ import pandas as pd
 
 from ..checks import check_horizon_size, check_integer, check_real, name_list
 from ..data.frames import check_distinct_columns, check_unique
+from ..data.layout import Layout
 from ..data.limits import is_usual_code
 from ..data.panel import Panel
 from ..data.roles import Roles
-from ..data.sites import TOTAL
+from ..data.sites import find_totals
 from ..data.timegrid import TimeGrid
-from .fleet import Fleet
+from .regular_fleet import RegularFleet
 from .site_index import name_sites, number_sites, site_time_index, times_of
 
 _MOST_ROWS_PAST_Y = 10_000
@@ -48,7 +49,7 @@ def check_alpha(alpha: Any) -> list[float] | None:
     return sorted({float(level) for level in levels}) or None
 
 
-def regular_fleet(y: Any) -> Fleet:
+def regular_fleet(y: Any) -> RegularFleet:
     """`y` as floats with a row for every site and step, NaN where a stamp was absent."""
     if not isinstance(y, pd.Series | pd.DataFrame):
         raise TypeError(f"y must be a pandas Series or DataFrame, not {type(y).__name__}.")
@@ -63,16 +64,16 @@ def regular_fleet(y: Any) -> Fleet:
     panel = Panel.from_frames(frame.sort_index() if is_series else frame, None, Roles())
     times = panel.grid.stamps(panel.rows).rename(frame.index.names[-1])
     if is_series:
-        return Fleet("series", pd.Index([None]), times, panel.power, name, y.attrs)
+        return RegularFleet("series", pd.Index([None]), times, panel.power, name, y.attrs)
     # Not the panel's order, which for a categorical level is that of its categories.
     sites = pd.Index(panel.sites).sort_values().set_names(frame.index.names[:-1])
     first_rows = np.full(len(sites), len(times))
     np.minimum.at(first_rows, _site_places(frame.index, sites), panel.grid.rows(frame.index))
     power = panel.power[pd.Index(panel.sites).get_indexer(sites)]
-    return Fleet("panel", sites, times, power, name, y.attrs, first_rows)
+    return RegularFleet("panel", sites, times, power, name, y.attrs, first_rows)
 
 
-def without_late_sites(fleet: Fleet, first_cutoff: int) -> Fleet:
+def without_late_sites(fleet: RegularFleet, first_cutoff: int) -> RegularFleet:
     """The sites that there is something to learn from, with a warning that names the others."""
     known, stamp = fleet.power[:, : first_cutoff + 1], fleet.times[first_cutoff]
     is_reading = ~np.isnan(known) & (fleet.form == "series" or ~is_usual_code(known))
@@ -89,7 +90,7 @@ def without_late_sites(fleet: Fleet, first_cutoff: int) -> Fleet:
     return fleet.only(has_power)
 
 
-def with_aligned(fleet: Fleet, X: Any) -> Fleet:
+def with_aligned(fleet: RegularFleet, X: Any) -> RegularFleet:
     """The fleet with `X` on its rows, and on those after them whose weather the last forecasts may read."""
     if X is None:
         return fleet
@@ -116,29 +117,26 @@ def with_aligned(fleet: Fleet, X: Any) -> Fleet:
     return replace(fleet, X=X.set_axis(index), X_times=longer)
 
 
-def _wide_fleet(frame: pd.DataFrame, attrs: dict[Any, Any]) -> Fleet:
+def _wide_fleet(frame: pd.DataFrame, attrs: dict[Any, Any]) -> RegularFleet:
     if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
         raise ValueError(
             f"y has {frame.shape[1]} columns, and more than one level of labels. Pass one column of power "
             "on (site, time), or a column for each site on time."
         )
-    if not frame.columns.is_unique:
-        raise ValueError(f"y has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
+    check_distinct_columns(frame, "y")
     sites = pd.Index(frame.columns.tolist()).sort_values()
     panel = Panel.from_frames(None, frame.sort_index(), Roles(measured=tuple(sites), has_power=False))
-    return Fleet("wide", sites, panel.index(panel.rows), panel.values[0].T, attrs=attrs)
+    return RegularFleet("wide", sites, panel.index(panel.rows), panel.values[0].T, attrs=attrs)
 
 
 def _without_totals(frame: pd.DataFrame) -> pd.DataFrame:
     """A total would be scored as one more site, and count its sites' errors twice."""
     if frame.index.nlevels == 1:
-        return frame.loc[:, [name != TOTAL for name in frame.columns]] if frame.shape[1] > 1 else frame
-    numbers, sites = number_sites(frame.index)
-    is_total = np.any([sites.get_level_values(level).isin([TOTAL]) for level in range(sites.nlevels)], axis=0)
-    return frame[~is_total[numbers]] if is_total.any() else frame
+        return frame.drop(columns=list(find_totals(frame.columns.tolist())))
+    return Layout(labels=tuple(number_sites(frame.index)[1])).power(frame)
 
 
-def _blocks_of(index: pd.Index, fleet: Fleet) -> np.ndarray:
+def _blocks_of(index: pd.Index, fleet: RegularFleet) -> np.ndarray:
     """The block that each row of X belongs to; -1 for a site that y lacks."""
     if index.nlevels == 1:
         return np.zeros(len(index), int)

@@ -12,7 +12,6 @@ from ..data.frames import describe_site, describe_stamp, naming_site
 from ..data.run_columns import parse_run_column
 from ..sktime_patches import as_a_loop
 from .chains import Chain, Forecasts
-from .fleet import Fleet
 from .inputs import rows_of
 from .parts import (
     follows_update,
@@ -22,6 +21,7 @@ from .parts import (
     part_without_update,
     rows_read_ahead,
 )
+from .regular_fleet import RegularFleet
 from .site_index import name_sites, site_time_index
 
 
@@ -32,7 +32,7 @@ class Replay:
     """
 
     def __init__(
-        self, forecaster: BaseForecaster, fleet: Fleet, leads: np.ndarray, alpha: list[float] | None
+        self, forecaster: BaseForecaster, fleet: RegularFleet, leads: np.ndarray, alpha: list[float] | None
     ) -> None:
         self.leads, self.alpha, self.times = leads, alpha, fleet.times
         self.observed = fleet if forecaster.get_tag("capability:exogenous") else replace(fleet, X=None)
@@ -144,7 +144,7 @@ class Replay:
         quantiles = np.full((*mean.shape, len(self.alpha or ())), np.nan)
         for place in np.flatnonzero(has_weather):
             site, member = fleet.sites[place], members[place]
-            alone = Fleet("series", pd.Index([None]), self.times, fleet.power[[place]])
+            alone = RegularFleet("series", pd.Index([None]), self.times, fleet.power[[place]])
             own = X.loc[site] if X is not None and fleet.form == "panel" else X
             with naming_site(site):
                 replay = Replay(member, alone, self.leads, self.alpha)

@@ -13,12 +13,12 @@ from ..data.roles import Roles
 from ..data.screen import Screen
 from ..data.sites import Capacity, rating_of
 from ..data.timegrid import TimeGrid
-from .fleet import Fleet
+from .regular_fleet import RegularFleet
 
 _FEWEST_TRAINING_ROWS = 100  # to learn from what a forecaster may be shown
 
 
-def true_readings(fleet: Fleet, capacity: Capacity) -> tuple[pd.Series, Capacity | pd.Series]:
+def true_readings(fleet: RegularFleet, capacity: Capacity) -> tuple[pd.Series, Capacity | pd.Series]:
     """The power to score, and the capacity to divide by, which may name a column of X.
 
     No forecast reads these, so they are judged by the whole series.
@@ -37,7 +37,7 @@ def true_readings(fleet: Fleet, capacity: Capacity) -> tuple[pd.Series, Capacity
     return actuals, pd.Series(clean[..., 1].ravel(), actuals.index).where(lambda values: values > 0)
 
 
-def as_screened_in_service(fleet: Fleet, first_cutoff: int, capacity: Capacity) -> Fleet:
+def as_screened_in_service(fleet: RegularFleet, first_cutoff: int, capacity: Capacity) -> RegularFleet:
     """What to show a forecaster that does not screen for itself. No row is judged by a later test row."""
     X = fleet.X
     numeric = [] if X is None else [name for name, dtype in X.dtypes.items() if dtype.kind in "iuf"]
@@ -68,7 +68,7 @@ def _impossible(panel: Panel, first_cutoff: int, capacity: float | None) -> np.n
     return np.isnan(screen.read(panel, is_new).panel.values) & ~np.isnan(panel.values)
 
 
-def _each_site(fleet: Fleet, roles: Roles) -> Iterator[Panel]:
+def _each_site(fleet: RegularFleet, roles: Roles) -> Iterator[Panel]:
     """A panel for each site, since each has a capacity of its own."""
     grid, columns = TimeGrid.infer(fleet.times), np.empty((*fleet.power.shape, 0))
     if fleet.X is not None and roles.columns:

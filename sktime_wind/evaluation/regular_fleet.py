@@ -11,7 +11,7 @@ from .site_index import site_time_index
 
 
 @dataclass(frozen=True, eq=False)
-class Fleet:
+class RegularFleet:
     """Every site has every row, and is handed to a forecaster in the form that the user gave."""
 
     form: Literal["series", "panel", "wide"]
