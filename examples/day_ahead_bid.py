@@ -11,10 +11,10 @@ import pandas as pd
 
 from sktime_wind import MSTGCNForecaster, align_runs, backtest
 from sktime_wind.datasets import load_gefcom2012
+from sktime_wind.market import Gate
 
-# The gate closes at noon, when the last whole hour is the one stamped 11:00. Tomorrow is 13 to 36 hours on.
+GATE = Gate("12:00")
 FIRST_GATE = pd.Timestamp("2010-12-31 12:00")
-LEADS = range(13, 37)
 # The data does not say when a run came out. Five hours lets the bid use midnight's run, and not noon's.
 DELAY = "5h"
 
@@ -24,10 +24,10 @@ def main() -> None:
     parser.add_argument("folder")
     y, runs = load_gefcom2012(parser.parse_args().folder, farm=1)
     y = y[: runs.index.get_level_values("valid_time").max()]
-    X = align_runs(runs[["u", "v", "speed"]], y.index, DELAY, horizon=max(LEADS))
+    X = align_runs(runs[["u", "v", "speed"]], y.index, DELAY, horizon=max(GATE.all_leads(y.index)))
 
     model = MSTGCNForecaster(capacity=1.0, random_state=0)
-    result = backtest(model, y, X, fh=LEADS, start=FIRST_GATE, step=24, alpha=[0.1, 0.5, 0.9])
+    result = backtest(model, y, X, gate=GATE, start=FIRST_GATE, alpha=[0.1, 0.5, 0.9])
 
     training = y[y.index < FIRST_GATE]
     hourly_mean = training.groupby(training.index.hour).mean().to_numpy()
@@ -44,11 +44,7 @@ def main() -> None:
     print("Errors as a share of capacity:", pd.DataFrame(scores).T.round(3), sep="\n")
     print(f"The 80% interval held {result.scores()['coverage'].iloc[0]:.0%} of the hours.")
 
-    cutoff = result.forecasts.index[-1]
-    bid = result.quantiles.loc[cutoff].unstack("alpha")
-    bid = bid.assign(mean=result.forecasts.loc[cutoff], actual=result.actuals.loc[cutoff])
-    bid.index = cutoff + pd.to_timedelta(LEADS, unit="h")
-    print("\nThe last bid:", bid.round(2), sep="\n")
+    print("\nThe last bid:", result.stitched().tail(24).round(2), sep="\n")
 
 
 if __name__ == "__main__":

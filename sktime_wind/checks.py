@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from datetime import timedelta
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 MAX_LEAD = 2_000_000
 
@@ -27,6 +31,24 @@ def check_real(name: str, value: Any, low: float, high: float = math.inf, *, str
         above, below = ("above", "below") if strict else ("at least", "at most")
         limit = f" and {below} {high:,}" if math.isfinite(high) else ""
         raise ValueError(f"{name} must be {above} {low}{limit}, not {value!r}.")
+
+
+def to_duration(name: str, value: Any) -> pd.Timedelta:
+    """A duration of zero or more, such as "5h"."""
+    message = f"{name} must be a duration of zero or more with a unit, such as '5h' or '0h', not {value!r}."
+    # pandas would read a bare number as nanoseconds, which is no time at all.
+    has_unit = isinstance(value, timedelta | np.timedelta64) or (
+        isinstance(value, str) and not value.strip().replace(".", "").isdigit()
+    )
+    if not has_unit and value != 0:
+        raise TypeError(message)
+    try:
+        duration = pd.Timedelta(f"1{value}" if isinstance(value, str) and value.isalpha() else value)
+    except ValueError as error:
+        raise ValueError(message) from error
+    if not duration >= pd.Timedelta(0):
+        raise ValueError(message)
+    return duration
 
 
 def name_list(parameter: str, names: Any) -> list[Any]:

@@ -3,7 +3,9 @@ from . import plots as plots
 from .backtesting import backtest as backtest
 from .comparison import backtest_each as backtest_each
 from .comparison import compare as compare
+from .logs import score_log as score_log
 from .metrics import GridAccuracy as GridAccuracy
+from .metrics import ImbalanceCost as ImbalanceCost
 from .metrics import NormalizedBias as NormalizedBias
 from .metrics import NormalizedMAE as NormalizedMAE
 from .metrics import NormalizedRMSE as NormalizedRMSE
@@ -14,6 +16,7 @@ from .metrics import RampHitRate as RampHitRate
 from .metrics import SkillScore as SkillScore
 from .plots import plot_autocorrelation as plot_autocorrelation
 from .plots import plot_correlation as plot_correlation
+from .plots import plot_cost as plot_cost
 from .plots import plot_error_by_lead as plot_error_by_lead
 from .plots import plot_error_by_site as plot_error_by_site
 from .plots import plot_forecast as plot_forecast
@@ -27,6 +30,7 @@ from .plots import plot_reliability as plot_reliability
 from .plots import plot_site_graph as plot_site_graph
 from .plots import plot_violins as plot_violins
 from .plots import plot_wind_rose as plot_wind_rose
+from .report import write_report as write_report
 from .result import BacktestResult as BacktestResult
 from .significance import DieboldMarianoResult as DieboldMarianoResult
 from .significance import diebold_mariano as diebold_mariano

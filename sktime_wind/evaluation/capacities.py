@@ -12,7 +12,7 @@ from ..data.sites import Capacity, capacity_of
 from .regular_fleet import RegularFleet
 
 
-def choose_capacity(given: Any, forecaster: BaseForecaster, fleet: RegularFleet) -> Capacity:
+def choose_capacity(given: Any, forecaster: BaseForecaster | None, fleet: RegularFleet) -> Capacity:
     """The capacity that was given, or else the forecaster's, or else y's own."""
     # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
     capacity = getattr(forecaster, "capacity", None) if given is None else given

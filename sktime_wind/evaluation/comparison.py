@@ -12,9 +12,11 @@ from sktime.forecasting.base import BaseForecaster
 from sktime.utils.parallel import parallelize
 
 from ..checks import check_choice
+from ..market.prices import Prices, check_prices
 from . import formulas
 from .backtesting import backtest
 from .result import BacktestResult
+from .schedule import Step
 from .significance import diebold_mariano
 from .site_index import number_sites, times_of
 
@@ -31,9 +33,10 @@ def compare(
     X: pd.DataFrame | None = None,
     fh: Any = None,
     start: Any = None,
-    step: int = 1,
+    step: Step = 1,
     *,
     reference: Hashable = PERSISTENCE,
+    prices: Prices | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Backtest several forecasters, and score them on the sites, cutoffs and leads that all of them forecast.
@@ -47,6 +50,8 @@ def compare(
         As in `backtest`. Finished results need none of them.
     reference : name, default="persistence"
         The row that skill and significance are measured against.
+    prices : Prices, optional
+        Adds what each forecast would have cost as a bid.
     **options
         ``backend`` and ``backend_params`` as in `backtest_each`, and any other argument of `backtest`.
 
@@ -66,6 +71,8 @@ def compare(
     """
     entries = _named(forecasters)
     check_choice("reference", reference, dict.fromkeys([*entries, PERSISTENCE]))
+    if prices is not None:
+        check_prices(prices)
     results = on_common_ground(backtest_each(entries, y, X, fh, start, step, **options))
     baseline = results[reference].errors
     overlap = _overlap(results[reference])
@@ -74,7 +81,7 @@ def compare(
     rows = []
     for name, result in results.items():
         errors = result.errors
-        row = result.scores().to_dict("records")[0]
+        row = result.scores(prices=prices).to_dict("records")[0]
         row["skill"] = formulas.skill(errors.to_numpy()[observed], baseline.to_numpy()[observed])
         testable = name != reference and n_observed_cutoffs > overlap
         test = diebold_mariano(errors, baseline, overlap) if testable else (np.nan, np.nan)
@@ -94,7 +101,7 @@ def backtest_each(
     X: pd.DataFrame | None = None,
     fh: Any = None,
     start: Any = None,
-    step: int = 1,
+    step: Step = 1,
     *,
     backend: str | None = None,
     backend_params: dict[str, Any] | None = None,
@@ -154,7 +161,7 @@ def on_common_ground(results: Any) -> Results:
     leads = reduce(lambda shared, frame: shared[shared.isin(frame.columns)], frames, frames[0].columns)
     if len(cutoffs) == 0 or len(leads) == 0:
         raise ValueError(
-            "These backtests share no cutoff or no lead. Give them the same y, fh, start and step."
+            "These backtests share no cutoff or no lead. Give them the same y, fh, start, step and gate."
         )
     if len({tuple(result.alpha) for result in results.values()} - {()}) > 1:
         raise ValueError("These backtests have quantiles at different levels. Give them the same alpha.")
@@ -162,7 +169,11 @@ def on_common_ground(results: Any) -> Results:
     shared = {name: replace(each.select(cutoffs, leads), capacity=capacity) for name, each in results.items()}
     # A capacity lets one backtest see through a reading that another believes.
     gaps = reduce(or_, (result.actuals.isna() for result in shared.values()))
-    shared = {name: replace(result, actuals=result.actuals.mask(gaps)) for name, result in shared.items()}
+    unmade = reduce(or_, (result.forecasts.isna() for result in shared.values()))
+    shared = {
+        name: replace(result, forecasts=result.forecasts.mask(unmade), actuals=result.actuals.mask(gaps))
+        for name, result in shared.items()
+    }
     first_name, first = next(iter(shared.items()))
     for name, result in shared.items():
         if not np.allclose(result.actuals, first.actuals, rtol=1e-6, atol=0, equal_nan=True):
@@ -174,7 +185,8 @@ def on_common_ground(results: Any) -> Results:
         persistence.forecasts.to_numpy(), highest.to_numpy()[:, None]
     )  # it may stop at capacity
     # It may also have doubted the first readings of a farm's growth.
-    if np.isclose(given.forecasts, capped, rtol=1e-6, atol=0).mean() < _LEAST_AGREEMENT:
+    differs = np.abs(given.forecasts.to_numpy() - capped) > 1e-6 * np.abs(capped)
+    if differs.sum() > (1 - _LEAST_AGREEMENT) * np.isfinite(capped).sum():
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
     return shared
 

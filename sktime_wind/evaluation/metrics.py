@@ -11,12 +11,14 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from ..checks import check_choice, check_real
 from . import formulas
+from .costs import ImbalanceCost
 from .formulas import Weights
 from .metric_base import CapacityMetric, ObservedMetric
 from .ramps import RampFalseAlarmRate, RampHitRate
 
 __all__ = [
     "GridAccuracy",
+    "ImbalanceCost",
     "NormalizedBias",
     "NormalizedMAE",
     "NormalizedRMSE",

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from ..data.timegrid import TimeGrid
 from .site_index import site_time_index
 
 
@@ -34,6 +35,15 @@ class RegularFleet:
         """The sites that this mask keeps. X must be added afterwards."""
         first_rows = None if self.first_rows is None else self.first_rows[kept]
         return replace(self, sites=self.sites[kept], power=self.power[kept], first_rows=first_rows)
+
+    def padded(self, n_rows: int) -> Self:
+        """With gaps after the last row, if there are fewer than `n_rows`. X must be added afterwards."""
+        if (n_more := n_rows - len(self.times)) <= 0:
+            return self
+        times = TimeGrid.infer(self.times).stamps(np.arange(n_rows)).rename(self.times.name)
+        return replace(
+            self, times=times, power=np.pad(self.power, ((0, 0), (0, n_more)), constant_values=np.nan)
+        )
 
     def y_rows(self, first: int = 0, last: int | None = None) -> Any:
         """Power from row `first` to `last`. A copy, since a view would keep later rows within reach."""

@@ -1,6 +1,7 @@
 """History replayed to a forecaster through sktime's public calls, never past the cutoff."""
 
 from collections.abc import Hashable
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,12 @@ class Replay:
         self.observed = fleet if forecaster.get_tag("capability:exogenous") else replace(fleet, X=None)
         self.takes_gaps = forecaster.get_tag("capability:missing_values")
         self.shown = self.observed if self.takes_gaps else self.observed.filled()
+
+    def for_leads(self, leads: np.ndarray) -> "Replay":
+        """The same history, asked for other leads."""
+        other = copy(self)
+        other.leads = leads
+        return other
 
     def fit(self, template: BaseForecaster, cutoff: int) -> BaseForecaster:
         """A clone fitted on the rows up to the cutoff, of all the sites at once."""

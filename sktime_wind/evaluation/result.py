@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_integer, check_real
-from ..data.frames import describe_stamp
+from ..market.prices import Prices
 from ..saving import Versioned
-from . import formulas
+from . import formulas, targets
 from .groups import group_targets
+from .labelling import label_forecasts
+from .score_table import Points
 from .site_index import is_at, name_sites, number_sites, times_of
 
 _NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
@@ -24,9 +26,10 @@ class BacktestResult(Versioned):
     Attributes
     ----------
     forecasts : pd.DataFrame
-        One row per cutoff, or in a fleet per (site, cutoff), and one column per lead.
+        One row per cutoff, or in a fleet per (site, cutoff), and one column per lead. A lead is NaN
+        where it lies outside a gate's day, or a log lacks it.
     actuals : pd.DataFrame
-        The same shape; NaN where power was not observed.
+        The same shape; NaN where power was not observed, or not forecast.
     quantiles : pd.DataFrame or None
         Columns are (alpha, lead), so ``quantiles[0.9]`` is shaped like `forecasts`.
     skipped : pd.Index
@@ -69,45 +72,15 @@ class BacktestResult(Versioned):
         mean: np.ndarray,
         quantiles: np.ndarray | None,
         alpha: list[float] | None,
+        wanted: np.ndarray | bool = True,
         **details: Any,
     ) -> "BacktestResult":
         """Label `mean[cutoff, lead]` and `quantiles[cutoff, lead, alpha]`, made at these rows of `y`.
 
         A fleet's have an axis of sites after the first, and each site has the same rows in `y`.
+        `wanted[cutoff, site, lead]` says which leads belong to each forecast; the others become NaN.
         """
-        n_sites = len(number_sites(y.index)[1])
-        mean = mean.reshape(len(cutoffs), n_sites, -1).swapaxes(0, 1).reshape(-1, len(leads))
-        if quantiles is not None:
-            quantiles = quantiles.reshape(len(cutoffs), n_sites, -1).swapaxes(0, 1).reshape(*mean.shape, -1)
-        n_cutoffs = len(cutoffs)
-        cutoffs = (np.arange(n_sites)[:, None] * (len(y) // n_sites) + cutoffs).ravel()
-        stamps, columns = y.index[cutoffs], pd.Index(leads, name="lead")
-        stamps = stamps.set_names([*stamps.names[:-1], "cutoff"])
-        if stamps.nlevels > 1:
-            stamps = stamps.remove_unused_levels()
-        usable = np.ones(len(cutoffs), bool)
-        for values in [mean] if quantiles is None else [mean, quantiles]:
-            flat = values.reshape(len(cutoffs), -1)
-            if (infinite := np.isinf(flat).any(axis=1)).any():
-                origin = describe_stamp(stamps[infinite][0])
-                raise ValueError(f"The forecast from {origin} is infinite: the model diverged.")
-            usable &= ~np.isnan(flat).any(axis=1)
-        if not usable.any():
-            raise ValueError(
-                f"None of the {n_cutoffs:,} cutoffs from {times_of(stamps)[0]} has a usable forecast. "
-                "Check that X covers the test rows."
-            )
-        kept, levels = stamps[usable], None
-        if quantiles is not None:
-            levels = pd.DataFrame(
-                quantiles[usable].swapaxes(1, 2).reshape(len(kept), -1),
-                kept,
-                pd.MultiIndex.from_product([alpha, leads], names=["alpha", "lead"]),
-                dtype=float,
-            )
-        forecasts = pd.DataFrame(mean[usable], kept, columns, dtype=float)
-        actuals = pd.DataFrame(y.to_numpy()[cutoffs[usable, None] + leads], kept, columns)
-        return cls(forecasts, actuals, levels, stamps[~usable], y, **details)
+        return cls(*label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details)
 
     def __repr__(self) -> str:
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
@@ -138,8 +111,8 @@ class BacktestResult(Versioned):
 
     def persistence(self) -> "BacktestResult":
         """The result of repeating the last observed value, from the same cutoffs."""
-        last = self.y.groupby(number_sites(self.y.index)[0]).ffill().to_numpy()[self._cutoff_rows()]
-        values = np.repeat(last[:, None], self.forecasts.shape[1], axis=1)
+        last = self.y.groupby(number_sites(self.y.index)[0]).ffill().to_numpy()[targets.cutoff_rows(self)]
+        values = np.where(self.forecasts.isna(), np.nan, last[:, None])
         forecasts = pd.DataFrame(values, self.forecasts.index, self.forecasts.columns)
         return BacktestResult(forecasts, self.actuals, None, self.skipped[:0], self.y, self.capacity)
 
@@ -179,7 +152,7 @@ class BacktestResult(Versioned):
         tables = {name: table.droplevel(levels) for name, table in tables.items() if table is not None}
         return replace(own, capacity=capacity, **tables)
 
-    def scores(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+    def scores(self, by: str | Sequence[str] | None = None, prices: Prices | None = None) -> pd.DataFrame:
         """Scores pooled over every observed target of every site, not averaged over cutoffs.
 
         Parameters
@@ -187,34 +160,44 @@ class BacktestResult(Versioned):
         by : {None, "overall", "site", "lead", "hour", "season", "month"}, or a list of the last five
             One row in all, or one per value or combination of values. A forecast falls in its target's
             hour (on the index's clock), season (DJF, MAM, JJA or SON) and month.
+        prices : Prices, optional
+            To settle each forecast as a bid.
 
         Returns
         -------
         pd.DataFrame
             Columns n, mse, rmse, mae, bias (forecast minus actual), r2 and skill (in MSE, over
             persistence). With a capacity, also nmae, nrmse, nbias, accuracy and qualification_rate.
-            With quantiles, also pinball, and the coverage between the outermost two.
+            With quantiles, also pinball, and the coverage between the outermost two. With prices, also
+            imbalance_cost (for an hour at one site) and cost_per_energy (for a unit that was produced).
         """
-        targets = self._target_rows()
-        codes, labels = group_targets(by, self.y.index, targets, self.forecasts.columns)
-        actual = self.actuals.to_numpy().ravel()
-        error = self.forecasts.to_numpy().ravel() - actual
-        naive_error = self.persistence().forecasts.to_numpy().ravel() - actual
-        share = None if self.capacity is None else error / self._capacity_at(targets).ravel()
-        alpha = np.array(self.alpha)
-        if self.quantiles is not None:
-            levels = self.quantiles.to_numpy().reshape(len(targets), len(alpha), -1)
-            levels = levels.swapaxes(1, 2).reshape(len(actual), len(alpha))
-        rows = {}
-        for code, points in sorted(pd.Series(codes).groupby(codes).indices.items()):
-            points = points[~np.isnan(actual[points])]
-            row = _point_scores(error[points], actual[points], naive_error[points])
-            if share is not None:
-                row |= _capacity_scores(share[points])
-            if self.quantiles is not None:
-                row |= _quantile_scores(actual[points], levels[points], alpha)
-            rows[code] = row
-        return pd.DataFrame(list(rows.values()), labels[list(rows)])
+        rows, actual = targets.target_rows(self), self.actuals.to_numpy().ravel()
+        groups = group_targets(by, self.y.index, rows, self.forecasts.columns)
+        points = Points(
+            actual=actual,
+            error=self.forecasts.to_numpy().ravel() - actual,
+            naive_error=self.persistence().forecasts.to_numpy().ravel() - actual,
+            capacity=None if self.capacity is None else self._capacity_at(rows).ravel(),
+            quantiles=targets.flat_quantiles(self),
+            alpha=np.array(self.alpha),
+            cost=None if prices is None else targets.hourly_costs(self, prices),
+        )
+        return points.table(groups)
+
+    def stitched(self) -> pd.DataFrame:
+        """The newest forecast for each time, such as day-ahead bids end to end.
+
+        The rows are on time or (site, time). The columns are actual, forecast, lead and each of `alpha`.
+        """
+        return targets.stitch(self)
+
+    def costs(self, prices: Prices) -> pd.Series:
+        """The money lost to imbalance in each period of `stitched`. Each site is settled by itself."""
+        return targets.settle(self, prices)
+
+    def optimal_bid(self, prices: Prices) -> "BacktestResult":
+        """The result of bidding, in place of the mean, the quantile with the lowest expected cost."""
+        return replace(self, forecasts=targets.optimal_bids(self, prices), quantiles=None)
 
     def ramp_scores(
         self, threshold: float = formulas.RAMP_THRESHOLD, window: int = formulas.RAMP_WINDOW
@@ -236,20 +219,16 @@ class BacktestResult(Versioned):
         ends = np.flatnonzero(leads.isin(leads + window))
         if len(ends) == 0:
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        starts, capacity = leads.get_indexer(leads[ends] - window), self._capacity_at(self._target_rows())
+        starts, capacity = (
+            leads.get_indexer(leads[ends] - window),
+            self._capacity_at(targets.target_rows(self)),
+        )
         actual, forecast = (
             (values[:, ends] - values[:, starts]) / capacity[:, ends]
             for values in (self.actuals.to_numpy(), self.forecasts.to_numpy())
         )
         seen = ~np.isnan(actual)
         return pd.Series(formulas.ramps(actual[seen], forecast[seen], threshold))
-
-    def _cutoff_rows(self) -> np.ndarray:
-        return self.y.index.get_indexer(self.forecasts.index)
-
-    def _target_rows(self) -> np.ndarray:
-        # A horizon ends within its site's rows, so in a fleet too a lead is a count of rows.
-        return self._cutoff_rows()[:, None] + self.forecasts.columns.to_numpy()
 
     def _capacity_at(self, rows: np.ndarray) -> np.ndarray:
         if isinstance(self.capacity, dict):
@@ -275,33 +254,3 @@ class BacktestResult(Versioned):
         if not isinstance(chosen, pd.Series):
             raise TypeError(_NOT_A_LIST)
         return self.forecasts.index.isin(chosen.index, level=-1)
-
-
-def _point_scores(error: np.ndarray, actual: np.ndarray, naive_error: np.ndarray) -> dict[str, float]:
-    return {
-        "n": len(error),
-        "mse": formulas.mse(error),
-        "rmse": formulas.rmse(error),
-        "mae": formulas.mae(error),
-        "bias": formulas.mean(error),
-        "r2": formulas.r2(error, actual),
-        "skill": formulas.skill(error, naive_error),
-    }
-
-
-def _capacity_scores(share: np.ndarray) -> dict[str, float]:
-    share = share[~np.isnan(share)]
-    return {
-        "nmae": formulas.mae(share),
-        "nrmse": formulas.rmse(share),
-        "nbias": formulas.mean(share),
-        "accuracy": formulas.accuracy(share),
-        "qualification_rate": formulas.qualification_rate(share),
-    }
-
-
-def _quantile_scores(actual: np.ndarray, levels: np.ndarray, alpha: np.ndarray) -> dict[str, float]:
-    scores = {"pinball": formulas.pinball(actual, levels, alpha)}
-    if len(alpha) > 1:
-        scores["coverage"] = formulas.mean((levels[:, 0] <= actual) & (actual <= levels[:, -1]))
-    return scores

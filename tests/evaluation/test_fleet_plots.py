@@ -45,7 +45,9 @@ def test_the_plots_of_one_series_pool_a_fleet():
 
 def test_a_forecast_is_drawn_for_one_site():
     actual, forecast = plots.plot_forecast(BANDED, lead=2, site="b").lines
-    np.testing.assert_array_equal(forecast.get_ydata(), BANDED.forecasts.loc["b", 2])
+    np.testing.assert_array_equal(
+        forecast.get_ydata()[forecast.get_markevery()], BANDED.forecasts.loc["b", 2]
+    )
     np.testing.assert_array_equal(actual.get_ydata(), Y.loc["b", "power"][actual.get_xdata()])
 
 

@@ -20,6 +20,7 @@ BY_HAND = [
     (metrics.NormalizedRMSE(100), 0.122**0.5),
     (metrics.NormalizedBias(100), 0.18),
     (metrics.GridAccuracy(100), 1 - 0.122**0.5),
+    (metrics.ImbalanceCost(50, 40, 80), (30 * 110 + 10 * 20) / 5),
     (metrics.QualificationRate(100), 3 / 5),
     (metrics.QualificationRate(100, threshold=0.1), 0),
     (metrics.SkillScore(), 1 - 6100 / 4900),

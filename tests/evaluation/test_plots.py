@@ -7,6 +7,7 @@ from sktime.forecasting.naive import NaiveForecaster
 
 from sktime_wind import NielsenForecaster, backtest, compare, make_wind_farm, mic
 from sktime_wind.evaluation import BacktestResult, plots
+from sktime_wind.market import Prices
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("agg")
@@ -31,6 +32,7 @@ ARGUMENTS = {
     "plot_error_by_site": (fleet,),
     "plot_site_graph": ({1: graph},),
     "plot_forecast": (banded,),
+    "plot_cost": (results, Prices(50, 40, 80)),
     "plot_error_by_lead": (results,),
     "plot_predicted_vs_actual": (point,),
     "plot_violins": (results,),
@@ -65,6 +67,35 @@ def test_a_forecast_is_drawn_at_its_target_and_broken_at_a_skipped_cutoff():
     _, line = plots.plot_forecast(banded, lead=2).lines
     assert line.get_xdata()[0] == y.index[241]
     np.testing.assert_array_equal(line.get_ydata(), mean[:, 1])
+
+
+def test_day_ahead_bids_are_drawn_end_to_end_and_one_lead_as_dots():
+    bids = backtest(NielsenForecaster(), make_wind_farm(n_rows=300, freq="h")[0], gate="12:00", start=0.6)
+    np.testing.assert_array_equal(plots.plot_forecast(bids).lines[1].get_ydata(), bids.forecasts.stack())
+    dots = plots.plot_forecast(bids, lead=20).lines[1]
+    np.testing.assert_array_equal(dots.get_ydata()[dots.get_markevery()], bids.forecasts[20])
+    assert np.isfinite(dots.get_ydata()).sum() == len(bids.forecasts) > 1
+
+
+def test_months_are_drawn_as_means_and_say_so():
+    months = make_wind_farm(n_rows=24 * 300, freq="h")[0]
+    ax = plots.plot_forecast(months)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), months.to_numpy().reshape(300, 24).mean(axis=1))
+    assert "mean over a day" in ax.get_ylabel()
+    assert len(plots.plot_forecast(months, average=None).lines[0].get_ydata()) == len(months)
+
+
+def test_the_outer_band_is_as_visible_among_many_as_alone():
+    def outer_colour(levels):
+        quantiles = pd.DataFrame({level: y + 10 * level for level in levels})
+        return plots.plot_forecast(y, quantiles=quantiles).collections[0].get_facecolor().tolist()
+
+    assert outer_colour(np.arange(1, 100) / 100) == outer_colour([0.1, 0.9])
+
+
+def test_the_running_cost_ends_at_the_fleets_total():
+    prices = Prices(50, 40, 80)
+    assert plots.plot_cost(fleet, prices).lines[0].get_ydata()[-1] == pytest.approx(fleet.costs(prices).sum())
 
 
 def test_what_predict_returns_can_be_drawn_on_given_axes():

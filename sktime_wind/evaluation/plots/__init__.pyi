@@ -1,7 +1,6 @@
 from .fleets import plot_error_by_site as plot_error_by_site
 from .fleets import plot_site_graph as plot_site_graph
 from .forecasts import plot_error_by_lead as plot_error_by_lead
-from .forecasts import plot_forecast as plot_forecast
 from .forecasts import plot_predicted_vs_actual as plot_predicted_vs_actual
 from .forecasts import plot_radar as plot_radar
 from .forecasts import plot_reliability as plot_reliability
@@ -13,3 +12,5 @@ from .measurements import plot_wind_rose as plot_wind_rose
 from .models import plot_graphs as plot_graphs
 from .models import plot_history as plot_history
 from .models import plot_modes as plot_modes
+from .timelines import plot_cost as plot_cost
+from .timelines import plot_forecast as plot_forecast

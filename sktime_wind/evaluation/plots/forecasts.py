@@ -1,6 +1,5 @@
 """Plots of forecasts and their errors."""
 
-from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from ...checks import check_choice
 from ..comparison import PERSISTENCE, on_common_ground
 from ..result import BacktestResult
-from ..site_index import is_at, name_sites, number_sites
 from . import canvas
 
 if TYPE_CHECKING:
@@ -21,71 +19,6 @@ _ZERO_IS_BEST = ("bias", "nbias")
 _RADAR_SCORES = ("rmse", "mae", "bias", "r2", "skill", "qualification_rate")
 _RADAR_WORST = 0.2
 _VIOLIN_POINTS = 5_000
-
-
-def plot_forecast(
-    forecast: BacktestResult | pd.Series | pd.DataFrame,
-    actual: pd.Series | pd.DataFrame | None = None,
-    quantiles: pd.DataFrame | None = None,
-    *,
-    lead: int | None = None,
-    site: Hashable = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """A forecast over time, with a band between each pair of quantiles from the outside in.
-
-    Parameters
-    ----------
-    forecast : BacktestResult, pd.Series or a fleet's pd.DataFrame
-        A backtest, which brings its own actuals and quantiles, or what `predict` returned.
-    actual : pd.Series, optional
-        Observed power to draw beside it.
-    quantiles : pd.DataFrame, optional
-        What `predict_quantiles` returned.
-    lead : int, optional
-        Which of a backtest's leads to draw. The default is the longest.
-    site : name, optional
-        Which of a fleet's sites to draw.
-    ax : Axes, optional
-
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_forecast
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
-    >>> ax = plot_forecast(result, lead=4)
-    """
-    forecast, actual, quantiles = (_at_site(each, site) for each in (forecast, actual, quantiles))
-    if isinstance(forecast, BacktestResult):
-        lead = forecast.forecasts.columns[-1] if lead is None else lead
-        forecast, observed, levels = _along_targets(forecast, lead)
-        actual, quantiles = observed if actual is None else actual, levels if quantiles is None else quantiles
-    elif not isinstance(forecast, pd.Series):
-        raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
-    ax = canvas.axes(ax, (11, 4))
-    entries: dict[Any, Any] = {}
-    if actual is not None:
-        (entries["actual"],) = ax.plot(canvas.time_axis(ax, actual.index), actual, canvas.OBSERVED, lw=1)
-    label = "forecast" if lead is None else f"forecast, lead {lead}"
-    (entries[label],) = ax.plot(canvas.time_axis(ax, forecast.index), forecast, "C0", lw=1.4)
-    if quantiles is not None:
-        times = canvas.time_axis(ax, quantiles.index)
-        bands = quantiles.set_axis(quantiles.columns.get_level_values(-1), axis=1).sort_index(axis=1)
-        pairs = list(zip(bands.columns, bands.columns[::-1], strict=True))[: bands.shape[1] // 2]
-        for low, high in pairs:
-            band = ax.fill_between(
-                times, bands[low], bands[high], color="C0", alpha=0.4 / (1 + len(pairs)), lw=0
-            )
-            if low == pairs[0][0]:
-                entries[f"{100 * low:g}% to {100 * high:g}% quantile"] = band
-        if not pairs:
-            (entries[f"{100 * bands.columns[0]:g}% quantile"],) = ax.plot(times, bands, "C0:")
-    ax.set_ylabel(canvas.text(forecast.name, "power"))
-    ax.set_title(canvas.text(site), loc="right")
-    ax.margins(x=0)
-    canvas.legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
-    return ax
 
 
 def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" = None) -> "Axes":
@@ -269,38 +202,6 @@ def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.grid(alpha=0.3)
     canvas.legend(ax, entries)
     return ax
-
-
-def _at_site(data: Any, site: Hashable) -> Any:
-    """One site of a fleet's result, panel or columns. The data of a single series is left as it is."""
-    index = data.forecasts.index if isinstance(data, BacktestResult) else getattr(data, "index", None)
-    is_panel = isinstance(index, pd.MultiIndex)
-    if is_panel and site is None:
-        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(number_sites(index)[1])}.")
-    if isinstance(data, BacktestResult):
-        return data if site is None else data.at_site(site)
-    if site is None or not isinstance(data, pd.DataFrame | pd.Series):
-        return data
-    if is_panel and (own := is_at(index, [site])).any():
-        rows = data[own].droplevel(list(range(data.index.nlevels - 1))).sort_index()
-        is_power = rows.ndim == 2 and rows.columns.nlevels == 1  # and not quantiles
-        return rows.squeeze(axis=1) if is_power else rows
-    if is_panel or (data.ndim == 2 and site not in data.columns):
-        raise ValueError(f"There is no site {site!r} in the data to draw.")
-    return data[site] if data.ndim == 2 else data
-
-
-def _along_targets(result: BacktestResult, lead: int) -> tuple[pd.Series, pd.Series, pd.DataFrame | None]:
-    """One lead's forecasts, actuals and quantiles by target stamp. A skipped cutoff breaks the line."""
-    check_choice("lead", lead, result.forecasts.columns)
-    kept, skipped = result.forecasts.index, result.skipped
-    cutoffs = kept.union(skipped[(skipped > kept.min()) & (skipped < kept.max())])
-    rows = result.y.index.get_indexer(cutoffs) + lead
-    forecast = result.forecasts[lead].reindex(cutoffs).set_axis(result.y.index[rows]).rename(result.y.name)
-    quantiles = result.quantiles
-    if quantiles is not None:
-        quantiles = quantiles.xs(lead, axis=1, level="lead").reindex(cutoffs).set_axis(forecast.index)
-    return forecast, result.y.iloc[rows.min() : rows.max() + 1], quantiles
 
 
 def _observed_pairs(result: BacktestResult, lead: int | None) -> tuple[np.ndarray, np.ndarray]:

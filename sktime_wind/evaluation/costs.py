@@ -1,0 +1,66 @@
+"""The cost of imbalance, as an sktime metric."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..market.prices import Penalties, Prices
+from . import formulas
+from .formulas import Weights
+from .metric_base import ObservedMetric
+
+
+class ImbalanceCost(ObservedMetric):
+    """The mean money lost in an hour by bidding the forecast, against a perfect bid.
+
+    Parameters
+    ----------
+    day_ahead, surplus, shortfall : float or pd.Series
+        As in `sktime_wind.market.Prices`: paid for the bid, paid for energy above it, and charged for
+        energy below it. A Series has the stamps and the step of y.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import ImbalanceCost
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(ImbalanceCost(day_ahead=50, surplus=40, shortfall=80)(actual, forecast))
+    350.0
+    """
+
+    def __init__(
+        self,
+        day_ahead: float | pd.Series,
+        surplus: float | pd.Series,
+        shortfall: float | pd.Series,
+        multioutput: Any = "uniform_average",
+        multilevel: str = "uniform_average",
+        by_index: bool = False,
+    ) -> None:
+        # Checked here, since `evaluate` turns an error at scoring time into a NaN.
+        Prices(day_ahead, surplus, shortfall)
+        self.day_ahead, self.surplus, self.shortfall = day_ahead, surplus, shortfall
+        super().__init__(multioutput, multilevel, by_index)
+
+    def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
+        prices, observed = Prices(self.day_ahead, self.surplus, self.shortfall), y_true.notna().any(axis=1)
+        penalties = np.full((2, 1, len(y_true)), np.nan)
+        penalties[:, 0, observed.to_numpy()] = prices.settled(y_true.index.get_level_values(-1)[observed])
+        return list(penalties.repeat(y_true.shape[1], axis=1))
+
+    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+        return [Penalties(*others).cost(forecast, actual), actual]
+
+    def _score(self, cost: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
+        return formulas.mean(cost, weights)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        return [
+            {"day_ahead": 50, "surplus": 40, "shortfall": 80},
+            {"day_ahead": 0.0, "surplus": -1.0, "shortfall": 1.0},
+        ]

@@ -1,0 +1,220 @@
+"""Plots over time: forecasts beside what happened, and what their errors cost."""
+
+from collections.abc import Hashable
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...checks import check_choice, to_duration
+from ...extras import import_extra
+from ...market.prices import Prices
+from ..comparison import on_common_ground
+from ..result import BacktestResult
+from ..site_index import is_at, name_sites, number_sites
+from ..targets import cutoff_rows
+from . import canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_ROWS, _MOST_MEANS = 1000, 400  # that can be told apart across a figure
+_BLOCKS = {
+    "10min": "10 minutes",
+    "1h": "an hour",
+    "3h": "3 hours",
+    "6h": "6 hours",
+    "12h": "12 hours",
+    "1D": "a day",
+    "3D": "3 days",
+    "7D": "a week",
+}
+_LINE_COLOUR = "#0b5fe0"
+_OUTER_SHADE, _INNER_SHADE = 0.25, 0.45  # of the colour map "Blues"
+_MOST_BANDS_NAMED = 3
+
+
+def plot_forecast(
+    forecast: BacktestResult | pd.Series | pd.DataFrame,
+    actual: pd.Series | pd.DataFrame | None = None,
+    quantiles: pd.DataFrame | None = None,
+    *,
+    lead: int | None = None,
+    site: Hashable = None,
+    average: str | timedelta | None = "auto",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """A forecast over time, with a band between each pair of quantiles from the outside in.
+
+    Parameters
+    ----------
+    forecast : BacktestResult, pd.Series or a fleet's pd.DataFrame
+        A backtest, which brings its own actuals and quantiles, or what `predict` returned.
+    actual : pd.Series, optional
+        Observed power to draw beside it.
+    quantiles : pd.DataFrame, optional
+        What `predict_quantiles` returned.
+    lead : int, optional
+        Which of a backtest's leads to draw. With a cutoff at every step, the default is the longest.
+        Otherwise it is the newest forecast for each time, which lays day-ahead bids end to end.
+    site : name, optional
+        Which of a fleet's sites to draw.
+    average : duration, "auto" or None, default="auto"
+        Draw each curve's means over blocks of this length. "auto" does so past 1,000 rows, and None never.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_forecast
+    >>> y, X = make_wind_farm(n_rows=500)
+    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> ax = plot_forecast(result, lead=4)
+    """
+    forecast, actual, quantiles = (_at_site(each, site) for each in (forecast, actual, quantiles))
+    label = "forecast"
+    if isinstance(forecast, BacktestResult):
+        table = _along_targets(forecast, lead)
+        shortest, longest = table["lead"].min(), table["lead"].max()
+        label += (
+            f", lead {longest:.0f}" if shortest == longest else f", leads {shortest:.0f} to {longest:.0f}"
+        )
+        actual = table["actual"] if actual is None else actual
+        quantiles = table[forecast.alpha] if quantiles is None and forecast.alpha else quantiles
+        forecast = table["forecast"].rename(forecast.y.name)
+    elif not isinstance(forecast, pd.Series):
+        raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
+    block, words = _block(average, forecast.index)
+    forecast, actual, quantiles = (_means(each, block) for each in (forecast, actual, quantiles))
+
+    ax = canvas.axes(ax, (11, 4))
+    entries: dict[Any, Any] = {}
+    if actual is not None:
+        entries["actual"] = _draw_line(ax, actual, color=canvas.OBSERVED, lw=1)
+    entries[label] = _draw_line(ax, forecast, color=_LINE_COLOUR, lw=1.4)
+    if quantiles is not None:
+        entries |= _draw_bands(ax, quantiles)
+    ax.set_ylabel(
+        canvas.text(forecast.name, "power") + (f"\n(each curve's mean over {words})" if words else "")
+    )
+    ax.set_title(canvas.text(site), loc="right")
+    ax.margins(x=0)
+    canvas.legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
+    return ax
+
+
+def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axes":
+    """The running total of each forecast's cost of imbalance, over the periods that all of them bid.
+
+    Parameters
+    ----------
+    results : BacktestResult, or dict of them by name
+    prices : Prices
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_cost
+    >>> from sktime_wind.market import Prices
+    >>> y, X = make_wind_farm(n_rows=500, freq="h")
+    >>> ax = plot_cost(backtest(NielsenForecaster(), y, gate="12:00"), Prices(50, 40, 80))
+    """
+    costs = {name: result.costs(prices) for name, result in on_common_ground(results).items()}
+    ax, entries = canvas.axes(ax, (8, 4.8)), {}
+    for position, (name, cost) in enumerate(costs.items()):
+        total = cost.groupby(level=-1).sum().cumsum()
+        (entries[name],) = ax.plot(
+            canvas.time_axis(ax, total.index), total, **canvas.line_style(name, position)
+        )
+    ax.set_ylabel("cost of imbalance so far")
+    ax.yaxis.set_major_formatter("{x:,.10g}")
+    ax.margins(x=0)
+    ax.grid(alpha=0.3)
+    canvas.legend(ax, entries)
+    return ax
+
+
+def _along_targets(result: BacktestResult, lead: int | None) -> pd.DataFrame:
+    """What to draw, with a row for every step, so that no line crosses a time with no forecast."""
+    if lead is None:
+        is_at_every_step = (np.diff(cutoff_rows(result)) == 1).any()
+        if not (is_at_every_step and result.forecasts.notna().all(axis=None)):
+            return result.stitched()
+        lead = result.forecasts.columns[-1]
+    check_choice("lead", lead, result.forecasts.dropna(axis=1, how="all").columns)
+    return result.select(leads=[lead]).stitched()
+
+
+def _block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
+    """The length of the blocks to average over, and that in words; None for no blocks."""
+    is_dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+    if average is None or (average == "auto" and not (is_dated and len(index) > _MOST_ROWS)):
+        return None, None
+    if average != "auto":
+        if not (to_duration("average", average) and is_dated):
+            raise ValueError(f"average={average!r} needs a length above zero, and an index of dates.")
+        return average, _BLOCKS.get(average, str(average))
+    first, last = (stamp.start_time if isinstance(stamp, pd.Period) else stamp for stamp in index[[0, -1]])
+    fitting = (block for block in _BLOCKS if (last - first) / pd.Timedelta(block) <= _MOST_MEANS)
+    block = next(fitting, list(_BLOCKS)[-1])
+    return block, _BLOCKS[block]
+
+
+def _means(data: Any, block: Any) -> Any:
+    if data is None or block is None:
+        return data
+    data = data.to_timestamp() if isinstance(data.index, pd.PeriodIndex) else data
+    return data.resample(block).mean()
+
+
+def _is_alone(values: pd.Series | pd.DataFrame) -> np.ndarray:
+    """Which values have no neighbour for a line or a band to reach."""
+    present = np.pad(pd.DataFrame(values).notna().all(axis=1).to_numpy(), 1)
+    return present[1:-1] & ~present[:-2] & ~present[2:]
+
+
+def _draw_line(ax: "Axes", values: pd.Series, **style: Any) -> Any:
+    if (alone := _is_alone(values)).any():
+        style |= {"marker": ".", "markevery": alone.tolist()}
+    return ax.plot(canvas.time_axis(ax, values.index), values, **style)[0]
+
+
+def _draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
+    """Opaque bands, the widest first, so that each keeps its shade however many there are."""
+    bands = quantiles.set_axis(quantiles.columns.get_level_values(-1), axis=1).sort_index(axis=1)
+    pairs = list(zip(bands.columns, bands.columns[::-1], strict=True))[: bands.shape[1] // 2]
+    if not pairs:
+        line = _draw_line(ax, bands.iloc[:, 0], color=_LINE_COLOUR, linestyle=":")
+        return {f"{100 * bands.columns[0]:g}% quantile": line}
+    times, alone, entries = canvas.time_axis(ax, bands.index), _is_alone(bands), {}
+    blues = import_extra("matplotlib", "plot").colormaps["Blues"]
+    for (low, high), colour in zip(
+        pairs, blues(np.linspace(_OUTER_SHADE, _INNER_SHADE, len(pairs))), strict=True
+    ):
+        band = ax.fill_between(times, bands[low], bands[high], color=colour, lw=0)
+        if alone.any():
+            ax.vlines(times[alone], bands[low][alone], bands[high][alone], color=colour, lw=4, zorder=1)
+        if len(pairs) <= _MOST_BANDS_NAMED or (low, high) in (pairs[0], pairs[-1]):
+            entries[f"{100 * low:g}% to {100 * high:g}% quantile"] = band
+    return entries
+
+
+def _at_site(data: Any, site: Hashable) -> Any:
+    """One site of a fleet's result, panel or columns. The data of a single series is left as it is."""
+    index = data.forecasts.index if isinstance(data, BacktestResult) else getattr(data, "index", None)
+    is_panel = isinstance(index, pd.MultiIndex)
+    if is_panel and site is None:
+        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(number_sites(index)[1])}.")
+    if isinstance(data, BacktestResult):
+        return data if site is None else data.at_site(site)
+    if site is None or not isinstance(data, pd.DataFrame | pd.Series):
+        return data
+    if is_panel and (own := is_at(index, [site])).any():
+        rows = data[own].droplevel(list(range(data.index.nlevels - 1))).sort_index()
+        is_power = rows.ndim == 2 and rows.columns.nlevels == 1  # and not quantiles
+        return rows.squeeze(axis=1) if is_power else rows
+    if is_panel or (data.ndim == 2 and site not in data.columns):
+        raise ValueError(f"There is no site {site!r} in the data to draw.")
+    return data[site] if data.ndim == 2 else data

@@ -1,0 +1,160 @@
+"""A day-ahead market's gate, as rows of a series."""
+
+import datetime
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..checks import check_choice, to_duration
+from ..data.timegrid import TimeGrid
+from .intervals import DAY, STAMPS, Intervals, on_clock, wall_time
+
+_A_YEAR_OF_GATES = 372 * DAY  # clock changes keep to a weekday, so they can be 53 weeks apart
+
+
+class Auctions(NamedTuple):
+    """For each day's gate: when it closes, the last row known by then, and the leads of the next day."""
+
+    closes: pd.DatetimeIndex
+    cutoffs: np.ndarray
+    first_leads: np.ndarray
+    last_leads: np.ndarray
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The time of day by which tomorrow's bids are due, and what is known of the meter by then.
+
+    Parameters
+    ----------
+    time : str or datetime.time, default="12:00"
+        On the market's clock.
+    zone : str or tzinfo, optional
+        The market's time zone, such as "Europe/Brussels". The default is the index's own.
+    stamps : {"start", "end"}, default="start"
+        Which end of its interval a row's stamp marks.
+    meter_delay : str or timedelta, default="0min"
+        From the end of an interval until you have its reading.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.market import Gate
+    >>> hours = pd.date_range("2024-10-20", "2024-10-26 11:00", freq="h", tz="Europe/Brussels")
+    >>> Gate("12:00").leads(hours)  # the 27th has 25 hours
+    range(13, 38)
+    """
+
+    time: str | datetime.time = "12:00"
+    _: KW_ONLY
+    zone: str | datetime.tzinfo | None = None
+    stamps: str = "start"
+    meter_delay: str | datetime.timedelta = "0min"
+
+    def __post_init__(self) -> None:
+        _time_of_day(self.time)
+        check_choice("stamps", self.stamps, STAMPS)
+        to_duration("meter_delay", self.meter_delay)
+        try:
+            pd.Timestamp(0, tz=self.zone)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"zone must be a name such as 'Europe/Brussels', not {self.zone!r}.") from error
+
+    def leads(self, seen: Any) -> range:
+        """The leads of tomorrow's bid, for `predict`.
+
+        Parameters
+        ----------
+        seen : fitted forecaster, or the index of the rows that it has been given
+            Its last row must lie within the 12 hours before the gate's.
+        """
+        grid, row = _grid_and_last_row(seen)
+        intervals = Intervals.of(grid, self.stamps)
+        end = intervals.starts(np.array([row + 1]))
+        nearest_day = (wall_time(end + self._delay, self.clock(grid)) - _time_of_day(self.time)).round("D")
+        auction = self._on_days(grid, nearest_day)
+        if end[0] > auction.closes[0]:
+            raise ValueError(
+                f"The last row ends at {end[0]}, after the gate of {auction.closes[0]}. Bid from the rows "
+                "that were complete by the gate. If the meter is silent, pass its rows until now as NaN."
+            )
+        behind = int(auction.cutoffs[0]) - row
+        return range(auction.first_leads[0] + behind, auction.last_leads[0] + behind + 1)
+
+    def all_leads(self, index: pd.Index) -> range:
+        """Every lead that a bid can need, the 25-hour day's included, for `fit` and `align_runs`.
+
+        Parameters
+        ----------
+        index : pd.Index
+            That of y.
+        """
+        grid, last = _grid_and_last_row(index)
+        auctions = self.auctions(grid, 0, last + _A_YEAR_OF_GATES // Intervals.of(grid).length)
+        return range(auctions.first_leads.min(), auctions.last_leads.max() + 1)
+
+    def auctions(self, grid: TimeGrid, first: int, last: int) -> Auctions:
+        """The gates whose cutoffs lie from the row `first` to the row `last`."""
+        span = Intervals.of(grid, self.stamps).starts(np.array([first, last + 2])) + self._delay
+        auctions = self._on_days(grid, pd.date_range(*wall_time(span, self.clock(grid)).normalize()))
+        inside = (auctions.cutoffs >= first) & (auctions.cutoffs <= last)
+        return Auctions(*(values[inside] for values in auctions))
+
+    def clock(self, grid: TimeGrid) -> Any:
+        """The zone whose days are traded; None for stamps that have none."""
+        own = getattr(grid.origin, "tz", None)
+        if own is None and self.zone is not None:
+            raise ValueError(
+                f"The gate is in {self.zone}, and the index has no time zone. Give it its own with "
+                "tz_localize, such as y.tz_localize('UTC')."
+            )
+        return own if self.zone is None else self.zone
+
+    @property
+    def _delay(self) -> pd.Timedelta:
+        return to_duration("meter_delay", self.meter_delay)
+
+    def _on_days(self, grid: TimeGrid, days: pd.DatetimeIndex) -> Auctions:
+        intervals, zone = Intervals.of(grid, self.stamps), self.clock(grid)
+        closes = on_clock(days + _time_of_day(self.time), zone)
+        cutoffs = intervals.last_complete(closes - self._delay)
+        rows_before = []
+        for midnights in (on_clock(days + DAY, zone), on_clock(days + 2 * DAY, zone)):
+            rows = intervals.last_complete(midnights)
+            if (is_split := intervals.starts(rows + 1) != midnights).any():
+                raise ValueError(
+                    f"The market's day begins at {midnights[is_split][0]}, inside a row of "
+                    f"{grid.step.freqstr}. Convert y with to_step, on the market's clock."
+                )
+            rows_before.append(rows)
+        return Auctions(closes, cutoffs, rows_before[0] + 1 - cutoffs, rows_before[1] - cutoffs)
+
+
+def as_gate(gate: Any) -> Gate:
+    """A gate, or the one that closes at this time of day."""
+    return gate if isinstance(gate, Gate) else Gate(gate)
+
+
+def _time_of_day(time: Any) -> pd.Timedelta:
+    problem = f"A gate closes at a time of day such as '12:00', not {time!r}. Give its time zone as zone=."
+    if not isinstance(time, str | datetime.time):
+        raise TypeError(problem)
+    try:
+        parsed = datetime.time.fromisoformat(time.zfill(5)) if isinstance(time, str) else time
+    except ValueError as error:
+        raise ValueError(problem) from error
+    if parsed.tzinfo is not None or ":" not in str(time):
+        raise ValueError(problem)
+    return pd.Timedelta(parsed.isoformat())
+
+
+def _grid_and_last_row(seen: Any) -> tuple[TimeGrid, int]:
+    index = seen.index if isinstance(seen, pd.Series | pd.DataFrame) else getattr(seen, "cutoff", seen)
+    if not isinstance(index, pd.Index) or index.empty:
+        raise TypeError(f"Expected a fitted forecaster, or y's index, not {seen!r}.")
+    grid = TimeGrid.infer(
+        index if index.nlevels > 1 or index.is_monotonic_increasing else index.sort_values()
+    )
+    return grid, int(grid.rows(index).max())

@@ -1,0 +1,101 @@
+import io
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sktime_wind import NielsenForecaster, backtest, compare
+from sktime_wind.evaluation import score_log
+from sktime_wind.market import Gate
+
+TIMES = pd.date_range("2024-10-20", "2024-10-30", freq="h", tz="Europe/Brussels")
+Y = pd.Series(np.random.default_rng(0).uniform(10, 90, len(TIMES)), TIMES, name="power")
+HOUR = pd.Timedelta("1h")
+
+
+def log_of(result):
+    """What a service would have written down, two minutes after each cutoff's row had ended."""
+    log = result.forecasts.stack().dropna().rename("forecast").reset_index()
+    cutoffs, leads = log.pop("cutoff"), log.pop("lead")
+    return log.assign(issue_time=cutoffs + pd.Timedelta("62min"), valid_time=cutoffs + leads * HOUR)
+
+
+def issue(when, value, day="2024-10-27"):
+    issued = pd.Timestamp(when, tz="Europe/Brussels")
+    return pd.DataFrame({"issue_time": issued, "valid_time": Y[day].index, "forecast": float(value)})
+
+
+@pytest.mark.parametrize("y", [Y, pd.DataFrame({"b": Y, "a": 100 - Y})], ids=["series", "fleet"])
+@pytest.mark.parametrize("options", [{"fh": 3}, {"gate": "12:00"}])
+def test_a_backtests_own_log_scores_as_the_backtest(y, options):
+    result = backtest(NielsenForecaster(), y, start=0.5, capacity=100, **options)
+    logged = score_log(log_of(result).sample(frac=1, random_state=0), y, capacity=100)
+    pd.testing.assert_frame_equal(logged.forecasts, result.forecasts)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(logged)).scores(), result.scores())
+    assert compare({"log": logged, "backtest": result}, reference="backtest").loc["log", "skill"] == 0
+
+
+def test_a_csv_with_offsets_and_quantiles_is_read_as_it_is():
+    log = issue("2024-10-26 11:00", 50).rename(columns={"forecast": "MW"}).assign(**{"0.9": 80, "0.1": 20})
+    result = score_log(pd.read_csv(io.StringIO(log.to_csv(index=False))), Y)
+    assert result.alpha == [0.1, 0.9]
+    assert result.scores()["coverage"].item() == Y["2024-10-27"].between(20, 80).mean()
+
+
+def test_a_gate_takes_the_newest_issue_that_met_it():
+    log = pd.concat(
+        [issue("2024-10-26 06:00", 1), issue("2024-10-26 12:00", 2)[:10], issue("2024-10-26 12:01", 3)]
+    )
+    assert score_log(log, Y, gate="12:00").stitched()["forecast"].tolist() == [2] * 10 + [1] * 15
+
+
+def test_with_fh_each_cutoff_gets_what_had_been_issued_by_then():
+    log = pd.concat([issue("2024-10-26 11:00", 1), issue("2024-10-27 09:30", 2)])
+    forecasts = score_log(log, Y, fh=2).forecasts
+    assert forecasts.loc["2024-10-27 07:00":"2024-10-27 10:00", 2].tolist() == [1, 1, 2, 2]
+    assert forecasts.iloc[-1].isna().tolist() == [False, True]
+
+
+def test_a_value_issued_after_its_row_was_known_is_not_scored():
+    late = issue("2024-10-27 20:00", 1)
+    assert score_log(late, Y).stitched().index.hour.tolist() == [20, 21, 22, 23]
+    assert score_log(late, Y, stamps="end").stitched().index.hour.tolist() == [21, 22, 23]
+    assert score_log(late, Y, meter_delay="1h").forecasts.index.hour.tolist() == [18]
+
+
+def test_forecasts_that_run_past_the_measurements_wait_for_them():
+    assert score_log(issue("2024-10-26 11:00", 1), Y[:"2024-10-27 05:00"]).scores()["n"].item() == 7
+
+
+def test_compare_scores_only_what_every_log_forecast():
+    whole = pd.concat(
+        [issue("2024-10-23 11:00", 1, "2024-10-24"), issue("2024-10-24 11:00", 1, "2024-10-25")]
+    )
+    assert compare({"a": score_log(whole, Y), "b": score_log(whole[:-4], Y)})["n"].tolist() == [44] * 3
+
+
+LOG = issue("2024-10-26 11:00", 1)
+
+
+@pytest.mark.parametrize(
+    ("log", "y", "options", "message"),
+    [
+        (LOG.drop(columns="issue_time"), Y, {}, "named 'issue_time'"),
+        (LOG.rename(columns={"forecast": "a"}).assign(b=2), Y, {}, "'forecast'"),
+        (pd.concat([LOG, LOG]), Y, {}, "several rows"),
+        (LOG.assign(issue_time="26/10/2024"), Y, {}, "must be a date"),
+        (LOG.assign(issue_time="2024-10-26"), Y, {}, "time zone"),
+        (LOG.assign(valid_time=LOG["valid_time"] + HOUR / 4), Y, {}, "off the grid"),
+        (LOG.assign(forecast=np.inf), Y, {}, "infinite"),
+        (LOG, Y.asfreq("15min").ffill(), {}, "one row in 4"),
+        (LOG, Y[:"2024-10-25"], {}, "issued in time"),
+        (LOG, Y, {"gate": "10:00"}, "issued in time"),
+        (LOG, Y, {"gate": Gate(), "stamps": "end"}, "With a gate"),
+        (LOG, pd.DataFrame({"a": Y, "b": Y}), {}, "named 'site'"),
+        (LOG.assign(site="c"), pd.DataFrame({"a": Y, "b": Y}), {}, "the site 'c'"),
+    ],
+)
+def test_a_bad_log_is_explained(log, y, options, message):
+    with pytest.raises(ValueError, match=message):
+        score_log(log, y, **options)

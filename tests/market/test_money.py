@@ -1,0 +1,107 @@
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+import pytest
+from sktime.forecasting.naive import NaiveForecaster
+
+from sktime_wind import compare
+from sktime_wind.evaluation import BacktestResult, ImbalanceCost
+from sktime_wind.market import Prices, optimal_bid
+
+PRICES = Prices(day_ahead=50, surplus=40, shortfall=80)  # the best level is 0.25
+ALPHA = [0.01, 0.1, 0.5, 0.9, 0.99]
+TIMES = pd.date_range("2024-01-01", periods=2000, freq="30min")
+Y = pd.Series(np.random.default_rng(0).normal(50, 10, len(TIMES)), TIMES)
+TRUE = np.array([NormalDist(50, 10).inv_cdf(level) for level in ALPHA])
+CUTOFFS, LEADS = np.arange(199, 1990, 10), np.arange(1, 11)
+MEAN = np.full((len(CUTOFFS), len(LEADS)), 50.0)
+RESULT = BacktestResult.from_arrays(Y, CUTOFFS, LEADS, MEAN, np.zeros_like(MEAN)[..., None] + TRUE, ALPHA)
+VARYING = pd.Series(np.random.default_rng(1).uniform(55, 120, len(TIMES)), TIMES)
+
+
+def test_the_cost_is_the_revenue_that_a_perfect_bid_would_add():
+    actual, prices = Y[200:], Prices(50, 40, VARYING)
+    revenue = 50 * 50 + (actual - 50) * np.where(actual > 50, 40, VARYING[200:])
+    lost = (50 * actual - revenue) / 2
+    np.testing.assert_allclose(RESULT.costs(prices), lost)
+    row = compare({"mean": RESULT}, prices=prices).loc["mean"]
+    assert row["imbalance_cost"] == pytest.approx(lost.sum() / 900)
+    assert row["cost_per_energy"] == pytest.approx(lost.sum() / (actual.sum() / 2))
+    assert ImbalanceCost(50, 40, VARYING)(actual, actual * 0 + 50) == pytest.approx(row["imbalance_cost"])
+
+
+def test_the_optimal_bid_is_the_critical_quantile_and_beats_the_mean():
+    bids = RESULT.optimal_bid(PRICES)
+    np.testing.assert_allclose(bids.forecasts, NormalDist(50, 10).inv_cdf(0.25))
+    assert bids.costs(PRICES).sum() < 0.9 * RESULT.costs(PRICES).sum()
+
+
+@pytest.mark.parametrize("prices", [PRICES, Prices(50, 20, 51), Prices(-5, -30, 0), Prices(50, 60, 60)])
+def test_no_scenario_is_a_cheaper_bid_than_the_optimal_one(prices):
+    paths = pd.DataFrame(np.random.default_rng(0).gamma(2, 10, (3, 40)), TIMES[:3])
+    penalties = prices.settled(TIMES[:1])
+    for bid, row in zip(optimal_bid(paths, prices), paths.to_numpy(), strict=True):
+        assert penalties.cost(bid, row).mean() == pytest.approx(
+            penalties.cost(row[:, None], row).mean(1).min()
+        )
+
+
+def test_what_predict_quantiles_returns_is_bid_for_each_site():
+    wide = pd.DataFrame({"a": Y[:50], "b": 2 * Y[:50]})
+    for y in (wide["a"], wide, wide.unstack().to_frame("power")):
+        quantiles = NaiveForecaster("mean").fit(y, fh=2).predict_quantiles(alpha=[0.25, 0.75])
+        expected = quantiles.xs(0.25, axis=1, level=1).squeeze(axis=1)
+        np.testing.assert_allclose(optimal_bid(quantiles, PRICES), expected)
+
+
+def test_settled_prices_cannot_choose_a_bid_until_their_delay_is_declared():
+    with pytest.raises(ValueError, match="not known at the gate"):
+        RESULT.optimal_bid(Prices(50, 40, VARYING))
+    with pytest.raises(TypeError, match="cutoff="):
+        optimal_bid(pd.DataFrame([TRUE], TIMES[-1:], ALPHA), Prices(50, 40, VARYING, delay="1D"))
+
+
+def test_a_bid_reads_only_the_prices_published_by_its_cutoff():
+    cutoff = TIMES[CUTOFFS[100]]
+    last_known = cutoff - pd.Timedelta("1D") - TIMES.freq
+
+    def bids(shortfall):
+        return RESULT.optimal_bid(Prices(50, 40, shortfall, delay="1D")).forecasts
+
+    assert bids(VARYING.mask(last_known < TIMES, 500))[:cutoff].equals(bids(VARYING)[:cutoff])
+    assert bids(VARYING.mask(last_known == TIMES, 500)).loc[cutoff, 1] < bids(VARYING).loc[cutoff, 1]
+    quantiles = pd.DataFrame([TRUE], [cutoff + TIMES.freq], ALPHA)
+    in_service = optimal_bid(quantiles, Prices(50, 40, VARYING, delay="1D"), cutoff=cutoff)
+    assert in_service.item() == pytest.approx(bids(VARYING).loc[cutoff, 1])
+
+
+def test_prices_known_ahead_set_each_periods_level():
+    bids = RESULT.optimal_bid(Prices(50, 40, VARYING, known_ahead=True)).stitched()["forecast"]
+    np.testing.assert_allclose(bids, (10 / (VARYING[200:] - 40)).map(NormalDist(50, 10).inv_cdf))
+
+
+def test_a_level_beyond_the_quantiles_is_held_with_a_warning():
+    with pytest.warns(UserWarning, match="Widen alpha"):
+        np.testing.assert_allclose(RESULT.optimal_bid(Prices(50, 50, 80)).forecasts, TRUE[0])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Prices(50, 80, 40), "would earn money"),
+        (lambda: Prices(50, [40], 80), "surplus must be a number"),
+        (lambda: Prices(50, 40, VARYING, delay="1D", known_ahead=True), "only one"),
+        (lambda: RESULT.optimal_bid(Prices(50, VARYING, 40, known_ahead=True)), "swapped"),
+        (lambda: RESULT.optimal_bid(Prices(50, 40, VARYING, delay="30D")), "No price had been published"),
+        (lambda: RESULT.scores(prices=Prices(50, 40, VARYING[::2])), "no shortfall price for .*04:30"),
+        (lambda: RESULT.scores(prices=Prices(50, 40, VARYING.asfreq("15min").ffill())), "stamped as y is"),
+        (lambda: RESULT.scores(prices=Prices(50, 40, VARYING.tz_localize("UTC"))), "time zone"),
+        (lambda: RESULT.scores(prices=(50, 40, 80)), "must be a Prices"),
+        (lambda: RESULT.persistence().optimal_bid(PRICES), "Pass alpha="),
+        (lambda: optimal_bid(Y.to_frame("power"), PRICES), "quantiles"),
+    ],
+)
+def test_bad_input_is_explained(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
