@@ -60,6 +60,10 @@ def _check_entries(entries: pd.DataFrame, fleet: RegularFleet) -> None:
 
 def _site_columns(table: pd.DataFrame, fleet: RegularFleet) -> list[Hashable]:
     if fleet.form == "series":
+        if "site" in table.columns and table["site"].nunique() > 1:
+            raise ValueError(
+                "log has several sites, and y is one series. Pass one site's rows, or the fleet."
+            )
         return []
     own = list(fleet.sites.names)
     return own if len(own) > 1 or own[0] in table.columns else ["site"]

@@ -219,10 +219,8 @@ class BacktestResult(Versioned):
         ends = np.flatnonzero(leads.isin(leads + window))
         if len(ends) == 0:
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        starts, capacity = (
-            leads.get_indexer(leads[ends] - window),
-            self._capacity_at(targets.target_rows(self)),
-        )
+        starts = leads.get_indexer(leads[ends] - window)
+        capacity = self._capacity_at(targets.target_rows(self))
         actual, forecast = (
             (values[:, ends] - values[:, starts]) / capacity[:, ends]
             for values in (self.actuals.to_numpy(), self.forecasts.to_numpy())

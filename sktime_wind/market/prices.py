@@ -1,5 +1,6 @@
 """What an imbalance costs, and what is known of that at the gate."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from numbers import Real
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..checks import check_choice, check_real, to_duration
+from ..checks import check_choice, to_duration
 from ..data.frames import check_unique, to_numbers
 from ..data.timegrid import TimeGrid
 from .intervals import DAY, step_length
@@ -146,12 +147,10 @@ def check_prices(prices: Any) -> None:
 
 
 def _check_price(name: str, price: Any) -> None:
-    if isinstance(price, Real):
-        check_real(name, price, -np.inf)
-    elif isinstance(price, pd.Series) and price.index.nlevels == 1 and price.notna().any():
+    if isinstance(price, pd.Series) and price.index.nlevels == 1 and price.notna().any():
         check_unique(price.index)
         to_numbers(price.to_frame(name), [name])
-    else:
+    elif not (isinstance(price, Real) and math.isfinite(price)):
         raise TypeError(f"{name} must be a number, or a Series of prices on time alone.")
 
 

@@ -88,6 +88,7 @@ LOG = issue("2024-10-26 11:00", 1)
         (LOG.assign(issue_time="2024-10-26"), Y, {}, "time zone"),
         (LOG.assign(valid_time=LOG["valid_time"] + HOUR / 4), Y, {}, "off the grid"),
         (LOG.assign(forecast=np.inf), Y, {}, "infinite"),
+        (LOG.assign(site=range(25)), Y, {}, "several sites"),
         (LOG, Y.asfreq("15min").ffill(), {}, "one row in 4"),
         (LOG, Y[:"2024-10-25"], {}, "issued in time"),
         (LOG, Y, {"gate": "10:00"}, "issued in time"),

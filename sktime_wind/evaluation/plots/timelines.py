@@ -85,7 +85,7 @@ def plot_forecast(
         forecast = table["forecast"].rename(forecast.y.name)
     elif not isinstance(forecast, pd.Series):
         raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
-    block, words = _block(average, forecast.index)
+    block, words = _block(average, forecast.dropna().index)
     forecast, actual, quantiles = (_means(each, block) for each in (forecast, actual, quantiles))
 
     ax = canvas.axes(ax, (11, 4))
