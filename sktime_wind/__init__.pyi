@@ -2,8 +2,6 @@ from . import baselines as baselines
 from . import datasets as datasets
 from . import evaluation as evaluation
 from .data.tally import ImpossibleReadingsWarning as ImpossibleReadingsWarning
-from .datasets.reader import read_measurements as read_measurements
-from .datasets.runs import align_runs as align_runs
 from .datasets.simulated import make_wind_farm as make_wind_farm
 from .evaluation.backtesting import backtest as backtest
 from .evaluation.comparison import compare as compare
@@ -13,6 +11,8 @@ from .forecasting.mstgcn import MSTGCNForecaster as MSTGCNForecaster
 from .forecasting.nielsen import NielsenForecaster as NielsenForecaster
 from .forecasting.time_attention import TimeAttentionForecaster as TimeAttentionForecaster
 from .forecasting.weather_to_power import WeatherToPowerForecaster as WeatherToPowerForecaster
+from .io.tables.measurements import read_measurements as read_measurements
+from .io.weather.alignment import align_runs as align_runs
 from .kernels.mic import mic as mic
 from .kernels.vmd import vmd as vmd
 from .saving.files import load_model as load_model

@@ -1,4 +1,4 @@
-"""Readers, loaders of public data sets and a simulated farm."""
+"""Loaders of public data sets and a simulated farm."""
 
 import lazy_loader
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..checks import check_integer
-from .reader import read_measurements
+from ..io.tables.measurements import read_measurements
 
 _STATEGRID_CAPACITY = {1: 99.0, 2: 200.0, 3: 99.0, 4: 66.0, 5: 36.0, 6: 96.0}
 # The direction at the hub is headed "Wind speed", so its unit has to tell it from the speed.

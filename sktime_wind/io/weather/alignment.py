@@ -9,11 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.frequencies import to_offset
 
-from ..checks import check_integer
-from ..data.frames import check_unique, naming_site
-from ..data.quantities import ANGLES, quantity, turn
-from ..data.run_columns import run_column
-from ..data.timegrid import MAX_ROWS, TimeGrid
+from ...checks import check_integer
+from ...data.frames import check_unique, naming_site
+from ...data.quantities import ANGLES, quantity, turn
+from ...data.run_columns import run_column
+from ...data.timegrid import MAX_ROWS, TimeGrid
 from .run_sites import TIMES, runs_by_site
 
 MAX_VALUES = 250_000_000

@@ -42,7 +42,6 @@ def assert_counts_along(data, index=INDEX):
         "%d.%m.%y %H:%M",
         "%y-%m-%d %H:%M",
         "%m/%d/%Y %H:%M",
-        "%m.%d.%Y %H:%M",
         "%m/%d/%y %I:%M:%S %p",
         "%m/%d/%Y %I:%M%p",
         "%b %d, %Y %I:%M %p",
@@ -249,3 +248,39 @@ def test_midnight_that_closes_each_day_belongs_to_the_next(read):
 def test_a_wrong_stamp_is_named(read, last, message):
     with pytest.raises(ValueError, match=message):
         read("Time;P", "13/01/2024 00:00;0", "13/01/2024 01:00;1", f"{last};2")
+
+
+def test_dotted_dates_are_not_taken_month_first_for_looking_regular(read):
+    rows = ["Zeit;P", *(f"01.{month:02}.2023 {hour}:00;{month}" for month in (1, 2, 3) for hour in range(24))]
+    with pytest.raises(ValueError, match=r"2023-01-02 or 2023-02-01.*dayfirst="):
+        read(*rows)
+    assert read(*rows, dayfirst=True)["P"]["2023-03-01 23:00"] == 3
+    assert_counts_along(read(*lines("When;P", "{a:%m.%d.%Y %R};{n}"), dayfirst=False))
+    assert read("When;P", "03.13.2024;0", "03.14.2024;1").index[0] == pd.Timestamp("2024-03-13")
+
+
+DAYS = pd.date_range("2024-05-01", periods=8, name="time")
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("date,P,published", "{a:%F},{n},{a.year}-06-1{n} 06:00"),
+        ("time,sunrise (iso8601),sunset (iso8601),P", "{a:%F},{a:%F}T05:3{n},{a:%F}T20:1{n},{n}"),
+        ("peak_time,Day,P", "{a:%F} 1{n}:00,{a:%F},{n}"),
+        ("Updated,Timestamp,P", "2024-06-1{n},{a:%F} 00:00,{n}"),
+    ],
+)
+def test_daily_rows_go_by_their_date_beside_a_column_of_other_times(read, header, row):
+    assert_counts_along(read(*lines(header, row, DAYS)), DAYS)
+
+
+def test_a_date_and_a_clock_outrank_the_time_of_publication(read):
+    assert_counts_along(read(*lines("PublishTime;Date;Time;P", "{b};{a:%F};{a:%R};{n}")))
+
+
+def test_a_date_beside_stamps_needs_a_choice_if_no_heading_settles_it(read):
+    rows = lines("A,B,C,P", "{a:%F},{a:%F} 0{n}:10,{a:%F} 1{n}:00,{n}", DAYS)
+    with pytest.raises(ValueError, match=r"'A' and 'B' and 'C'.*time="):
+        read(*rows)
+    assert_counts_along(read(*rows, time="A"), DAYS)

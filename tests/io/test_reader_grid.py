@@ -190,3 +190,24 @@ def test_random_series_survive_every_form(
         rng.shuffle(lines)
     text = case(line_end.join([*titles, separator.join([*headings, "Power", "Speed"]), *lines]))
     assert_frame_equal(read(text, tz=tz), expected)
+
+
+def test_sites_that_differ_only_in_case_or_spaces_are_one(read):
+    lines = ["Turbine,Time,P", "WTG 1,2024-01-31 00:00,1", "wtg1,2024-01-31 00:10,2"]
+    assert read(*lines, site="Turbine")["P"].groupby(level=0).sum().to_dict() == {"WTG 1": 3}
+    assert read(*lines)["P"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("freq", [None, "10min"])
+def test_rows_off_the_grid_are_dropped_on_request(read, freq):
+    clocks = [clock[:-1] + "5" for clock in TEN_MINUTES]
+    lines = at(*clocks, "00:01", "00:15:20", "01:07:20")
+    with pytest.raises(ValueError, match=r"Row 22 has '2024-01-31 00:01'.*off_grid='drop'"):
+        read(*lines, freq=freq)
+    data = read(*lines, freq=freq, off_grid="drop")
+    assert (data["P"].tolist(), f"{data.index[0]:%R}") == (list(range(20)), "00:05")
+
+
+def test_rows_with_one_stamp_fill_each_others_gaps(read):
+    data = read("Time,A,B", "2024-01-31 00:00,1,", "2024-01-31 00:00,,2", "2024-01-31 00:10,3,4")
+    assert data.to_numpy().tolist() == [[1, 2], [3, 4]]

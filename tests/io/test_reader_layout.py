@@ -49,6 +49,8 @@ LAYOUTS = {
     "status with a code": [HEADER + ",Status", ROWS[0] + ",ok", ROWS[1] + ",17", ROWS[2] + ",stop"],
     "totals": [*LINES, "Total,1398.5,15.75"],
     "closing note": [*LINES, "", "Source: the operator, 2024 edition"],
+    "closing count": [*LINES, "Rows,3"],
+    "padded closing count": [*LINES, "C,END OF REPORT,5,"],
     "joined files": [HEADER, ROWS[0], ROWS[1], HEADER, ROWS[1], ROWS[2]],
     "unsorted": [HEADER, ROWS[2], ROWS[0], ROWS[1]],
 }
@@ -79,7 +81,6 @@ def test_measurements_without_a_heading_are_kept(read):
     [
         ([], "is empty"),
         ([HEADER], "no rows of stamps"),
-        (ROWS, "no headings"),
         ([HEADER, *ROWS, "2024-01-31 01:00,12,5,7"], "Row 5 has 4 cells under 3 headings"),
         ([HEADER, *ROWS, "2024-01-31 01:00,12"], "Row 5 has 2 cells"),
         ([HEADER, *ROWS, "2024-01-31 01:00;12;7"], "Row 5 has 1 cells"),
@@ -89,6 +90,7 @@ def test_measurements_without_a_heading_are_kept(read):
         ([HEADER, "soon,1,2", *ROWS], "Row 2 has 'soon'"),
         ([HEADER, ",1,2", *ROWS], "Row 2 has ''"),
         ([HEADER, "", *ROWS, ",1,2"], "Row 6 has ''"),
+        (["Area," + HEADER, *("A," + row for row in ROWS), "A,,5,"], "Row 5 has ''"),
         ([HEADER, *ROWS, "Time,Speed,Power", "2024-01-31 01:00,7,12"], "Row 5 has 'Time'"),
         ([HEADER + ",Note", ROWS[0] + ",a", ROWS[1] + ',"b', ROWS[2] + ",c"], "quote"),
         (["Time,Status", "2024-01-31 00:00,ok", "2024-01-31 00:15,ok"], "no column of numbers"),
@@ -207,6 +209,7 @@ def test_an_encoding_is_asked_for_and_not_guessed(tmp_path):
         {"freq": "fast"},
         {"freq": "-1h"},
         {"freq": 15},
+        {"off_grid": "keep"},
         {"duplicates": "drop"},
         {"repeated_hour": "first"},
         {"decimal": ";"},
@@ -264,8 +267,44 @@ def test_several_tables_in_a_workbook_need_a_choice(tmp_path):
     assert len(read_measurements(path, sheet=0)) == 2
 
 
-def test_text_named_as_a_workbook_is_refused(tmp_path):
+def test_text_named_as_a_workbook_is_read_as_text(tmp_path):
     path = tmp_path / "export.xls"
-    path.write_text("\n".join(LINES))
-    with pytest.raises(ValueError, match="not an Excel workbook"):
-        read_measurements(path)
+    path.write_text("\n".join(LAYOUTS["tabs"]))
+    assert_frame_equal(read_measurements(path), CLEAN)
+
+
+def test_a_workbook_whose_zip_entries_disagree_on_their_dates_is_read(tmp_path):
+    path = workbook(tmp_path / "export.xlsx", data=SHEET)
+    content = bytearray(path.read_bytes())
+    content[10] ^= 1  # The time in the first entry's own header, which the directory repeats.
+    path.write_bytes(content)
+    assert_frame_equal(read_measurements(path), CLEAN)
+
+
+def test_without_a_header_columns_are_named_by_position(read):
+    data = read(*(row.replace(",", ",WIND_ACTUAL,", 1) for row in ROWS))
+    assert_frame_equal(data, CLEAN.set_axis(["column 3", "column 4"], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        (["quantity,speed,speed", "z,20,90"], ["speed 20", "speed 90"]),
+        (["variable_name,speed,pressure", "height,80,0"], ["speed 80", "pressure 0"]),
+        ([",speed,speed", ",20,90", "time,,"], ["speed 20", "speed 90"]),
+    ],
+)
+def test_a_second_header_row_of_heights_tells_columns_apart(read, header, names):
+    assert_frame_equal(read(*header, *ROWS), CLEAN.set_axis(names, axis=1))
+
+
+def test_a_report_is_read_between_its_opening_line_and_its_count(read):
+    rows = [f'D,SCADA,1,"2024/01/31 00:{minute}:00",{unit},{minute}' for minute in (10, 15) for unit in "AB"]
+    lines = ["C,REPORT,SCADA,PUBLIC,2024/01/31,00:20:07,4711,SCADA", "I,SCADA,1,DATE,UNIT,MW", *rows]
+    data = read(*lines, 'C,"END OF REPORT",7', site="UNIT", columns="MW")
+    assert data["MW"].tolist() == [10, 15, 10, 15]
+
+
+def test_a_stamp_with_nothing_after_it_is_a_gap(read):
+    data = read(*LINES, "2024-01-31 01:00", "2024-01-31 01:15,")
+    assert_frame_equal(data, CLEAN.reindex(pd.date_range("2024-01-31", periods=6, freq="15min", name="time")))

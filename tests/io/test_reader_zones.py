@@ -181,3 +181,45 @@ def test_the_hour_skipped_in_spring_may_be_listed_only_if_empty(read):
 def test_one_row_a_day_may_have_a_spare_column_for_the_repeated_hour(read):
     lines = ["Date;01:00;02:00;02:00;03:00", "26.10.2024;1;2;;3", "27.10.2024;4;5;6;7"]
     assert read(*lines, tz=BERLIN)["value"].dropna().tolist() == [1, 2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("above", "clock"),
+    [
+        (["Time;P", "UTC;MW"], "UTC"),
+        (["Time;P", "[UTC+2];[MW]"], "+02:00"),
+        (["All times are in UTC", "Time;P"], "UTC"),
+        (["# Time zone: UTC", "# Turbine: T1", "# Time;P"], "UTC"),
+        (["Time zone;America/New_York", "", "Time;P"], "America/New_York"),
+        (["Farm North, MEZ/MESZ", "Time;P"], BERLIN),
+        (["utc_offset_seconds;timezone;timezone_abbreviation", "3600;Europe/Berlin;CET", "Time;P"], "+01:00"),
+        (["Exported: 2024-11-01 09:00 UTC by the portal", "Time;P"], BERLIN),
+        (["(UTC+01:00) Amsterdam, Berlin, Bern", "Time;P"], BERLIN),
+        (["Units: Time in UTC, local_time in Europe/London", "Time;P"], "UTC"),
+        (["WEST RIDGE, EST. OUTPUT", "Time;P"], BERLIN),
+        (["From 2024-07-01 00:00 UTC to 2024-11-01 00:00 UTC", "Time;P"], "UTC"),
+        (["Converted from UTC", "Local time;P"], BERLIN),
+    ],
+)
+@pytest.mark.parametrize("index", [SUMMER, AUTUMN], ids=["summer", "autumn"])
+def test_a_zone_in_a_title_or_among_the_units_is_the_clocks(read, above, clock, index):
+    assert_counts_along(
+        read(*above, *rows(span(index[0].tz_convert(clock), tz=None), "{a:%F %R}"), tz=BERLIN), index
+    )
+
+
+def test_a_titles_zone_moves_no_date(read):
+    data = read("utc_offset_seconds;timezone", "7200;Europe/Berlin", "Day;P", "2024-01-15;0", "2024-01-16;1")
+    assert_counts_along(data, span("2024-01-15", periods=2, freq="D", tz=None))
+
+
+def test_titles_that_give_two_zones_settle_nothing(read):
+    lines = ["Logged in UTC at a farm in Europe/Berlin", "Time;P", *rows(SUMMER, "{a:%F %R}")]
+    with pytest.raises(ValueError, match=r"Europe/Berlin and UTC.*without tz="):
+        read(*lines, tz=BERLIN)
+    assert_counts_along(read(*lines), span(SUMMER[0].tz_localize(None), tz=None))
+
+
+def test_a_label_that_is_out_of_season_is_refused(read):
+    with pytest.raises(ValueError, match=r"Row 26 .*CET is not in force"):
+        read("Time;P", *rows(SUMMER, "{a:%F %R %Z}"), "2024-07-15 06:00 CET;24")

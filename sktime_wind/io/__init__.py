@@ -1,0 +1,1 @@
+"""Reading measurements and weather runs."""

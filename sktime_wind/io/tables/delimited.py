@@ -1,0 +1,94 @@
+"""Delimited text as a table."""
+
+import csv
+import io
+from itertools import islice
+from statistics import mode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from .header import HEAD_ROWS, NO_TABLE, Header, Row, find_header
+from .rows import PADDING, SEPARATORS, data_rows
+from .table import TEXT, Table
+
+_HEAD_CHARACTERS = 2_000_000
+_EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
+
+
+def read_delimited(name: str, content: bytes | str, encoding: str) -> Table:
+    """The table in a CSV file."""
+    text = _decode(name, content, encoding) if isinstance(content, bytes) else content
+    text = text.removeprefix("\ufeff")
+    if not text:
+        raise ValueError(f"{name} is empty.")
+    try:
+        separator, header = _find_layout(name, text)
+        cells = _split(text, separator, header)
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise ValueError(f"{name} cannot be split into cells ({error}). Look for a stray quote.") from None
+    row_inside = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(len(header.zones) - 1, 50)}}}"
+    for _, column in cells.items() if '"' in text else []:
+        if (opens := column.str.contains(row_inside, na=False)).any():
+            raise ValueError(f"Row {opens.idxmax()} opens a quote that runs over the rows below in {name}.")
+    return data_rows(name, cells, header)._replace(between_commas=separator == ",")
+
+
+def _decode(name: str, content: bytes, encoding: str) -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeError:
+        remedy = "Pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
+        if b"\0\0" in content:  # No encoding would help.
+            remedy = "Unpack an archive within an archive, and open GRIB or NetCDF with xarray"
+        raise ValueError(f"{name} is not {encoding} text, a workbook or Parquet. {remedy}.") from None
+
+
+def _records(text: str, separator: str) -> Any:
+    lines = io.StringIO(text[:_HEAD_CHARACTERS], newline=None)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_layout(name: str, text: str) -> tuple[str, Header]:
+    """The separator that splits the first lines into stamps and values, and their header."""
+    headers = {}
+    for separator in SEPARATORS:
+        records = islice(_records(text, separator), HEAD_ROWS)
+        header = find_header([[cell.strip().strip(PADDING) for cell in row] for row in records])
+        if header and len(header.rows[header.start]) > 1:
+            headers[separator] = header
+    if not headers:
+        raise ValueError(f"{name} {NO_TABLE}, with commas, semicolons, tabs or bars between the cells.")
+    return max(headers.items(), key=lambda found: (found[1].dated, found[1].headed))
+
+
+def _split(text: str, separator: str, header: Header) -> pd.DataFrame:
+    """The cells below the header by row number, null where a row is short."""
+    titles = _records(text, separator)
+    list(islice(titles, header.start))
+    width = mode(len(row) for row in header.rows[header.start :] if len(row) > 1)
+    names = [str(place) for place in range(width)]
+    uneven: dict[int, dict[int, str]] = {}
+
+    def set_aside(row: Any) -> str:
+        cells: Row = next(_records(row.text, separator), [])
+        if len(cells) > (last := max(width, len(header.zones))):
+            cells[last:] = ["".join(cells[last:])]  # One more column shows that a row is too long.
+        uneven[row.number - 1 - titles.line_num] = dict(enumerate(cells))
+        return "skip"
+
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(text.encode()),
+        # Arrow numbers the rows that it sets aside only when it reads on one thread.
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=titles.line_num, use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_EVERY_LINE),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    )
+    cells = table.to_pandas(types_mapper=lambda _: TEXT).rename(columns=int)
+    if uneven:
+        cells.index = np.delete(np.arange(len(cells) + len(uneven)), list(uneven))
+        cells = pd.concat([cells, pd.DataFrame([*uneven.values()], list(uneven), dtype=TEXT)]).sort_index()
+    return cells.set_axis(cells.index + header.start + 1)

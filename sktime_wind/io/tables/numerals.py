@@ -1,0 +1,142 @@
+"""Columns of text as numbers: decimal marks, thousands separators and words for "missing"."""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .options import Options
+from .table import EXPONENT, distinct, matches, quote, refuse, sample
+
+MISSING = frozenset(
+    {"", "-", "--", "---", "–", "—", "?", "n/a", "n/e", "na", "n.a.", "n.a", "n.e.", "nan", "-nan", "null"}
+    | {"none", "nd", "k.a.", "<na>", "\\n", "#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#ref!", "#num!"}
+)
+
+_SPACERS = " '’\u00a0\u202f\u2009"
+_UNIT = "%|°C?|[kMG]?Wh?|m/s|hPa"
+_OTHER = {".": ",", ",": "."}
+_INDEX_HEADING = re.compile(r"unnamed[:( \d.)]*|index|level_0|#", re.IGNORECASE)
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_SPACERS}]\d{{3}})+"
+    plain = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    # A number with an exponent has no thousands separators, so either mark is its decimal one.
+    return rf"[-+−]?(?:{plain}|\d+(?:[.,]\d*)?[eE][-+]?\d+)"
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_ANY_NUMBER = re.compile("|".join(_NUMBER.values()))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+def read_numbers(
+    cells: pd.DataFrame, options: Options, between_commas: bool, required: bool
+) -> tuple[list[str], np.ndarray]:
+    """The measurements' headings, and their values by column and row. Text is left out unless `required`."""
+    gaps = MISSING | {word.lower() + end for word in options.missing for end in ("", EXPONENT)}
+    mark_of_file = cache(partial(_mark_of_file, cells, between_commas))
+    kept = {}
+    for heading, column in cells.items():
+        values = _read_plain(column, options.decimal, gaps)
+        values = _read_any(column, options.decimal, gaps, mark_of_file) if values is None else values
+        if values is None and required:
+            raise ValueError(f"{quote(column)}, which holds text, not measurements.")
+        if values is not None and (required or not _is_leftover(heading, values)):
+            kept[heading] = values
+    if not kept:
+        raise ValueError(f"The file has no column of numbers beside its stamps, only {list(cells)[:40]}.")
+    return list(kept), np.array(list(kept.values()))
+
+
+def _read_plain(column: pd.Series, decimal: str | None, gaps: frozenset[str]) -> np.ndarray | None:
+    """The quick way, for numbers with no thousands separators, units or unusual gaps."""
+    shown = _marks_shown(column)
+    has_words = not all(is_number(cell) or cell.lower() in gaps for cell in sample(column))
+    # Unless it is shown to be decimal, a point may separate thousands. A stray comma fails the cast.
+    may_group = shown != {"."} and matches(column, r"[^e]*\.[^e]*").any()
+    if has_words or may_group or (decimal and shown - {decimal}):
+        return None
+    cells = column.mask(column.isin({*gaps, *map(str.upper, gaps)}))
+    try:
+        values = to_floats(cells.str.replace(",", ".") if shown == {","} else cells)
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isinf(values).any() else values
+
+
+def _read_any(
+    column: pd.Series, decimal: str | None, gaps: frozenset[str], mark_of_file: Callable[[], str | None]
+) -> np.ndarray | None:
+    """A column's values however they are written, or None for a column of text."""
+    cells, codes = distinct(column)
+    cells, counts = cells.mask(cells.str.lower().isin(gaps)), np.bincount(codes)
+    if unit := re.fullmatch(rf"[-+−\d.,{_SPACERS}]*\d\s*({_UNIT})", next(iter(cells.dropna()), "")):
+        cells = cells.str.removesuffix(unit[1]).str.rstrip()
+    fits = {mark: matches(cells, pattern) for mark, pattern in _NUMBER.items()}
+    if (stray := cells.notna().to_numpy() & ~fits["."] & ~fits[","]).any():
+        if _is_text(cells, counts, stray, fits["."] | fits[","]):
+            return None
+        remedy = f"pass missing=[{cells[stray].iloc[0][:60]!r}] for a gap, or leave it out with columns="
+        refuse(cells, stray, f"which is not a number. Correct it, {remedy}.")
+    needs = {mark: fits[mark] & ~fits[_OTHER[mark]] for mark in fits}
+    mark = decimal or max(needs, key=lambda mark: counts[needs[mark]].sum())
+    source = f"decimal={mark!r} was passed" if decimal else f"other rows have the decimal mark {mark!r}"
+    refuse(cells, needs[_OTHER[mark]], f"but {source}. Write the column's numbers one way.")
+    if not decimal and not needs[mark].any() and (unsure := matches(cells, "[^eE]*[.,][^eE]*")).any():
+        mark = mark_of_file() or ""
+        refuse(cells, unsure & (not mark), "whose mark may separate thousands. Pass decimal='.' or ','.")
+    ungrouped = cells.str.replace(f"[{_OTHER[mark]}{_SPACERS}]", "", regex=True)
+    ungrouped = ungrouped.mask(matches(cells, ".*[eE].*"), cells)
+    values = to_floats(ungrouped.str.replace(",", ".").str.replace("−", "-"))
+    refuse(cells, np.isinf(values), "which is not finite. List it in missing= to read a gap.")
+    return values[codes]
+
+
+def _marks_shown(column: pd.Series) -> set[str]:
+    """The decimal marks without which some cell of a sample would be no number."""
+    numbers = set(filter(is_number, sample(column)))
+    return {_OTHER[mark] for mark in _NUMBER for cell in numbers if not re.fullmatch(_NUMBER[mark], cell)}
+
+
+def _mark_of_file(cells: pd.DataFrame, between_commas: bool) -> str | None:
+    columns = [column.drop_duplicates() for _, column in cells.items()]
+    marks = set().union(*map(_marks_shown, columns))
+    for column in [] if marks else columns:
+        # Many cells like 1.234 beside some like 987, and none like 1.23 or 1234, are whole numbers.
+        if matches(column, r"-?[1-9]\d\d").sum() >= 3 and not matches(column, r"-?\d{4,}").any():
+            marks |= {_OTHER[mark] for mark in ".," if matches(column, rf"-?\d+[{mark}]\d+").sum() >= 10}
+    if not marks and between_commas and not any(matches(column, r"-?\d+,\d+").any() for column in columns):
+        return "."
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _is_text(cells: pd.Series, counts: np.ndarray, stray: np.ndarray, numbers: np.ndarray) -> bool:
+    """A status column may hold the odd code, and a sensor's column may be mostly one word."""
+    damaged = matches(cells, rf"[(<>~]?[-+−]?\d[\d.,{_SPACERS}]*(?:[-)*]|{_UNIT})|[-+]?(?i:inf)")
+    words = stray & ~damaged
+    if counts[numbers | damaged].sum() >= counts[words].sum():
+        return False
+    return numbers.sum() <= words.sum() and not (numbers & matches(cells, r".*[.,].*")).any()
+
+
+def _is_leftover(heading: str, values: np.ndarray) -> bool:
+    """An empty column with no heading, or the row numbers of the frame that was saved."""
+    if not _INDEX_HEADING.fullmatch(heading):
+        return False
+    if not ((values >= 0) & (values == np.floor(values))).all():
+        return bool(np.isnan(values).all())
+    return bool((np.diff(values) > 0).all() or np.mean(np.diff(np.unique(values), prepend=-1) == 1) > 0.5)
+
+
+def to_floats(cells: pd.Series) -> np.ndarray:
+    """Plain numbers as floats, and nulls as NaN."""
+    return np.asarray(pa.array(cells).cast(pa.float64()))

@@ -1,0 +1,107 @@
+"""From paths, open files, archives and frames to one table."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from .delimited import read_delimited
+from .options import Options
+from .table import TEXT, Table, numbered, plain
+from .typed import read_frame, read_workbook
+
+MAX_UNPACKED_BYTES = 500_000_000
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS[b"\x28\xb5\x2f\xfd"] = lambda file: pa.CompressedInputStream(file, "zstd")
+_ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+# RuntimeError is zipfile's for a password or an unknown compression.
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
+
+File = tuple[str, Any]  # A name, and bytes, text or whatever was passed in a file's place.
+
+
+def open_files(source: Any) -> Iterator[File]:
+    """The content of a source or of each in a list, unpacked."""
+    is_list = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
+    for item in source if is_list else [source]:
+        name = f"the {type(item).__name__}"
+        if isinstance(item, str | os.PathLike):
+            name, item = Path(item).name, Path(item).read_bytes()
+        elif callable(getattr(item, "read", None)):
+            name, item = Path(str(getattr(item, "name", name))).name, item.read()
+        try:
+            yield from _unpack(name, item) if isinstance(item, bytes) else [(name, item)]
+        except _DAMAGE as error:
+            raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
+
+
+def _unpack(name: str, content: bytes) -> Iterator[File]:
+    for signature, decompress in _DECOMPRESSORS.items():
+        if content.startswith(signature):
+            content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
+            _check_size(name, len(content))
+    if content.startswith(_PARQUET):
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
+        _check_size(name, 8 * file.metadata.num_rows * file.metadata.num_columns)
+        yield name, file.read(use_pandas_metadata=True).to_pandas()
+    elif content.startswith(_ZIP):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        _check_size(name, sum(member.file_size for member in archive.infolist()))
+        members = [path for path in sorted(archive.namelist()) if not path.endswith("/")]
+        if _WORKBOOK_PARTS.isdisjoint(members):
+            yield from ((path, archive.read(path)) for path in members if not Path(path).name.startswith("."))
+        else:
+            yield name, archive
+    else:
+        yield name, content
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB. If you trust it, "
+            "unpack it yourself, and pass the files or a DataFrame."
+        )
+
+
+def read_table(files: Sequence[File], options: Options) -> Table:
+    """The files' tables end to end. A file may lack some of the columns of the widest."""
+    if not files:
+        raise ValueError("There is no file to read: the list or the archive is empty.")
+    names = numbered(name for name, _ in files)
+    tables = [_read_file(name, content, options) for name, content in files]
+    widest = max(tables, key=lambda table: len(table.zones))
+    spellings = {plain(heading): heading for heading in widest.zones}
+    frames, zones = {}, dict(widest.zones)
+    for name, table in zip(names, tables, strict=True):
+        headings = [own if own in zones else spellings.get(plain(own)) for own in table.zones]
+        for (own, zone), heading in zip(table.zones.items(), headings, strict=True):
+            if heading is None:
+                raise ValueError(f"{name} has the heading {own!r}, where another has {list(zones)[:40]}.")
+            if zone != widest.zones[heading]:
+                zones[heading] = f"{widest.zones[heading] or 'none'} and {zone or 'none'}"
+        frames[name] = table.cells.set_axis(headings, axis=1).reindex(columns=list(zones), fill_value="")
+    return Table(pd.concat(frames).astype(TEXT), zones, all(table.between_commas for table in tables))
+
+
+def _read_file(name: str, content: Any, options: Options) -> Table:
+    if isinstance(content, zipfile.ZipFile) or (isinstance(content, bytes) and content[:4] == _OLD_WORKBOOK):
+        return read_workbook(name, content, options.sheet)
+    if options.sheet is not None:
+        raise ValueError(f"sheet= is for Excel workbooks, and {name} is not one.")
+    if isinstance(content, pd.DataFrame | pd.Series):
+        return read_frame(name, pd.DataFrame(content))
+    if not isinstance(content, bytes | str):
+        raise TypeError(f"Pass a path, an open file, a DataFrame or a list of them, not {name}.")
+    return read_delimited(name, content, options.encoding)

@@ -1,0 +1,79 @@
+"""A table is a frame of trimmed text on the index (file, row), so that an error can quote any cell."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = pd.StringDtype("pyarrow")
+EXPONENT = "e0"  # Ends a number that was stored as one, to show that its point separates no thousands.
+
+
+class Table(NamedTuple):
+    """Cells under distinct headings. An empty one is "", never null."""
+
+    cells: pd.DataFrame
+    zones: dict[str, str]  # What the file says of each column's zone, outside its cells.
+    between_commas: bool = False
+
+
+def sample(column: pd.Series) -> list[str]:
+    """Up to 200 filled cells from all over the column."""
+    return [cell for cell in column.array[:: 1 + len(column) // 200].tolist() if cell]
+
+
+def matches(column: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells match the whole of `pattern`."""
+    return np.array(pc.match_substring_regex(pa.array(column), f"^(?:{pattern})$").fill_null(False), bool)
+
+
+def distinct(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Each cell where it first appears, and each row's position among those."""
+    codes = column.array.factorize()[0]
+    return column.iloc[np.unique(codes, return_index=True)[1]], codes
+
+
+def place(column: pd.Series, position: Any) -> str:
+    """A cell's row number, with its file if there are several."""
+    file, row = column.index[position]
+    return f"{row} of {file}" if len(column.index.levels[0]) > 1 else str(row)
+
+
+def quote(column: pd.Series, position: Any = 0) -> str:
+    """The start of an error message about one cell."""
+    cell = column.iloc[position].removesuffix(EXPONENT)
+    return f"Row {place(column, position)} has {cell[:60]!r} in column {column.name!r}"
+
+
+def refuse(column: pd.Series, wrong: Any, reason: str) -> None:
+    """Raise an error about the first cell that is `wrong`, if any is."""
+    if wrong.any():
+        raise ValueError(f"{quote(column, wrong.argmax())}, {reason}")
+
+
+def find_heading(headings: Collection[str], name: str, argument: str) -> str:
+    """The heading that an argument names, forgiving letter case and spaces."""
+    found = [name] if name in headings else [heading for heading in headings if plain(heading) == plain(name)]
+    if len(found) != 1:
+        raise ValueError(f"{argument}= names {name!r}, which is not one of {list(headings)[:40]}.")
+    return found[0]
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The names, with a number after each that repeats an earlier one."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return unique
+
+
+def plain(text: str) -> str:
+    """`text` without letter case and spaces."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

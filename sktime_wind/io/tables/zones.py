@@ -1,0 +1,146 @@
+"""Wall-clock times as instants: UTC offsets, zone abbreviations and clock changes."""
+
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from .options import Options, as_zone
+from .spelling import DAY, HOUR, SECOND
+from .stamps import NO_OFFSET, Stamps, abbreviations
+from .table import quote, refuse
+
+SKIPPED = np.iinfo(np.int64).min  # The time of an empty row that holds the place of spring's skipped hour.
+
+_ZONES = ["UTC", "Europe/Brussels", "Europe/Helsinki", "Europe/Lisbon", "Europe/London", "Australia/Sydney"]
+_ZONES += ["America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"]
+_NEAR = 6 * HOUR
+
+
+def to_instants(
+    stamps: Stamps, options: Options, series: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, tzinfo | None]:
+    """Microseconds since 1970, in UTC unless there is no zone, and the zone to show them in.
+
+    `series` and `values` (column by row) tell repeated stamps apart.
+    """
+    cells, wall, tz = stamps.cells, stamps.wall, options.tz
+    on_wall = stamps.offset == NO_OFFSET
+    local, names = _stated_zone(stamps, tz)
+    zone = tz or local or UTC
+    if not on_wall.any():
+        return wall - stamps.offset, zone
+    if local is None:
+        refuse(cells, on_wall & ~on_wall.all(), "with no UTC offset, though other rows have one. Pass tz=.")
+        return wall, None
+
+    passes = [localize(wall, local, in_summer, "NaT") for in_summer in (True, False)]
+    early, late = np.minimum(*passes), np.maximum(*passes)
+    skipped = on_wall & (early == SKIPPED)
+    filled = skipped & (~np.isnan(values).all(axis=0) | skipped.all())
+    remedy = "If the file's clock ignores summer time, pass its fixed offset, such as tz='+01:00'."
+    remedy += " If hours go by their end, head them 'hour ending'." * (" + " in cells.name)
+    refuse(cells, filled, f"a time that clocks in {local} skip in spring. {remedy}")
+    times = np.where(on_wall, early, wall - np.where(on_wall, 0, stamps.offset))
+    undecided, offsets = on_wall & (early != late), _offsets(local)
+    standard, summer = min(offsets, key=offsets.__getitem__), max(offsets, key=offsets.__getitem__)
+    if summer in names and summer != standard:
+        for name, offset in offsets.items():
+            marked = on_wall & ~skipped & (stamps.labels == name)
+            times, undecided = np.where(marked, wall - offset, times), undecided & ~marked
+            refuse(cells, marked & (times != early) & (times != late), f"but {name} is not in force then.")
+    elif names and local is not tz:
+        # Some operators write CET all year for a clock that changes, and others for one that does not.
+        fixed = f"{offsets[standard] // HOUR:+03}:00"
+        remedy = f"Pass tz='{local}' if the clock follows summer time, or tz='{fixed}' if not."
+        in_summer = on_wall & ~skipped & (wall - times > offsets[standard])
+        refuse(cells, in_summer, f"marked {standard} when {summer} is in force. {remedy}")
+    for group, near in _repeated_hours(wall, series, undecided):
+        is_late = _second_pass(stamps, values, group, near, options.repeated_hour)
+        times[group] = np.where(is_late, late[group], early[group])
+    return times, zone
+
+
+def localize(wall: np.ndarray, zone: tzinfo, in_summer: bool, skipped: str) -> np.ndarray:
+    """The instants at which a zone's clocks show `wall`."""
+    index = pd.DatetimeIndex(wall.view("M8[us]"))
+    return index.tz_localize(zone, ambiguous=np.full(len(wall), in_summer), nonexistent=skipped).asi8
+
+
+def _offsets(zone: tzinfo) -> dict[str, int]:
+    """A zone's abbreviations, and their offsets from UTC."""
+    seasons = (pd.Timestamp(2024, month, 15).tz_localize(zone) for month in (1, 7))
+    return {time.tzname(): int(time.utcoffset().total_seconds()) * SECOND for time in seasons}
+
+
+def _stated_zone(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[str]]:
+    """The zone of the file's clock, and the abbreviations that it is given."""
+    names, stated, cells = stamps.names, stamps.stated, stamps.cells
+    on_wall = stamps.offset == NO_OFFSET
+    if not names and " and " in stated:
+        in_doubt = on_wall & (tz is not None or len(cells.index.levels[0]) > 1)
+        refuse(cells, in_doubt, f"whose zone is given as {stated}. Read each file alone, and without tz=.")
+    elif not names and (stated.startswith("UTC") or stated != stated.upper()):
+        return as_zone(stated), names
+    elif not names and stated and on_wall.any():
+        names = abbreviations(stated)
+    if not names or (tz is not None and names <= _offsets(tz).keys()):
+        return tz, names
+    # China, Cuba and the central United States all write CST.
+    candidates = [] if names == {"CST"} else map(ZoneInfo, _ZONES)
+    zone = next((zone for zone in candidates if names <= _offsets(zone).keys()), None)
+    if zone is None and (tz is not None or len(names) > 1):
+        raise ValueError(f"The stamps are marked {' and '.join(sorted(names))}. Pass such a zone as tz=.")
+    # With CET alone, tz='+01:00' says that the clock does not change.
+    offsets = {_offsets(zone)[name] for name in names} if zone else set()
+    return (tz if tz and offsets == set(_offsets(tz).values()) else zone), names
+
+
+def _repeated_hours(
+    wall: np.ndarray, series: np.ndarray, undecided: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each autumn and series, the positions of the rows in the repeated hour and of those near it."""
+    groups = []
+    for day in np.unique(wall[undecided] // DAY):
+        nearby = np.flatnonzero((wall >= day * DAY - _NEAR) & (wall < (day + 1) * DAY + _NEAR))
+        for _, members in pd.Series(nearby).groupby(series[nearby]):
+            rows = members.to_numpy()
+            if (group := rows[undecided[rows]]).size:
+                groups.append((group, rows[~undecided[rows] & (abs(wall[rows] - wall[group[0]]) <= _NEAR)]))
+    return groups
+
+
+def _second_pass(
+    stamps: Stamps, values: np.ndarray, group: np.ndarray, near: np.ndarray, repeated_hour: str | None
+) -> np.ndarray:
+    """Which rows of one repeated hour come after the clocks went back."""
+    around = np.union1d(group, near)
+    steps = np.diff(pd.unique(stamps.wall[np.where(np.isin(around, group), group[0], around)]))
+    direction = 1 if (steps > 0).all() else -1 if (steps < 0).all() else 0  # 0 if the rows are unsorted
+    order = slice(None, None, direction or 1)
+    rows = group[order]
+    wall = stamps.wall[rows]
+    turns = np.flatnonzero(np.diff(wall) < 0)
+    if direction and len(turns) == 1:
+        return (np.arange(len(rows)) > turns[0])[order]
+
+    copies = min(np.unique(stamps.wall[near], return_counts=True)[1], default=1)
+    late = np.zeros(len(rows), bool)
+    for stamp in pd.unique(wall):
+        same = np.flatnonzero(wall == stamp)
+        cells = values[:, rows[same]]
+        differs = ~((cells == cells[:, :1]) | (np.isnan(cells) & np.isnan(cells[:, :1]))).all(axis=0)
+        if not differs.any() and (len(same) > copies or np.isnan(cells).all()):
+            late[same[1:]] = True
+        elif differs.any() and direction:
+            late[same] = differs
+        elif repeated_hour is not None:
+            late[same] = differs ^ (repeated_hour == "winter")
+        else:
+            cause = "the rows are not in time order" if differs.any() else "the file has it only once"
+            raise ValueError(
+                f"{quote(stamps.cells, rows[same[0]])}, a time that clocks pass twice in autumn, and "
+                f"{cause}. Pass repeated_hour='summer' or 'winter' to say which this row means."
+            )
+    return late[order]

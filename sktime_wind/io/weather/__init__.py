@@ -1,0 +1,1 @@
+"""Weather runs: reading them from tables, grids and Open-Meteo, and aligning them."""
