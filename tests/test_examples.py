@@ -54,3 +54,10 @@ def test_tune_pipeline_backtests_its_winner(run):
     printed = run("tune_pipeline.py")
     assert "Best: {" in printed
     assert "\ntuned pipeline " in printed
+
+
+def test_weather_archive_backtests_a_fleet_on_runs_from_netcdf(run):
+    printed = run("weather_archive.py", "--max-steps", 10)
+    assert "250 simulated runs for 5 farms" in printed
+    assert printed.split("With the runs")[1].count("\nsite_") == 5
+    assert "NaN" not in printed

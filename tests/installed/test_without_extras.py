@@ -46,3 +46,8 @@ def test_a_baseline_names_the_baselines_extra(name):
     y, _ = sktime_wind.make_wind_farm(500)
     with pytest.raises(ModuleNotFoundError, match=re.escape('pip install ".[baselines]"')):
         baselines.make_baseline(name).fit(y, fh=2)
+
+
+def test_runs_are_read_from_a_table_without_xarray(tmp_path):
+    (tmp_path / "runs.csv").write_text("run,lead,speed\n2024-03-14 12:00,6,7.5\n")
+    assert sktime_wind.read_runs(tmp_path / "runs.csv")["speed"].tolist() == [7.5]

@@ -1,0 +1,37 @@
+"""An ensemble's members as a mean and a spread."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ...data.quantities import ANGLES, quantity, rename_kind, turn
+
+SPREAD = "_std"
+
+
+def with_speeds(members: pd.DataFrame) -> pd.DataFrame:
+    """Add each member's speed from its components: opposed winds cancel, but turn a rotor all the same."""
+    # CF calls the components on a projected grid x_wind and y_wind.
+    aliases = {name: re.sub("^x_wind", "u", re.sub("^y_wind", "v", name)) for name in members}
+    northward = {quantity(alias): name for name, alias in aliases.items() if quantity(alias).kind == "v"}
+    speeds = {}
+    for name, alias in aliases.items():
+        partner = northward.get(quantity(alias)._replace(kind="v")) if quantity(alias).kind == "u" else None
+        if partner and (speed := rename_kind(alias, "u", "speed")) not in members:
+            speeds[speed] = np.hypot(members[name], members[partner])
+    return members.assign(**speeds)
+
+
+def summarise(members: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
+    """The mean and the standard deviation of the rows that share `levels`; of directions, on the circle."""
+    members = with_speeds(members)
+    groups = members.groupby(level=levels)
+    means, spreads, group_of_row = groups.mean(), groups.std(ddof=0), groups.ngroup().to_numpy()
+    for name in (name for name in members if quantity(name).kind in ANGLES):
+        radians = np.radians(members[name])
+        east, north = (part(radians).groupby(group_of_row).mean().to_numpy() for part in (np.sin, np.cos))
+        means[name] = np.degrees(np.arctan2(east, north)) % 360
+        turns = turn(means[name].to_numpy()[group_of_row], members[name])
+        spreads[name] = np.sqrt(pd.Series(turns**2).groupby(group_of_row).mean().to_numpy())
+    return pd.concat([means, spreads.add_suffix(SPREAD)], axis=1)

@@ -1,0 +1,197 @@
+"""Weather runs at the sites, from an xarray Dataset."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..tables.table import find_heading
+from ..tables.time_columns import headed
+from .cells import find_axes, find_cells
+from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, Request, Rows, site_key
+
+MAX_VALUES = 100_000_000
+_VALUES_AT_ONCE = 4_000_000
+# CF's name for a valid time, "time", is given to issue times too.
+_STANDARD_NAMES = {
+    ISSUE: "forecast_reference_time",
+    VALID: "",
+    LEAD: "forecast_period",
+    MEMBER: "realization",
+}
+_UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
+
+
+def read_grid(dataset: Any, request: Request) -> Rows:
+    """Each variable at each site's nearest cell, with a column for each of its levels."""
+    if request.coordinates is None:
+        raise ValueError("A grid needs the sites' coordinates, as in coordinates={'east': (53.9, 8.7)}.")
+    dataset = _as_dataset(dataset, request)
+    cells, keys = find_cells(dataset, request.coordinates), _find_keys(dataset, request)
+    sizes = {dimension: size for key in keys.values() for dimension, size in key.sizes.items()}
+    if not sizes.keys().isdisjoint(cells):
+        raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
+    variables = _variables(dataset, cells, request.columns)
+
+    n_sites = len(request.coordinates)
+    shared = {*sizes, *cells}
+    levels = {name: [one for one in field.dims if one not in shared] for name, field in variables.items()}
+    n_columns = sum(math.prod(dataset.sizes[level] for level in own) for own in levels.values())
+    if (n_values := n_sites * math.prod(sizes.values()) * n_columns) > MAX_VALUES:
+        raise ValueError(
+            f"The sites' runs would hold {n_values:,} values, and the limit is {MAX_VALUES:,}. Name fewer "
+            "variables in columns=, or select levels, leads or dates with the dataset's sel."
+        )
+    shape = {"site": n_sites} | sizes
+    columns, units = {}, {}
+    for name, variable in variables.items():
+        values = _at_sites(variable, cells)
+        for positions in product(*(range(dataset.sizes[level]) for level in levels[name])):
+            chosen = dict(zip(levels[name], positions, strict=True))
+            heading = _heading(name, [dataset[level][position] for level, position in chosen.items()])
+            columns[heading] = _by_row(values.isel(chosen), shape)
+            units[heading] = variable.attrs.get("units")
+
+    labels: dict[str, Any] = {key: pd.Index(_by_row(values, shape)) for key, values in keys.items()}
+    labels |= {key: labels[key].tz_localize("UTC") for key in (ISSUE, VALID) if key in labels}
+    labels |= site_key(request.coordinates, np.repeat(np.arange(n_sites), math.prod(sizes.values())))
+    return Rows(labels, pd.DataFrame(columns), {name: unit for name, unit in units.items() if unit})
+
+
+def _as_dataset(source: Any, request: Request) -> Any:
+    """A Dataset with a grid, even if one cell was selected, and with a coordinate for its members."""
+    dataset = source if hasattr(source, "data_vars") else source.to_dataset(name=source.name or "value")
+    axes = [axis for axis in find_axes(dataset) if axis is not None]
+    dataset = dataset.set_coords([axis.name for axis in axes])
+    if selected := [axis.name for axis in axes if axis.ndim == 0]:
+        dataset = dataset.expand_dims(selected)
+    members = request.names[MEMBER] or headed(dataset.sizes, PATTERNS[MEMBER])
+    return dataset.assign_coords({name: dataset[name] for name in members if name in dataset.sizes})
+
+
+def _by_row(variable: Any, shape: dict[str, int]) -> np.ndarray:
+    return variable.set_dims(shape).transpose(*shape).to_numpy().ravel()
+
+
+def _find_keys(dataset: Any, request: Request) -> dict[str, Any]:
+    """The variables that hold the issue times, valid times, leads and members."""
+    names = _named_keys(dataset, request)
+    dates = [name for name, one in dataset.coords.items() if one.dtype.kind == "M"]
+    unnamed = [name for name in dates if name not in names.values()]
+    if len(unnamed) == 1 and (key := _role_of(unnamed[0], dataset, names)):
+        names[key] = unnamed[0]
+    keys = {key: dataset.variables[name].to_base_variable() for key, name in names.items()}
+    for key in keys.keys() & {ISSUE, VALID}:
+        if keys[key].dtype.kind != "M":
+            raise ValueError(f"{names[key]!r} holds {keys[key].dtype}, not dates. Let xarray decode it.")
+    if LEAD in keys and keys[LEAD].dtype.kind != "m":
+        keys[LEAD] = _as_durations(names[LEAD], keys[LEAD])
+    return keys
+
+
+def _named_keys(dataset: Any, request: Request) -> dict[str, str]:
+    """Each key's variable: the one given, or else the one with its standard name or a usual name."""
+    taken = {name for given in request.names.values() for name in given}
+    free = {name: one.attrs for name, one in dataset.variables.items() if name not in taken}
+    names = {}
+    for key, standard_name in _STANDARD_NAMES.items():
+        given = [find_heading(dataset.variables, name, key) for name in request.names[key]]
+        stated = [name for name in free if standard_name and free[name].get("standard_name") == standard_name]
+        if found := given or stated or headed(free, PATTERNS[key]):
+            names[key] = found[0]
+    if VALID in names and LEAD not in names and dataset[names[VALID]].dtype.kind in "iufm":
+        names[LEAD] = names.pop(VALID)  # Some archives give the valid time in hours from the issue time.
+    return names
+
+
+def _role_of(time: str, dataset: Any, names: dict[str, str]) -> str | None:
+    """The key that a coordinate of dates holds if its name does not tell, as far as it is needed."""
+    if ISSUE in names:
+        return None if VALID in names or LEAD in names else VALID
+    if VALID in names:
+        return None if dataset[time].dims == dataset[names[VALID]].dims else ISSUE
+    if LEAD not in names:
+        return VALID
+    if set(dataset[names[LEAD]].dims) <= set(dataset[time].dims):
+        raise ValueError(f"Say what {time!r} holds: issue_time={time!r} or valid_time={time!r}.")
+    return ISSUE  # Beside a dimension of leads, by convention.
+
+
+def _as_durations(name: str, leads: Any) -> Any:
+    unit = str(leads.attrs.get("units")).lower()
+    if unit not in _UNITS_OF_TIME:
+        raise ValueError(f"{name!r} states no unit of time. Set its attrs['units'], as to 'hours'.")
+    durations = pd.to_timedelta(leads.to_numpy().ravel(), unit="D" if unit == "d" else unit)
+    return leads.copy(data=durations.to_numpy().reshape(leads.shape))
+
+
+def _variables(dataset: Any, cells: dict[str, np.ndarray], wanted: list[str]) -> dict[str, Any]:
+    bounds = {variable.attrs.get("bounds") for variable in dataset.variables.values()}
+    gridded = {
+        name: field.variable
+        for name, field in dataset.data_vars.items()
+        if cells.keys() <= set(field.dims) and field.dtype.kind in "iuf" and name not in bounds
+    }
+    if not gridded:
+        raise ValueError(f"The dataset has no numeric variable along {list(cells)}.")
+    names = [find_heading(gridded, name, "columns") for name in wanted] or list(gridded)
+    return {name: gridded[name] for name in names}
+
+
+def _heading(name: str, levels: list[Any]) -> str:
+    """The variable's name and its levels, as in u_100m or t_850hPa."""
+    for level in levels:
+        label = f"{level.item():g}" if level.dtype.kind == "f" else str(level.item())
+        unit = str(level.attrs.get("units", "m" if "height" in level.name.lower() else ""))
+        suffix = f"_{label}{'' if unit == '1' else unit}"
+        name = name.removesuffix(suffix) + suffix
+    return name
+
+
+def _at_sites(variable: Any, cells: dict[str, np.ndarray]) -> Any:
+    """A variable with the dimension "site" in place of the grid's, read a piece at a time."""
+    others = {dimension: size for dimension, size in variable.sizes.items() if dimension not in cells}
+    positions = pd.DataFrame(cells)
+    values = np.empty((*others.values(), len(positions)))
+    tile = _stored_tile(variable, list(cells))
+    # A tile is unpacked whole, so the sites in it are read together.
+    for _, sites in positions.groupby([positions[dimension] // tile[dimension] for dimension in cells]):
+        box = {dimension: slice(along.min(), along.max() + 1) for dimension, along in sites.items()}
+        within = (sites - sites.min()).to_numpy().T
+        for piece in _pieces(list(others.values()), math.prod(tile.values())):
+            selection = box | dict(zip(others, piece, strict=True))
+            read = variable.isel(selection).load().transpose(*others, *cells)
+            values[(*piece, sites.index)] = read.to_numpy()[(..., *within)]
+    _free_chunk_cache(variable)
+    return type(variable)((*others, "site"), values)
+
+
+def _stored_tile(variable: Any, dimensions: list[str]) -> dict[str, int]:
+    """How many cells along each dimension are stored together. GRIB stores whole fields."""
+    sizes = dict(variable.sizes) if "GRIB_gridType" in variable.attrs else {}
+    sizes |= variable.encoding.get("preferred_chunks", {})
+    sizes |= dict(zip(variable.dims, variable.chunks or (), strict=False))
+    return {dimension: int(np.max(sizes.get(dimension, 1))) for dimension in dimensions}
+
+
+def _free_chunk_cache(variable: Any) -> None:
+    """netCDF keeps 64 MB of each variable that was read, until the size of that cache is set again."""
+    stored = variable._data  # xarray has no public way to the file's own variable.
+    while hasattr(stored, "array"):
+        stored = stored.array
+    if variable.encoding.get("chunksizes") and type(stored).__name__ == "NetCDF4ArrayWrapper":
+        in_file = stored.get_array()
+        in_file.set_var_chunk_cache(*in_file.get_var_chunk_cache())
+
+
+def _pieces(sizes: list[int], cells_in_a_field: int) -> Iterator[tuple[slice, ...]]:
+    """Slices along each dimension that together take a bounded number of fields."""
+    room, slices = max(1, _VALUES_AT_ONCE // cells_in_a_field), []
+    for size in reversed(sizes):
+        length = max(1, min(size, room))
+        slices.append([slice(start, start + length) for start in range(0, size, length)])
+        room //= length
+    return product(*reversed(slices))

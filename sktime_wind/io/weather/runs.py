@@ -1,0 +1,203 @@
+"""Weather runs from any source, on one index that `align_runs` takes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, tzinfo
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..tables.duplicates import fill_slots
+from ..tables.options import Options, as_texts
+from ..tables.sources import open_files
+from .ensembles import summarise
+from .grids import read_grid
+from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, Request, Rows, as_coordinates
+from .open_meteo import is_json, is_reply, read_open_meteo
+from .run_tables import read_run_table
+
+
+def read_runs(
+    source: Any,
+    coordinates: Mapping[Any, tuple[float, float]] | pd.DataFrame | tuple[float, float] | None = None,
+    *,
+    issue_time: str | Sequence[str] | None = None,
+    valid_time: str | Sequence[str] | None = None,
+    lead: str | None = None,
+    issued: Any = None,
+    site: str | Sequence[str] | None = None,
+    member: str | None = None,
+    model: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    tz: str | tzinfo | None = None,
+    dayfirst: bool | None = None,
+    origin: str | date | None = None,
+    duplicates: Literal["first", "last", "mean"] | None = None,
+    repeated_hour: Literal["summer", "winter"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    missing: str | Sequence[str] | None = None,
+    sheet: str | int | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """Read weather runs from a table, Open-Meteo's JSON or a grid, ready for `align_runs`.
+
+    Parameters
+    ----------
+    source : table, JSON, xarray.Dataset, a list of them, or a mapping of them by weather model
+        A table is anything that `read_measurements` takes. JSON is a file or a parsed reply.
+        Models stand side by side, each with its name before its variables'.
+    coordinates : mapping, DataFrame or pair, optional
+        Each site's (latitude, longitude), or one site's. A grid is read at the nearest cells, and
+        Open-Meteo's locations take the sites' names.
+    issue_time, valid_time, lead : str, optional
+        The headings or coordinates that hold two of these, where their names do not tell. A table's time
+        may be a date and a clock. Its leads are hours, unless the cells or the heading give a unit.
+    issued : time, list of times or mapping by model, optional
+        The issue time of a source that does not state it, or that of each in a list.
+    site, member, model : str, optional
+        The headings that tell sites, ensemble members and weather models apart, where their names do not.
+        `member` can also name a grid's dimension.
+    columns : str or sequence of str, optional
+        The variables to read. By default, every numeric one.
+    tz : str or tzinfo, optional
+        The zone of the result, and of a table's times that state none. Grids and JSON give UTC without it.
+    dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding : optional
+        As in `read_measurements`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Float columns on the sorted index (issue_time, valid_time), after "site" for a fleet. A variable has
+        a column for each of its levels, as in ``u_100m``. An ensemble gives its mean under the variable's
+        name and its spread under ``<name>_std``. ``attrs["units"]`` holds the units of a grid or of JSON.
+
+    Examples
+    --------
+    >>> from io import StringIO
+    >>> from sktime_wind import read_runs
+    >>> text = "run,lead,member,speed\\n2024-03-01 12:00,6,0,7.0\\n2024-03-01 12:00,6,1,9.0"
+    >>> read_runs(StringIO(text))
+                                             speed  speed_std
+    issue_time          valid_time
+    2024-03-01 12:00:00 2024-03-01 18:00:00    8.0        1.0
+    """
+    names = {ISSUE: issue_time, VALID: valid_time, LEAD: lead, SITE: site, MEMBER: member, MODEL: model}
+    request = Request(
+        {key: as_texts(key, given) for key, given in names.items()},
+        as_texts("columns", columns),
+        None if coordinates is None else as_coordinates(coordinates),
+        Options(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding),
+    )
+    by_model = source if isinstance(source, dict) and not is_reply(source) else {None: source}
+    frames = []
+    units: dict[str, str] = {}
+    for name, own_source in by_model.items():
+        own_issued = issued.get(name) if isinstance(issued, Mapping) else issued
+        pieces = list(_read_source(own_source, own_issued, request))
+        rows = _joined([frame for frame, _ in pieces], axis=0)
+        for label, members in rows.groupby(level=MODEL):
+            prefix = "".join(f"{part}_" for part in (name, label) if part not in (None, ""))
+            if label != "":  # A model need not give every variable.
+                members = members.dropna(axis=1, how="all")
+            frames.append(_one_row_a_time(members.droplevel(MODEL), duplicates).add_prefix(prefix))
+            units |= {prefix + variable: unit for _, own in pieces for variable, unit in own.items()}
+    runs = _joined(frames, axis=1).sort_index()
+    runs.attrs = {"units": {name: units[name] for name in runs if name in units}} if units else {}
+    return runs
+
+
+def _read_source(source: Any, issued: Any, request: Request) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
+    """Frames on the levels (model, member, site..., issue time, valid time), and their units."""
+    if pd.api.types.is_list_like(issued):
+        sources = list(source) if isinstance(source, list | tuple | Iterator) else [source]
+        if len(sources) != len(issued):
+            raise ValueError(f"issued has {len(issued)} times for {len(sources)} sources. Give one for each.")
+        for one, time in zip(sources, issued, strict=True):
+            yield from _read_source(one, time, request)
+        return
+    files = list(open_files(source))
+    grids = [content for _, content in files if _is_grid(content)]
+    replies = [file for file in files if is_json(file[1])]
+    tables = [file for file in files if not (_is_grid(file[1]) or is_json(file[1]))]
+    pieces = [read_grid(grid, request) for grid in grids]
+    pieces += read_open_meteo(replies, request, has_issue_time=issued is not None)
+    if tables or not files:
+        pieces.append(read_run_table(tables, request, has_issue_time=issued is not None))
+    yield from ((_indexed(rows, issued, request.options.tz), rows.units) for rows in pieces)
+
+
+def _is_grid(content: Any) -> bool:
+    return hasattr(type(content), "coords")  # So that only those who have a grid need xarray.
+
+
+def _indexed(rows: Rows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
+    keys, length = dict(rows.keys), len(rows.values)
+    issue, valid, lead = (keys.pop(key, None) for key in (ISSUE, VALID, LEAD))
+    if issued is not None:
+        if issue is not None:
+            raise ValueError("The source states its own issue times. Leave issued= out.")
+        issue = _issue_time(issued, tz, in_utc=getattr(valid, "tz", None) is not None).repeat(length)
+    if sum(times is not None for times in (issue, valid, lead)) < 2:
+        raise ValueError(
+            "The source does not say when its forecasts were issued, or for when. Pass the time of a single "
+            "run as issued=. A reanalysis, or a series pieced together from the latest runs, is not a run."
+        )
+    issue, valid = valid - lead if issue is None else issue, issue + lead if valid is None else valid
+    if (issue.tz is None) != (valid.tz is None):
+        raise ValueError("Only one of the issue and valid times states a zone. Pass the other's as tz=.")
+    if (valid < issue).any() and not (valid > issue).any():
+        raise ValueError("No valid time follows its issue time. Check which is which, and issued=.")
+    if issue.tz is not None:
+        issue, valid = (times.tz_convert(tz or valid.tz) for times in (issue, valid))
+    labels = {MODEL: np.full(length, ""), MEMBER: np.zeros(length, np.int64)} | keys
+    labels |= {ISSUE: issue.as_unit("us"), VALID: valid.as_unit("us")}
+    frame = rows.values.set_axis(pd.MultiIndex.from_arrays(list(labels.values()), names=list(labels)))
+    # Rows before the issue time, such as Open-Meteo's past days, are not of this run.
+    return frame[valid >= issue]
+
+
+def _issue_time(issued: Any, tz: tzinfo | None, in_utc: bool) -> pd.DatetimeIndex:
+    time = isinstance(issued, str | date | np.datetime64) and pd.to_datetime(
+        issued, format="ISO8601", errors="coerce"
+    )
+    if not isinstance(time, pd.Timestamp):
+        raise ValueError(f"issued must be a time such as '2024-03-01 06:00Z', not {issued!r}.")
+    if time.tz is None and tz is not None and str(tz) != "UTC":
+        raise ValueError(f"issued={issued!r} may be in UTC or in {tz}. Write its zone, as in '{time}Z'.")
+    return pd.DatetimeIndex([time.tz_localize("UTC") if time.tz is None and (in_utc or tz) else time])
+
+
+def _joined(frames: list[pd.DataFrame], axis: int) -> pd.DataFrame:
+    """Frames one below another, or side by side, if their indexes are of one kind."""
+    if not frames:
+        raise ValueError("The source holds no runs.")
+    if len({tuple(frame.index.names) for frame in frames}) > 1:
+        raise ValueError("Only some of the sources name their sites. Read them in separate calls.")
+    zones = [frame.index.levels[-1].tz for frame in frames]
+    if len({zone is None for zone in zones}) > 1:
+        raise ValueError("Only some of the sources state a time zone. Pass that of the others as tz=.")
+    if zones[0] is not None:
+        frames = [
+            frame.tz_convert(zones[0], level=ISSUE).tz_convert(zones[0], level=VALID) for frame in frames
+        ]
+    return pd.concat(frames, axis=axis)
+
+
+def _one_row_a_time(members: pd.DataFrame, duplicates: str | None) -> pd.DataFrame:
+    """One model's rows, with repeats merged and an ensemble summarised."""
+    index = members.index
+    if not index.is_unique:
+        slots = members.groupby(level=index.names, sort=False).ngroup().to_numpy()
+
+        def describe(clashes: np.ndarray) -> str:
+            *site, issue, valid = index[clashes[0]][1:]
+            return (
+                f"The run of {issue} has several values for {valid}{f' at {site}' if site else ''}. If a "
+                "table's column tells them apart, name it with site=, member= or model=. Or pass"
+            )
+
+        values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe)
+        members = pd.DataFrame(values.T, index[~index.duplicated()], members.columns)
+    if len(index.unique(MEMBER)) > 1:
+        return summarise(members, list(index.names[1:]))
+    return members.droplevel(MEMBER)

@@ -1,0 +1,209 @@
+"""Weather runs from tables and from Open-Meteo's JSON."""
+
+import gzip
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from sktime_wind import WindFeatures, align_runs, read_runs
+from sktime_wind.datasets import load_gefcom2012
+
+ISSUED = pd.date_range("2024-03-14", periods=3, freq="12h").repeat(4)
+LEADS = np.tile([0, 6, 12, 30], 3)
+VALID = ISSUED + pd.to_timedelta(LEADS, unit="h")
+RUNS = pd.DataFrame(
+    {"speed": np.arange(12.0)},
+    pd.MultiIndex.from_arrays(
+        [ISSUED.as_unit("us"), VALID.as_unit("us")], names=["issue_time", "valid_time"]
+    ),
+)
+
+
+def text(header, row, **arguments):
+    rows = zip(ISSUED, VALID, LEADS, strict=True)
+    lines = (row.format(i=i, v=v, h=h, m=60 * h, n=n) for n, (i, v, h) in enumerate(rows))
+    return read_runs(io.StringIO("\n".join([header, *lines])), **arguments)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "arguments"),
+    [
+        ("issue_time,valid_time,speed", "{i},{v},{n}", {}),
+        ("Time;Model run;speed", "{v:%d.%m.%Y %R};{i:%d.%m.%Y %R};{n},0", {}),
+        ("time,step,valid_time,latitude,longitude,speed", "{i},0 days {h}:00:00,{v},53.5,8.0,{n}", {}),
+        ("init_date,init_time,lead,speed", "{i:%F},{i:%R},{h},{n}", {}),
+        ("reference_time,Lead (min),speed", "{i},{m},{n}", {}),
+        ("ref_datetime,horizon,speed", "{i},{h}h,{n}", {}),
+        ("target_time,fxx,speed", "{v},{h},{n}", {}),
+        ("date,hors,speed", "{i:%Y%m%d%H},{h},{n}", {"issue_time": "date"}),
+        ("A,B,C,speed", "{i:%F},{i.hour},{h}:00,{n}", {"issue_time": ("A", "B"), "lead": "C"}),
+    ],
+)
+def test_two_of_issue_time_valid_time_and_lead_make_runs(header, row, arguments):
+    assert_frame_equal(text(header, row, **arguments), RUNS)
+
+
+def test_runs_come_in_any_container():
+    by_lead = pd.DataFrame({"run": ISSUED, "step": VALID - ISSUED, "speed": RUNS["speed"].to_numpy()})
+    halves = [io.BytesIO(gzip.compress(part.to_csv().encode())) for part in (RUNS[4:], RUNS[:8])]
+    for source in (RUNS, by_lead, io.BytesIO(by_lead.to_parquet()), halves):
+        assert_frame_equal(read_runs(source), RUNS)
+
+
+def test_files_of_one_run_each_take_their_issue_times():
+    files = [run.droplevel(0).rename_axis("time") for _, run in RUNS.groupby(level=0)]
+    assert_frame_equal(read_runs(files, issued=ISSUED.unique()), RUNS)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "arguments", "message"),
+    [
+        ("time,lead,speed", "{i},{h},{n}", {}, "issue_time=, valid_time="),
+        ("time,speed", "{v},{n}", {}, "issued="),
+        ("run,published,valid,speed", "{i},{i},{v},{n}", {}, "issue_time="),
+        ("run,lead,speed", "{i},{m},{n}", {}, "unit in the heading"),
+        ("run,lead,speed", "{i},soon,{n}", {}, "Row 2 has 'soon'"),
+        ("run,valid,speed", "{v},{i},{n}", {}, "No valid time follows"),
+        ("run,valid,speed", "{i}Z,{v},{n}", {}, "tz="),
+        ("run,valid,speed", "2024-03-14,{v},{n}", {}, "several values for 2024-03-14 12:00.*duplicates="),
+        ("run,valid,speed", "{i},{v},{n}", {"issued": "2024-03-14"}, "Leave issued= out"),
+        ("time,speed", "{v},{n}", {"issued": "03/04/2024"}, "issued must be"),
+        ("time,speed", "{v},{n}", {"issued": "2024-03-14", "tz": "Europe/Berlin"}, "Write its zone"),
+        ("time,speed", "{v},{n}", {"issued": ["2024-03-14"] * 2}, "one for each"),
+    ],
+)
+def test_runs_that_are_in_doubt_are_refused(header, row, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        text(header, row, **arguments)
+
+
+def test_each_run_passes_the_repeated_hour_on_its_own():
+    hours = pd.date_range("2024-10-26 23:00", periods=8, freq="h", tz="Europe/Berlin")
+    lines = [f"{run:%F %R},{hour:%F %R},{n}" for run in hours[:2] for n, hour in enumerate(hours[2:])]
+    runs = read_runs(io.StringIO("\n".join(["run,valid,speed", *lines])), tz="Europe/Berlin")
+    assert runs.loc[hours[1], "speed"].to_dict() == {hour: n for n, hour in enumerate(hours[2:])}
+
+
+def test_sites_and_models_are_found_in_their_columns_and_the_result_aligns():
+    table = pd.concat(
+        RUNS.assign(Farm=farm, Model=model, speed=RUNS["speed"] + more)
+        for farm, model, more in [("east", "icon", 0), ("EAST", "gfs", 20), ("west", "icon", 40)]
+    )
+    runs = read_runs(table)
+    assert_frame_equal(
+        runs.loc["east"], pd.concat([RUNS.add_prefix("gfs_") + 20, RUNS.add_prefix("icon_")], axis=1)
+    )
+    aligned = align_runs(runs, pd.date_range("2024-03-14", periods=2, freq="6h"), "0h", horizon=1)
+    assert aligned.loc["west", "icon_speed[t+1]"].tolist() == [41, 42]
+
+
+def test_members_become_a_mean_and_a_spread_with_speeds_as_speeds_and_directions_on_the_circle():
+    members = [
+        RUNS.drop(columns="speed").assign(member=member, u100=u, v100=v, direction=direction)
+        for member, (u, v, direction) in enumerate([(6, 8, 350), (-3, -4, 30)])
+    ]
+    runs = read_runs(pd.concat(members))
+    means = {"u100": 1.5, "v100": 2, "direction": 10, "speed100": 7.5}
+    spreads = {"u100_std": 4.5, "v100_std": 6, "direction_std": 20, "speed100_std": 2.5}
+    assert runs.iloc[0].to_dict() == pytest.approx(means | spreads)
+    features = WindFeatures().fit_transform(runs.reset_index(drop=True))
+    assert (features["speed100"] == 7.5).all()
+    assert "direction_std_sin" not in features
+
+
+def test_gefcom2012_reads_as_its_loader_does(data_dir):
+    runs = read_runs(data_dir / "gefcom2012" / "windforecasts_wf1.csv", issue_time="date")
+    expected = load_gefcom2012(data_dir / "gefcom2012")[1].dropna()
+    assert_frame_equal(runs[["u", "v"]].dropna(), expected[["u", "v"]], check_index_type=False)
+
+
+HOURS = pd.date_range("2024-10-26", periods=96, freq="h", tz="UTC")
+
+
+def reply(unit="km/h", offset=0, latitude=53.5, **variables):
+    times = (HOURS + pd.Timedelta(seconds=offset)).strftime("%Y-%m-%dT%H:%M").tolist()
+    return {
+        "latitude": latitude,
+        "longitude": 8.0,
+        "utc_offset_seconds": offset,
+        "timezone": "Europe/Berlin" if offset else "GMT",
+        "hourly_units": {"time": "iso8601"} | dict.fromkeys(variables, unit),
+        "hourly": {"time": times} | {name: np.resize(one, 96).tolist() for name, one in variables.items()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("unit", "value", "expected", "converted"),
+    [
+        ("km/h", 36, 10, "m/s"),
+        ("kn", 3600, 1852, "m/s"),
+        ("mp/h", 100, 44.704, "m/s"),
+        ("m/s", 7, 7, "m/s"),
+        ("°F", 50, 10, "°C"),
+    ],
+)
+def test_open_meteos_units_are_converted(unit, value, expected, converted):
+    runs = read_runs(reply(unit, x=value), issued=HOURS[0])
+    assert runs["x"].to_numpy() == pytest.approx(expected)
+    assert runs.attrs["units"] == {"x": converted}
+
+
+def test_open_meteos_times_keep_one_offset_and_start_at_the_issue_time(tmp_path):
+    local, unix = reply("m/s", 7200, speed=[*range(95), None]), reply("m/s", 7200, speed=[*range(95), None])
+    unix["hourly"]["time"] = HOURS.as_unit("s").asi8.tolist()
+    (tmp_path / "run.json").write_text(json.dumps(local))
+    for source in (tmp_path / "run.json", unix):
+        speed = read_runs(source, issued="2024-10-26 06:00").loc[HOURS[6], "speed"]
+        assert list(speed.index) == list(HOURS[6:])
+        np.testing.assert_array_equal(speed, [*range(6, 95), np.nan])
+
+
+def test_open_meteos_locations_and_members_become_sites_and_a_spread():
+    replies = [
+        reply("m/s", wind_speed_10m_icon=4, wind_speed_10m_member01_icon=6),
+        reply("m/s", latitude=53.51, wind_speed_10m_icon=8, wind_speed_10m_member01_icon=8)
+        | {"location_id": 1},
+    ]
+    runs = read_runs(replies, {"b": (53.52, 8), "a": (53.53, 8)}, issued=HOURS[0])
+    assert list(runs) == ["wind_speed_10m_icon", "wind_speed_10m_icon_std"]
+    assert runs.groupby("site").mean().T.to_dict("list") == {"a": [8, 0], "b": [5, 1]}
+    assert list(read_runs(io.StringIO(json.dumps(replies)), issued=HOURS[0]).index.levels[0]) == [0, 1]
+    with pytest.raises(ValueError, match="50 km from every site"):
+        read_runs(replies, {"far": (8, 53.5)}, issued=HOURS[0])
+
+
+def test_previous_days_are_read_only_once_they_were_known():
+    hour = np.arange(96.0)
+    source = reply("m/s", x=hour, x_previous_day1=hour + 100, x_previous_day2=hour + 200)
+    aligned = align_runs(read_runs(source), HOURS[:48], delay="0h", horizon=40)
+    days_before, valid = np.divmod(aligned.to_numpy(), 100)
+    row, lead = np.indices(aligned.shape)
+    np.testing.assert_array_equal(valid, row + lead)
+    assert (24 * days_before >= lead).all()
+    assert (days_before[:, :19] == 1).all()
+
+
+def test_models_stand_side_by_side():
+    runs = read_runs({"meteo": reply(speed=36), "own": RUNS}, issued={"meteo": HOURS[0]}, tz="UTC")
+    assert runs.sum().to_dict() == pytest.approx({"meteo_speed": 960, "own_speed": 66})
+    with pytest.raises(ValueError, match=r"Only some .* zone.*tz="):
+        read_runs({"meteo": reply(speed=36), "own": RUNS}, issued={"meteo": HOURS[0]})
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (reply(speed=1), "issued="),
+        ({"error": True, "reason": "Latitude must be in range"}, "Latitude must be in range"),
+        (b'{"hourly": {"time": [', "not valid JSON"),
+        (b'[{"time": "2024-01-01", "speed": 1}]', "not a reply of Open-Meteo"),
+        (reply(speed=1) | {"hourly_units": {}}, "incomplete"),
+    ],
+)
+def test_json_that_holds_no_run_is_refused(source, message):
+    with pytest.raises(ValueError, match=message):
+        read_runs(source)

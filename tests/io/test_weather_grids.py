@@ -1,0 +1,237 @@
+"""Weather runs from xarray's grids."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pyproj
+import pytest
+import xarray as xr
+from pandas.testing import assert_frame_equal
+
+from sktime_wind import align_runs, read_runs
+from sktime_wind.io.weather import grids
+
+ISSUED = pd.date_range("2024-03-01", periods=3, freq="12h")
+STEPS = pd.to_timedelta([0, 90, 180], unit="min")
+SITES = {"west": (51.2, -2.9), "east": (53.9, 8.6)}
+
+
+def with_runs(grid):
+    """Variables that tell their cell, and the hours from the first run to their issue and valid times."""
+    grid = grid.assign_coords(time=ISSUED, step=STEPS)
+    hours = (grid["time"] - ISSUED[0].to_numpy()) / np.timedelta64(1, "h")
+    fields = [grid["latitude"], grid["longitude"], hours, hours + grid["step"] / np.timedelta64(1, "h")]
+    names = ["north", "east", "made", "due"]
+    return xr.Dataset(
+        dict(zip(names, (one.variable for one in xr.broadcast(*fields)), strict=True)), grid.coords
+    )
+
+
+def regular(longitudes=range(-10, 20)):
+    axes = {"latitude": np.arange(60.0, 45, -1), "longitude": np.array(longitudes, float)}
+    return with_runs(xr.Dataset(coords=axes))
+
+
+def cells(runs):
+    return {site: tuple(own.iloc[0][["north", "east"]]) for site, own in runs.groupby("site")}
+
+
+@pytest.mark.parametrize(
+    ("longitudes", "west"), [(range(-10, 20), -3), (range(360), 357), ([*range(350, 360), *range(20)], 357)]
+)
+def test_a_regular_grid_is_read_at_the_nearest_cell(longitudes, west):
+    runs = read_runs(regular(longitudes), SITES)
+    assert cells(runs) == {"east": (54, 9), "west": (51, west)}
+    for level, variable in (("issue_time", "made"), ("valid_time", "due")):
+        hours = (runs.index.get_level_values(level) - ISSUED[0].tz_localize("UTC")) / pd.Timedelta("1h")
+        np.testing.assert_array_equal(runs[variable], hours)
+    aligned = align_runs(
+        runs, pd.date_range(ISSUED[0], periods=2, freq="h", tz="UTC"), "0h", horizon=1, freq="h"
+    )
+    assert aligned.loc["east", "due[t+1]"].tolist() == [1, 2]
+
+
+def test_coordinates_are_a_mapping_a_frame_or_one_pair():
+    runs = read_runs(regular(), SITES)
+    frame = pd.DataFrame(SITES, ["Lat", "Lon"]).T[["Lon", "Lat"]].assign(capacity=9)
+    assert_frame_equal(read_runs(regular(), frame), runs)
+    assert_frame_equal(read_runs(regular(), SITES["east"]), runs.loc["east"])
+    assert_frame_equal(read_runs(regular().sel(latitude=54, longitude=9), (53.9, 8.9)), runs.loc["east"])
+
+
+LAMBERT = pyproj.CRS("+proj=lcc +lat_0=52 +lon_0=3 +lat_1=52 +lat_2=52 +R=6371229")
+ROTATED = pyproj.CRS.from_cf(
+    {
+        "grid_mapping_name": "rotated_latitude_longitude",
+        "grid_north_pole_latitude": 38.0,
+        "grid_north_pole_longitude": -177.0,
+    }
+)
+
+
+def projected(crs=LAMBERT, reach=600_000):
+    x, y = np.linspace(-reach, reach, 41), np.linspace(-reach, reach, 31)
+    east, north = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(*np.meshgrid(x, y))
+    coordinates = {"x": x, "y": y, "latitude": (("y", "x"), north), "longitude": (("y", "x"), east % 360)}
+    return with_runs(xr.Dataset(coords=coordinates)).assign_coords(crs=((), 0, crs.to_cf()))
+
+
+def reduced():
+    rings = [(north, round(120 * np.cos(np.radians(north)))) for north in np.arange(88.5, -90, -3)]
+    north, east = np.array([(north, 360 * n / count) for north, count in rings for n in range(count)]).T
+    return with_runs(xr.Dataset(coords={"latitude": ("values", north), "longitude": ("values", east)}))
+
+
+@pytest.mark.parametrize(
+    ("grid", "corners"),
+    [
+        (regular(), [(46, -10), (60, 19)]),
+        (projected(), [(48, -4), (56, 10)]),
+        (reduced(), [(-90, -180), (90, 180)]),
+    ],
+    ids=["regular", "projected", "reduced"],
+)
+def test_the_cell_is_the_nearest_along_the_great_circle(grid, corners):
+    sites = dict(enumerate(np.random.default_rng(0).uniform(*corners, (200, 2))))
+    north, east = (grid[name].isel(time=0, step=0).to_numpy().ravel() for name in ("north", "east"))
+    sphere = pyproj.Geod(a=1, b=1)
+    for site, cell in cells(read_runs(grid, sites)).items():
+        nearest = sphere.inv(*np.broadcast_arrays(*sites[site][::-1], east, north))[2].argmin()
+        assert cell == (north[nearest], east[nearest])
+
+
+@pytest.mark.parametrize("grid", [projected(), projected(ROTATED, 6)], ids=["Lambert", "rotated"])
+def test_a_grid_mapping_stands_in_for_latitudes_and_longitudes(grid):
+    bare = grid.drop_vars(["latitude", "longitude"])
+    assert_frame_equal(read_runs(bare, SITES), read_runs(grid, SITES))
+    with pytest.raises(ValueError, match="outside the grid"):
+        read_runs(bare, (40, 3))
+
+
+@pytest.mark.parametrize(
+    ("grid", "place"),
+    [
+        (regular(), (8.6, 53.9)),
+        (regular(), (60.6, 0)),
+        (regular([*range(350, 360), *range(20)]), (50, 180)),
+        (projected(), (57.65, 3)),
+        (projected(), (46.5, 12)),  # Within the latitudes and longitudes that it spans.
+        (projected(), (-52, -177)),
+        (reduced().isel(values=slice(500, 1500)), (90, 0)),
+    ],
+)
+def test_a_site_outside_the_grid_is_refused(grid, place):
+    with pytest.raises(ValueError, match=f"'lost' at latitude {place[0]}.*outside the grid"):
+        read_runs(grid, {"lost": place})
+
+
+def test_levels_become_columns_and_members_a_mean_and_a_spread():
+    heights = xr.DataArray([10.0, 100.0], dims="level", attrs={"units": "m"})
+    sign = xr.DataArray([1, -1], dims="number")
+    calm = 0 * regular()["north"]
+    wind = xr.Dataset({"u": calm + 0.3 * heights * sign, "v": calm + 0.4 * heights * sign})
+    wind["u"].attrs["units"] = "m s**-1"
+    runs = read_runs(wind.assign_coords(level=heights, number=[0, 1]), SITES)
+    assert runs.iloc[0][["u_100m", "u_100m_std", "speed_10m", "speed_100m"]].tolist() == [0, 30, 5, 50]
+    assert runs.attrs["units"]["u_10m"] == "m s**-1"
+    assert_frame_equal(read_runs(wind.assign_coords(level=heights), SITES), runs)
+
+
+def by_valid_time(run):
+    return run.assign_coords(valid=run["time"] + run["step"]).swap_dims(step="valid").drop_vars("step")
+
+
+def test_times_are_found_under_other_names_and_in_one_dataset_a_run():
+    grid = regular()
+    expected = read_runs(grid, SITES)
+    hours = ("valid_datetime", STEPS / pd.Timedelta("1h"), {"units": "hours"})
+    renamed = grid.rename(time="ref_datetime", step="valid_datetime").assign_coords(valid_datetime=hours)
+    each = [
+        by_valid_time(grid.isel(time=n)).rename(time="forecast_reference_time", valid="time")
+        for n in range(3)
+    ]
+    for source in (renamed, each, [grid[["north", "east"]], grid[["made", "due"]]]):
+        assert_frame_equal(read_runs(source, SITES), expected)
+    unstated = [run.drop_vars("forecast_reference_time") for run in each]
+    assert_frame_equal(read_runs(unstated, SITES, issued=ISSUED), expected)
+    with pytest.raises(ValueError, match=r"issued=.*reanalysis"):
+        read_runs(unstated, SITES)
+
+
+@pytest.mark.parametrize(
+    ("grid", "coordinates", "message"),
+    [
+        (regular(), None, "needs the sites' coordinates"),
+        (regular(), {"east": (153.9, 8.6)}, r"of 'east' must be \(latitude, longitude\)"),
+        (regular(), {"east": 53.9}, "must be"),
+        (regular().drop_vars("latitude"), SITES, "needs latitudes"),
+        (regular().assign_coords(step=[0, 1, 2]), SITES, "states no unit"),
+        (regular().isel(step=0), SITES, "issue_time='time' or valid_time='time'"),
+    ],
+)
+def test_a_grid_that_is_in_doubt_is_refused(grid, coordinates, message):
+    with pytest.raises(ValueError, match=message):
+        read_runs(grid, coordinates)
+
+
+def test_too_many_values_are_refused_before_any_is_read():
+    wide = regular()["north"].expand_dims(level=10_000, number=1000)
+    with pytest.raises(ValueError, match="limit is 100,000,000"):
+        read_runs(wide, SITES)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("storage", ["contiguous", "tiles", "fields", "dask", "zarr"])
+def test_an_archive_is_read_without_loading_it(tmp_path, monkeypatch, storage):
+    monkeypatch.setattr(grids, "_VALUES_AT_ONCE", 200_000)
+    axes = {"latitude": np.linspace(45, 60, 400), "longitude": np.linspace(-10, 20, 500)}
+    grid = with_runs(xr.Dataset(coords=axes)).transpose("time", "step", ...)[["north", "east", "due"]]
+    if storage == "zarr":
+        grid.to_zarr(tmp_path / "runs.zarr", encoding={name: {"chunks": (1, 3, 50, 50)} for name in grid})
+        opened = xr.open_zarr(tmp_path / "runs.zarr", decode_timedelta=True)
+    else:
+        chunks = {"tiles": (3, 3, 50, 50), "fields": (1, 1, 400, 500)}.get(storage)
+        grid.to_netcdf(tmp_path / "runs.nc", encoding={name: {"chunksizes": chunks} for name in grid})
+        chunks = {"time": 1, "step": 1} if storage == "dask" else None
+        opened = xr.open_dataset(tmp_path / "runs.nc", chunks=chunks, decode_timedelta=True)
+    expected = read_runs(grid, SITES)
+    with opened:
+        tracemalloc.start()
+        runs = read_runs(opened, SITES)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert_frame_equal(runs, expected, check_like=True)
+    assert peak < grid["north"].nbytes / 2
+
+
+@pytest.mark.parametrize(
+    "name", ["lambert_grid", "reduced_gg", "regular_ll_sfc", "step_60m", "uv_on_different_levels"]
+)
+def test_grib_gives_what_eccodes_finds_nearest(data_dir, name):
+    import cfgrib
+    import eccodes
+
+    path = data_dir / "grib" / f"{name}.grib"
+    corners = {"lambert_grid": [(49.5, -4), (58, 9)], "step_60m": [(45, 9), (46, 10)]}
+    places = np.random.default_rng(0).uniform(*corners.get(name, [(-88, -180), (88, 180)]), (10, 2))
+    datasets = cfgrib.open_datasets(str(path), indexpath="", decode_timedelta=True)
+    runs = read_runs(datasets, dict(enumerate(places))).droplevel("issue_time")
+    n_compared = 0
+    with path.open("rb") as file:
+        while message := eccodes.codes_grib_new_from_file(file):
+            variable, kind, level, day, clock = (
+                eccodes.codes_get(message, key)
+                for key in ("cfVarName", "typeOfLevel", "level", "validityDate", "validityTime")
+            )
+            column = f"{variable}_{level}hPa" if kind == "isobaricInhPa" else variable
+            valid = pd.Timestamp(f"{day} {clock:04}", tz="UTC")
+            for site, place in enumerate(places):
+                value = eccodes.codes_grib_find_nearest(message, *place)[0].value
+                is_missing = value == eccodes.codes_get(message, "missingValue")
+                np.testing.assert_equal(
+                    runs.loc[(site, valid), column], np.nan if is_missing else np.float32(value)
+                )
+                n_compared += 1
+            eccodes.codes_release(message)
+    assert n_compared == runs.size
