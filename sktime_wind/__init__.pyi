@@ -13,6 +13,8 @@ from .forecasting.time_attention import TimeAttentionForecaster as TimeAttention
 from .forecasting.weather_to_power import WeatherToPowerForecaster as WeatherToPowerForecaster
 from .io.tables.measurements import read_measurements as read_measurements
 from .io.weather.alignment import align_runs as align_runs
+from .io.weather.alignment import run_age as run_age
+from .io.weather.run_ages import StaleRunWarning as StaleRunWarning
 from .io.weather.runs import read_runs as read_runs
 from .kernels.mic import mic as mic
 from .kernels.vmd import vmd as vmd

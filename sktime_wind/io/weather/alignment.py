@@ -9,16 +9,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.frequencies import to_offset
 
-from ...checks import check_integer
+from ...checks import check_integer, to_duration
 from ...data.frames import check_unique, naming_site
 from ...data.quantities import ANGLES, quantity, turn
 from ...data.run_columns import run_column
 from ...data.timegrid import MAX_ROWS, TimeGrid
-from .run_sites import TIMES, runs_by_site
+from .run_ages import LONGEST_DAY, ages_at, warn_of_stale_runs
+from .run_sites import TIMES, SiteRuns, runs_by_site
 
 MAX_VALUES = 250_000_000
 _ROWS_THAT_SHOW_A_STEP = 12
 _FIXED_STEP = (pd.offsets.Tick, pd.offsets.Day)
+
+SortedRuns = tuple[np.ndarray, np.ndarray, pd.DataFrame]
 
 
 def align_runs(
@@ -28,6 +31,7 @@ def align_runs(
     horizon: int | None = None,
     directions: Collection[Hashable] | None = None,
     freq: str | timedelta | pd.DateOffset | None = None,
+    max_age: str | timedelta | None = None,
 ) -> pd.DataFrame:
     """Lay weather runs out on y's index, so that each row holds only what was published by then.
 
@@ -54,6 +58,8 @@ def align_runs(
         Variables in degrees, which are interpolated the short way round. By default, those named so.
     freq : str, timedelta or offset, optional
         The step of y, in which leads are counted. Give it in service: a few new rows do not show their step.
+    max_age : str or timedelta, optional
+        Rows whose `run_age` is above this get a `StaleRunWarning`. The default is `delay` plus 25 hours.
 
     Returns
     -------
@@ -76,13 +82,11 @@ def align_runs(
     2024-03-01 01:00:00         5.0         6.0
     2024-03-01 02:00:00         8.0         9.0
     """
-    wait = _nanoseconds_of_delay(delay)
+    wait = to_duration("delay", delay).value
+    oldest = pd.Timedelta(wait) + LONGEST_DAY if max_age is None else to_duration("max_age", max_age)
     times = _checked_times(index)
     index, sites = runs_by_site(runs, index)
-    sorted_runs = []
-    for site, own_runs, _ in sites:
-        with naming_site(site):
-            sorted_runs.append(_sorted_runs(own_runs, zoned=getattr(times, "tz", None) is not None))
+    sorted_runs = _sorted_by_site(sites, times)
     spacings = [np.diff(valid)[np.diff(issued) == 0] for issued, valid, _ in sorted_runs]
     time_grid, variables = _time_grid(times, freq, np.concatenate(spacings)), sites[0].runs.columns
     angles = _angles(variables, directions)
@@ -110,8 +114,54 @@ def align_runs(
             _replay(
                 issued[source], known_from[source], slots, values, rows[places], aligned[:, number], places
             )
+    warn_of_stale_runs(_ages(index, sites, sorted_runs, wait), oldest)
     names = [run_column(variable, lead) for variable in variables for lead in range(width)]
     return pd.DataFrame(aligned.reshape(len(index), -1), index, names, copy=False)
+
+
+def run_age(runs: pd.DataFrame | pd.Series, index: pd.Index, delay: str | timedelta) -> pd.Series:
+    """The time since the issue of the run that a forecast from each stamp rests on.
+
+    That is the newest published run, unless it is empty or ends before an earlier one does. Of several
+    variables, the oldest counts.
+
+    Parameters
+    ----------
+    runs, index, delay
+        As in `align_runs`. The index may be a backtest's cutoffs, or a forecaster's `cutoff`.
+
+    Returns
+    -------
+    pd.Series of timedelta
+        NaT where no run reaches past the stamp.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind import run_age
+    >>> hours = pd.date_range("2024-03-01", periods=48, freq="h")
+    >>> runs = pd.DataFrame({"issue_time": hours[0], "valid_time": hours, "speed": 7.0})
+    >>> print(run_age(runs, hours[[35]], delay="5h").item())
+    1 days 11:00:00
+    """
+    wait, times = to_duration("delay", delay).value, _checked_times(index)
+    index, sites = runs_by_site(runs, index)
+    return _ages(index, sites, _sorted_by_site(sites, times), wait)
+
+
+def _sorted_by_site(sites: list[SiteRuns], times: pd.Index) -> list[SortedRuns]:
+    sorted_runs = []
+    for site, own_runs, _ in sites:
+        with naming_site(site):
+            sorted_runs.append(_sorted_runs(own_runs, zoned=getattr(times, "tz", None) is not None))
+    return sorted_runs
+
+
+def _ages(index: pd.Index, sites: list[SiteRuns], sorted_runs: list[SortedRuns], wait: int) -> pd.Series:
+    stamps, ages = _nanoseconds(index.get_level_values(-1)), np.empty(len(index))
+    for (_, _, places), own_runs in zip(sites, sorted_runs, strict=True):
+        ages[places] = ages_at(stamps[places], wait, *own_runs)
+    return pd.Series(pd.to_timedelta(ages, unit="ns"), index, name="run_age")
 
 
 def _onto_grid(
@@ -170,7 +220,7 @@ def _replay(
         aligned[places[current]] = ahead[rows[current]]
 
 
-def _sorted_runs(table: pd.DataFrame, zoned: bool) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+def _sorted_runs(table: pd.DataFrame, zoned: bool) -> SortedRuns:
     """Issue times, valid times and variables, checked and in order of issue, then validity."""
     times = [table.index.get_level_values(level) for level in (0, 1)]
     for name, level in zip(TIMES, times, strict=True):
@@ -234,23 +284,6 @@ def _time_grid(
 def _is_coarser(step: pd.DateOffset, run_spacings: np.ndarray) -> bool:
     """pandas gives a freq to any evenly spaced choice of rows, so one coarser than the runs is in doubt."""
     return isinstance(step, _FIXED_STEP) and step.nanos > run_spacings.min(initial=step.nanos)
-
-
-def _nanoseconds_of_delay(delay: str | timedelta) -> int:
-    message = f"delay must be a duration of zero or more with a unit, such as '5h' or '0h', not {delay!r}."
-    # pandas would read a bare number as nanoseconds, which is no delay at all.
-    has_unit = isinstance(delay, timedelta | np.timedelta64) or (
-        isinstance(delay, str) and not delay.strip().replace(".", "").isdigit()
-    )
-    if not has_unit and delay != 0:
-        raise TypeError(message)
-    try:
-        wait = pd.Timedelta(delay)
-    except ValueError as error:
-        raise ValueError(message) from error
-    if not wait >= pd.Timedelta(0):
-        raise ValueError(message)
-    return wait.value
 
 
 def _angles(variables: pd.Index, directions: Collection[Hashable] | None) -> Collection[Hashable]:
