@@ -1,5 +1,7 @@
 import io
 import pickle
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,6 +75,17 @@ def test_compare_scores_only_what_every_log_forecast():
         [issue("2024-10-23 11:00", 1, "2024-10-24"), issue("2024-10-24 11:00", 1, "2024-10-25")]
     )
     assert compare({"a": score_log(whole, Y), "b": score_log(whole[:-4], Y)})["n"].tolist() == [44] * 3
+
+
+def test_elias_forecast_scores_through_its_log_as_it_does_row_by_row(data_dir):
+    as_log = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "elia.py"))["as_log"]
+    data = pd.read_parquet(data_dir / "totals" / "elia_belgium.parquet").astype(float)
+    data = data.tz_localize("UTC").tz_convert("Europe/Brussels")["2023-12-31":"2024-12-31"]
+    log, errors = as_log(data["fc_day_ahead_11h"]), (data["fc_day_ahead_11h"] - data["power"])["2024":]
+    scores = score_log(log, data["power"], gate="12:00").scores().loc["overall"]
+    assert (scores["n"], scores["mse"]) == pytest.approx((errors.count(), (errors**2).mean()))
+    with pytest.raises(ValueError, match="issued in time"):
+        score_log(log, data["power"], gate="10:45")
 
 
 LOG = issue("2024-10-26 11:00", 1)
