@@ -97,9 +97,9 @@ class Architecture:
             correlation=torch.tensor(correlation),
             levels=torch.tensor(LEVELS),
             width=_WIND_HEAD_WIDTH,
-            # The daily cycle shifts with the seasons. Half the members are not told the time of day,
-            # and so rely on the cycle of the last weeks.
-            use_clock=member % 2 == 0 or n_weather > 0,
+            # The daily cycle shifts with the seasons. With only one site's power to go on, half the
+            # members are not told the time of day, and so rely on the cycle of the last weeks.
+            use_clock=member % 2 == 0 or n_weather > 0 or fleet is not None,
         )
         return Headed(body, head, self.auxiliary_weight, self.fleet_layer(fleet, _WIND_HEAD_WIDTH))
 

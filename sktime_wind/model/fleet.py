@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.sites import interleave
 from .context import autocorrelation
+from .regression import Regression
 
 MAX_NEIGHBOURS = 16  # which keeps the cost linear in the sites
 _MOST_ROWS = 8000  # that correlations are taken over
@@ -24,6 +25,7 @@ class Fleet:
     correlation: np.ndarray  # [site, lead]: of a site's power with its value at each lead
     has_seasons: bool  # whether training saw every time of year
     influence: float = 1.0  # of the neighbours, from 0 to 1, as validation chose it
+    regression: Regression | None = None  # if the sites read each other
 
     @classmethod
     def learn(cls, power: np.ndarray, pooled: np.ndarray, has_seasons: bool) -> Self:
@@ -40,7 +42,10 @@ class Fleet:
         neighbours, likeness, correlation = (
             interleave(*parts, is_new) for parts in zip(kept, added, strict=True)
         )
-        return replace(self, neighbours=neighbours, likeness=likeness, correlation=correlation)
+        regression = self.regression and self.regression.joined(is_new)
+        return replace(
+            self, neighbours=neighbours, likeness=likeness, correlation=correlation, regression=regression
+        )
 
 
 def _describe(

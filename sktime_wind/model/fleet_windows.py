@@ -11,6 +11,7 @@ from .architectures import architecture_of
 from .configuration import Configuration
 from .devices import Compute
 from .fleet import Fleet
+from .regression import knot_leads
 from .windows import Table, Windows, gather_rows
 
 
@@ -32,6 +33,28 @@ class FleetWindows(Windows):
         angle = 2 * np.pi * np.pad(tables[0].time_of_year, (self.starts[0], self.horizon))
         season = np.nan_to_num(np.stack([np.sin(angle), np.cos(angle)], 1)) * fleet.has_seasons
         self.season = torch.from_numpy(season.astype(np.float32)).to(self.device)
+        self.regression, self.is_cross_fitted = fleet.regression, False
+        knots, leads = knot_leads(self.horizon), np.arange(1, self.horizon + 1)
+        shares = [np.interp(np.log(leads), np.log(knots), knot) for knot in np.eye(len(knots))]
+        self.between_knots = torch.tensor(np.array(shares), dtype=torch.float32, device=self.device)
+        self.foretold = self.values.new_zeros(len(self.values), len(knots))
+        self.power = np.array([table.measured[:, 0] for table in tables])
+
+    def prepare(self, origins: Tensor) -> None:
+        """Decompose the windows that these origins need, and apply the regression at their times."""
+        super().prepare(origins)
+        if self.regression and not self.is_cross_fitted and len(origins):
+            times = (origins % self.stride).unique().cpu().numpy() - self.starts[0]
+            self._hold(self.regression.foretell(self.power, times), times)
+
+    def use_cross_fit(self, foretold: np.ndarray) -> None:
+        """For the regression's own training rows, take what `Regression.learn` gave."""
+        self.is_cross_fitted = True
+        self._hold(foretold, np.arange(foretold.shape[1]))
+
+    def _hold(self, foretold: np.ndarray, times: np.ndarray) -> None:
+        by_site = self.foretold.unflatten(0, (-1, self.stride))
+        by_site[:, torch.from_numpy(times + self.starts[0])] = torch.from_numpy(foretold).to(self.device)
 
     def sites_of(self, origins: Tensor) -> Tensor:
         """The place of each origin's site."""
@@ -43,14 +66,17 @@ class FleetWindows(Windows):
         nodes = origins[:, None] + self.shifts.index_select(0, sites)
         weather = inputs.level[:, :0]
         if self.has_weather:
-            weather = self.forecasts(nodes[:, 1:].flatten())[:, :, 0].unflatten(0, nodes[:, 1:].shape)
-            weather = weather if shown is None else weather.where(shown[:, None, :, None], torch.nan)
+            weather = self.forecasts(nodes.flatten())[:, :, 0].unflatten(0, nodes.shape)
+            weather = torch.where(weather.isnan(), inputs.weather[:, None, :, 0], weather)
         ones = inputs.level.new_ones(len(origins), 1, 1)
         fleet = FleetInputs(
             sites=sites,
             past=gather_rows(self.recent, nodes + 1 - len(self.lags)),
             observed=gather_rows(self.observed, nodes).float(),
             level=gather_rows(self.means, nodes)[..., -1],
+            foretold=(self.foretold.index_select(0, origins) @ self.between_knots.index_select(1, leads))[
+                ..., None
+            ],
             weather=weather,
             season=self.season[origins % self.stride, None],
             earlier_runs=self._earlier_runs(inputs, origins),

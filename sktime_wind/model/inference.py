@@ -43,7 +43,7 @@ def run_networks(
     computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
     parts = []
     for group in origins.split(windows.max_origins(sharing=False)):
-        windows.decompose(group)
+        windows.prepare(group)
         for outputs, available in average_outputs(networks, windows, group, computed):
             parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
     by_table = torch.cat(parts).unflatten(0, (len(windows.starts), len(rows)))

@@ -64,6 +64,9 @@ class Windows:
     number of rows in a day, or 0.
     """
 
+    stride = 0  # rows from one table's start to the next, if all span the same times
+    influence = 1.0  # of a site's neighbours, if it has any
+
     def __init__(
         self,
         tables: Sequence[Table],
@@ -105,6 +108,10 @@ class Windows:
         decomposition = architecture_of(configuration).decomposition()
         return cls(tables, configuration.window_length, configuration.rows_per_day, compute, decomposition)
 
+    def sites_of(self, origins: Tensor) -> Tensor | None:
+        """The place of each origin's site, if the tables are the sites of a fleet."""
+        return None
+
     def max_origins(self, sharing: bool) -> int:
         """How many origins' modes fit the budget; neighbouring origins are `sharing` theirs."""
         if not self.decomposition:
@@ -113,7 +120,7 @@ class Windows:
         ends = MODE_BUDGET // (4 * self.values.shape[1] * floats_per_series)
         return max(1, ends if sharing else ends // len(self.patch_ends))
 
-    def decompose(self, origins: Tensor) -> None:
+    def prepare(self, origins: Tensor) -> None:
         """Decompose, once each, the windows that these origins need, in place of any held before."""
         if self.decomposition:
             ends = (origins[:, None] + self.patch_ends).unique()
@@ -155,7 +162,6 @@ class Windows:
                 modes = gather_rows(
                     self.modes, gather_rows(self.mode_rows, origins[:, None] + self.patch_ends)
                 )
-        everything_shown = weather.new_ones(len(origins), 1, 1)
         return Inputs(
             past=past,
             observed=observed,
@@ -163,8 +169,8 @@ class Windows:
             trends=means[:, :-1],
             level=means[:, -1:],
             profile=profile,
-            past_shown=everything_shown,
-            features_shown=everything_shown,
+            past_shown=weather.new_ones(len(origins), 1, 1),
+            n_read=len(origins),
             weather=weather,
             available=available.float(),
             clock=gather_rows(self.clock, origins[:, None] + 1 + leads),

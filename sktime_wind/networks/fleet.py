@@ -9,6 +9,8 @@ from .inputs import Inputs
 from .sites import SiteMixer, WeatherMixer
 
 SITE_WEIGHTS = ".site_"  # in the name of a parameter whose first axis is the sites
+_FORETOLD_GAIN = 2.0  # changes are small beside standardised levels
+_FIRST_TRUST = 0.5  # in the regression; with weather forecasts, which it does not read, there is none
 
 
 class FleetTerms(NamedTuple):
@@ -16,6 +18,7 @@ class FleetTerms(NamedTuple):
 
     past: Tensor  # [batch, 1, width]
     per_lead: Tensor  # [batch, lead, width]
+    shift: Tensor  # [batch, lead]: of the forecast itself
     correlation: Tensor  # [batch, lead]: of the site's power with its value at each lead
 
 
@@ -36,21 +39,26 @@ class FleetLayer(nn.Module):
         super().__init__()
         self.register_buffer("correlation", correlation, persistent=False)
         self.mixer, self.weather_mixer = mixer, weather_mixer
+        self.trust = 0.0 if n_weather else _FIRST_TRUST
         self.site_weights = nn.Parameter(torch.zeros(len(correlation), 1 + 4 + n_weather, width))
+        self.foretold = nn.Linear(1, width, bias=False)
         self.extras = nn.Linear(n_extras, width, bias=False) if n_extras else None
 
-    def forward(self, inputs: Inputs, use_clock: bool) -> FleetTerms:
+    def forward(self, inputs: Inputs) -> FleetTerms:
         """The terms for a batch of a fleet."""
         fleet, leads = inputs.fleet, inputs.leads
         assert fleet is not None
         weather = inputs.weather[:, :, 0].index_select(1, leads)
-        local = torch.cat([torch.ones_like(inputs.clock[..., :1]), inputs.clock * use_clock, weather], -1)
+        local = torch.cat([torch.ones_like(inputs.clock[..., :1]), inputs.clock, weather], -1)
         per_lead = (fleet.identity_shown * local) @ self.site_weights.index_select(0, fleet.sites)
         if self.extras is not None:
             season = fleet.season.expand(-1, len(leads), -1)
             per_lead = per_lead + self.extras(torch.cat([season, fleet.earlier_runs], -1))
-        if self.weather_mixer is not None:
-            per_lead = per_lead + fleet.influence * self.weather_mixer(fleet, leads)
         past = torch.zeros_like(per_lead[:, :1]) if self.mixer is None else self.mixer(fleet)[:, None]
+        if self.weather_mixer is not None:
+            per_lead = per_lead + fleet.influence * self.weather_mixer(inputs)
         correlation = self.correlation.index_select(1, leads).index_select(0, fleet.sites)
-        return FleetTerms(fleet.influence * past, per_lead, correlation)
+        foretold = fleet.influence * fleet.foretold
+        per_lead = per_lead + self.foretold(_FORETOLD_GAIN * foretold)
+        shift = self.trust * foretold[..., 0]
+        return FleetTerms(fleet.influence * past, per_lead, shift, correlation)

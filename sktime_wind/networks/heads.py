@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from .bitgcn import stack_bitgcn
 from .fleet import FleetLayer, FleetTerms
-from .inputs import Inputs
+from .inputs import Inputs, round_each_lead
 
 _N_KNOTS = 6  # weights vary with the lead piecewise linearly between these, on a log scale
 _N_LAGS = 8
@@ -35,15 +35,9 @@ def recent_filters(length: int) -> Tensor:
 
 def weather_neighbourhoods(inputs: Inputs) -> Tensor:
     """Each lead's forecast and those of its neighbours, [batch, lead, k]."""
-    both = torch.cat([inputs.weather[:, :, 0], inputs.available], -1)
-    steps = inputs.leads[:, None] + torch.arange(2 * _REACH + 1, device=both.device)
-    around = functional.pad(both, (0, 0, _REACH, _REACH)).index_select(1, steps.flatten())
-    around = around.unflatten(1, steps.shape)
-    centre = around[:, :, _REACH, :-1]
-    # A masked neighbour counts as no change, so the edges of the horizon need no special case.
-    neighbours = torch.where(around[..., -1:] > 0, around[..., :-1], centre[:, :, None])
-    missing = 1 - around[..., -1].mean(-1, keepdim=True)
-    return torch.cat([_CENTRE_GAIN * centre, neighbours.flatten(2), missing], -1)
+    around, available = round_each_lead(inputs.weather[:, :, 0], inputs, _REACH)
+    missing = 1 - available.mean(-1, keepdim=True)
+    return torch.cat([_CENTRE_GAIN * around[:, :, _REACH], around.flatten(2), missing], -1)
 
 
 class WindHead(nn.Module):
@@ -107,7 +101,7 @@ class WindHead(nn.Module):
         per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
-        features = self.features(_FEATURE_GAIN * inputs.features_shown * features)
+        features = self.features(_FEATURE_GAIN * features)
         past, ahead = self.context(context)[:, None] + features, self.per_lead(per_lead) + shift
         correlation = self.correlation[inputs.leads]
         if fleet is not None:
@@ -120,6 +114,8 @@ class WindHead(nn.Module):
         level = torch.zeros_like(inputs.level) if self.n_weather else inputs.level
         memory = correlation + _CHANGE_GAIN * decay[:, 0] * uncertainty
         baseline = level + memory * (inputs.past[:, -1, :1] - level) + _CHANGE_GAIN * daily.T * inputs.profile
+        if fleet is not None:
+            baseline = baseline + fleet.shift
         mean = (baseline + uncertainty * outputs[..., 0])[..., None]
         return torch.cat(
             [mean, mean + uncertainty[..., None] * (outputs[..., 1:] + self.normal_quantiles)], -1
@@ -128,8 +124,6 @@ class WindHead(nn.Module):
 
 class LinearHead(nn.Module):
     """A linear map for each lead, as the papers use; Bi-TGCN reads the weather forecasts, if any."""
-
-    use_clock = False
 
     def __init__(self, *, n_features: int, horizon: int, n_weather: int, n_outputs: int, width: int) -> None:
         super().__init__()
@@ -167,7 +161,8 @@ class Headed(nn.Module):
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The outputs [batch, lead, site, 1 + level] for one site, and the weighted auxiliary loss."""
-        features, loss = self.body(inputs)
+        features, loss = self.body(inputs.for_body())
         features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)
-        fleet = None if self.fleet is None else self.fleet(inputs, self.head.use_clock)
+        features = functional.pad(features, (0, 0, 0, 0, 0, len(inputs.past) - len(features)))
+        fleet = None if self.fleet is None else self.fleet(inputs)
         return self.head(inputs, features, fleet).unsqueeze(2), self.auxiliary_weight * loss

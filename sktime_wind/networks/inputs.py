@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 class FleetInputs(NamedTuple):
@@ -12,7 +14,8 @@ class FleetInputs(NamedTuple):
     past: Tensor  # [batch, node, variable, time]
     observed: Tensor  # [batch, node, variable]: 1 where the cutoff's row was measured
     level: Tensor  # [batch, node]: the three-week mean of power
-    weather: Tensor  # [batch, neighbour, horizon, variable]: forecasts, NaN where not available
+    foretold: Tensor  # [batch, lead, 1]: by the regression on the whole fleet
+    weather: Tensor  # [batch, node, horizon, variable]: forecasts; the site's own fill the others' gaps
     season: Tensor  # [batch, 1, 2]: the time of year, or 0 if training has not seen them all
     earlier_runs: Tensor  # [batch, lead, k]: what earlier weather runs said
     identity_shown: Tensor  # [batch, 1, 1]: 0 where training hides which site it is
@@ -29,9 +32,24 @@ class Inputs(NamedTuple):
     level: Tensor  # [batch, 1]: the three-week mean of power
     profile: Tensor  # [batch, lead]: the recent daily cycle at each lead, less that at the cutoff
     past_shown: Tensor  # [batch, 1, 1]: 0 where training hides the past from the head
-    features_shown: Tensor  # [batch, 1, 1]: 0 where it hides the network's features
+    n_read: int  # how many windows, from the first, the body reads; training hides its features from the rest
     weather: Tensor  # [batch, horizon, site, variable]: forecasts, 0 where not available
     available: Tensor  # [batch, horizon, site]: 1 where there is a forecast to read
     clock: Tensor  # [batch, lead, 4]: the time of day, as two harmonics
     leads: Tensor  # [lead]: which steps of the horizon to forecast, counted from 0
     fleet: FleetInputs | None = None
+
+    def for_body(self) -> "Inputs":
+        """The part of the batch that the body reads."""
+        fields = ("past", "observed", "modes", "weather", "available")
+        return self._replace(**{name: getattr(self, name)[: self.n_read] for name in fields})
+
+
+def round_each_lead(values: Tensor, inputs: Inputs, reach: int) -> tuple[Tensor, Tensor]:
+    """Values [batch, horizon, k] as [batch, lead, step, k], and where the weather is available there."""
+    both = torch.cat([values, inputs.available], -1)
+    steps = inputs.leads[:, None] + torch.arange(2 * reach + 1, device=both.device)
+    around = functional.pad(both, (0, 0, reach, reach)).index_select(1, steps.flatten())
+    around, available = around.unflatten(1, steps.shape).split([values.shape[-1], 1], -1)
+    # A masked step counts as no change, so the edges of the horizon need no special case.
+    return torch.where(available > 0, around, around[:, :, reach, None]), available[..., 0]

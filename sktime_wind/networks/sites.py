@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .inputs import FleetInputs
+from .inputs import FleetInputs, Inputs, round_each_lead
 
 N_SCALES = 4
 _BLOCKS = 3  # means of the latest rows that each scale reads
@@ -13,7 +13,9 @@ _EDGE_WIDTH = 16
 _EDGE_GAIN = 4.0  # so that a few hundred steps can make a graph sharp
 _CHANGE_GAIN = 3.0  # changes are small beside standardised levels
 _FURTHEST = 6.0  # standard deviations; a site that outgrows its history must not carry the others off
-_WEATHER_STEPS = (-2, 0, 2)  # round each lead, at which a neighbour's weather is read
+_WEATHER_SUMS = 4
+_WEATHER_REACH = 4  # steps to either side of a lead
+_CURVE_GAIN = 2.0
 
 
 def scale_filters(length: int) -> Tensor:
@@ -136,25 +138,29 @@ class SiteAttention(SiteMixer):
 
 
 class WeatherMixer(nn.Module):
-    """The neighbours' weather forecasts round each lead, mixed along graphs of their own."""
+    """A few weighted sums of the sites' weather forecasts, read round each lead.
+
+    Sums leave a network too little to tell one day from another by. The weights are those of learned
+    graphs, plus each site's own, of either sign.
+    """
 
     def __init__(self, likeness: Tensor, n_weather: int, width: int) -> None:
         super().__init__()
-        self.edges = Edges(likeness, N_SCALES)
-        self.embed = nn.Linear(len(_WEATHER_STEPS) * n_weather, _CHANNELS)
-        self.merge = nn.Linear(N_SCALES * _CHANNELS, width)
+        n_sites, n_neighbours = likeness.shape[:2]
+        self.edges = Edges(likeness, _WEATHER_SUMS)
+        self.embed = nn.Parameter(torch.randn(_WEATHER_SUMS, 1, 2 * n_weather) * (2 * n_weather) ** -0.5)
+        self.site_weights = nn.Parameter(torch.zeros(n_sites, _WEATHER_SUMS, 1 + n_neighbours, 2 * n_weather))
+        self.merge = nn.Linear(_WEATHER_SUMS * (2 * _WEATHER_REACH + 1), width)
 
-    def forward(self, fleet: FleetInputs, leads: Tensor) -> Tensor:
-        """What the neighbours' weather says of each lead, [batch, lead, width]."""
-        horizon = fleet.weather.shape[2]
-        centre = fleet.weather.index_select(2, leads)
-        around = (
-            fleet.weather.index_select(2, (leads + step).clamp(0, horizon - 1)) for step in _WEATHER_STEPS
-        )
-        steps = torch.cat([weather.where(~weather.isnan(), centre) for weather in around], -1)
-        available = ~centre.isnan().any(-1, keepdim=True)
-        tokens = functional.gelu(self.embed(steps.nan_to_num())) * available
-        graphs = self.edges().softmax(-1).index_select(0, fleet.sites)
-        heard = graphs @ available.flatten(2).to(graphs.dtype)
-        mixed = (graphs @ tokens.flatten(2)).unflatten(2, tokens.shape[2:]) / (heard[..., None] + 0.02)
-        return self.merge(mixed.transpose(1, 2).flatten(2))
+    def forward(self, inputs: Inputs) -> Tensor:
+        """What the fleet's weather says of each lead, [batch, lead, width]."""
+        fleet = inputs.fleet
+        assert fleet is not None
+        shared = functional.pad(self.edges().softmax(-1), (1, 0))[..., None] * self.embed
+        own = fleet.identity_shown[..., None] * self.site_weights.index_select(0, fleet.sites)
+        weights = shared.index_select(0, fleet.sites) + own
+        # Power levels off in calms and in storms, so their speeds should not sway a sum.
+        weather = torch.cat([fleet.weather, _CURVE_GAIN * fleet.weather.tanh()], -1)
+        sums = torch.einsum("bnhv,bcnv->bhc", weather, weights)
+        around, _ = round_each_lead(sums, inputs, _WEATHER_REACH)
+        return self.merge(around.flatten(2))

@@ -31,6 +31,7 @@ _CLASSES = {
     "Scaling": "sktime_wind.model.scaling:Scaling",
     "WindModel": "sktime_wind.model.wind_model:WindModel",
     "Fleet": "sktime_wind.model.fleet:Fleet",
+    "Regression": "sktime_wind.model.regression:Regression",
     "Layout": "sktime_wind.data.layout:Layout",
     "Calibration": "sktime_wind.model.calibration:Calibration",
     "WallClockGrid": "sktime_wind.saving.format_1:WallClockGrid",

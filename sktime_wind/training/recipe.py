@@ -83,6 +83,7 @@ class Recipe:
     final_rate_share: float = 0.6
 
     # A fleet
+    regresses_on_the_fleet: bool = True
     fleet_batch_factor: int = 2  # its windows share their weather, so a step takes more of them
     fleet_weather_decay_factor: float = 5.0  # many sites' forecasts together would identify the day
     influences: tuple[float, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the neighbours, for validation to try
@@ -118,5 +119,6 @@ RECIPES = {
         averaging=0.0,
         tolerance=0.0,
         final_steps_share=0.0,
+        regresses_on_the_fleet=False,
     ),
 }

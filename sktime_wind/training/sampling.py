@@ -77,7 +77,7 @@ class Sampler:
             modes[:, :, :, 0] += shifts[:, None, :, None]
         noise = how.trend_noise_with_weather if has_weather else how.trend_noise
         trends = inputs.trends * gain + shift + noise * self._normal(*inputs.trends.shape)
-        past_shown, features_shown = (self._uniform(size, 2, 1) > how.hiding_chance).float().split(1, 1)
+        past_shown = (self._uniform(size, 1, 1) > how.hiding_chance).float()
         disturbed = inputs._replace(
             past=torch.addcmul(shifts[:, None], inputs.past, gains[:, None]),
             observed=inputs.observed * alive[:, None],
@@ -86,7 +86,7 @@ class Sampler:
             level=inputs.level * gain + shift,
             profile=inputs.profile * gain,
             past_shown=past_shown if has_weather else inputs.past_shown,
-            features_shown=features_shown,
+            n_read=max(round(size * (1 - how.hiding_chance)), min(size, 2)),  # batch norm needs two
             fleet=inputs.fleet and self._disturb_fleet(inputs.fleet, gains, shifts, how),
         )
         return disturbed, torch.addcmul(shift[..., None], truth, gain[..., None])
@@ -102,6 +102,7 @@ class Sampler:
         return fleet._replace(
             season=fleet.season + how.season_noise * self._normal(*fleet.season.shape) * (fleet.season != 0),
             past=torch.addcmul(shifts[:, None, :, None], fleet.past, gains[:, None, :, None]),
+            foretold=fleet.foretold * gains[:, None, :1] * (named > how.nameless_chance),
             observed=fleet.observed * heard * (gains[:, None] > 0),
             level=level + how.neighbour_level_noise * self._normal(size, n_nodes),
             identity_shown=(named > how.nameless_chance).float(),

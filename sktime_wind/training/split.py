@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..model.fleet_windows import FleetWindows
 from ..model.windows import Windows
 from .recipe import Recipe
 
@@ -51,7 +50,7 @@ def split_rows(windows: Windows, recipe: Recipe, seed: int) -> Split:
     if len(windows.targets) > windows.max_origins(sharing=True):
         order = torch.randperm(len(origins), generator=torch.Generator().manual_seed(seed))
         origins = origins[order[: windows.max_origins(sharing=False)].sort().values.to(windows.device)]
-    windows.decompose(origins)
+    windows.prepare(origins)
 
     early, late = (windows.targets.where(mask[:, None], torch.nan) for mask in (~held_out, held_out))
     training, _ = usable_origins(windows, early, origins[~held_out[origins + 1]])
@@ -74,7 +73,7 @@ def _held_out_rows(windows: Windows, measured: np.ndarray, origins: np.ndarray, 
     The share is of rows that can be learned, so that weather which ends early leaves some to validate on.
     """
     held_out = np.zeros(len(measured), bool)
-    if isinstance(windows, FleetWindows):
+    if windows.stride:
         # Sites share their weather, so the same rows are held out at all of them.
         if len(times := np.unique((origins[measured[origins + 1]] + 1) % windows.stride)) > 1:
             held_out = np.arange(len(measured)) % windows.stride >= times[-max(1, round(share * len(times)))]

@@ -19,9 +19,10 @@ from ..model.devices import CPU, Compute
 from ..model.fleet import Fleet
 from ..model.fleet_windows import FleetWindows
 from ..model.forecast import Forecast
+from ..model.regression import Regression
 from ..model.scaling import Scaling
 from ..model.wind_model import WindModel, weights_of
-from ..model.windows import Table, make_tables
+from ..model.windows import Table, Windows, make_tables
 from .members import Members
 from .recipe import Recipe
 from .split import Rows, Split, split_rows, usable_origins
@@ -57,8 +58,10 @@ def train(
     tables = make_tables(panel, scaling, configuration.horizon, configuration.has_past)
     untrained = _untrained(configuration, scaling, tables, start, seed, panel.grid.stamp(panel.last_row))
     if is_fleet:
-        untrained = replace(untrained, fleet=_fleet(untrained, tables))
-    return _train(untrained, tables, recipe, compute, verbose)
+        untrained, task = _with_fleet(untrained, tables, recipe, compute)
+    else:
+        task = _task(untrained, tables, recipe, compute)
+    return _train(untrained, task, verbose)
 
 
 def pretrain(
@@ -81,7 +84,8 @@ def pretrain(
     last_stamp = max(farm.grid.stamp(farm.last_row) for farm in farms)
     # Standardised bounds differ little between farms, so the first farm's serve for all.
     untrained = _untrained(configuration, scalings[0], tables, start, seed, last_stamp)
-    return replace(_train(untrained, tables, recipe, compute, verbose).model, scaling=shared)
+    task = _task(untrained, tables, recipe, compute)
+    return replace(_train(untrained, task, verbose).model, scaling=shared)
 
 
 def fine_tune(
@@ -100,7 +104,7 @@ def fine_tune(
     networks = model.new_networks(compute.device)
     if len(origins) and n_measured:
         origins = origins[-windows.max_origins(sharing=True) :]
-        windows.decompose(origins)
+        windows.prepare(origins)
         batches = n_measured / recipe.batch_size / (1 if windows.has_past else windows.horizon)
         rate = recipe.update_rate_share * recipe.learning_rate * min(1.0, batches)
         with Members(networks, task, model.seed + abs(panel.last_row)) as members:
@@ -127,12 +131,24 @@ def _untrained(
     return WindModel(configuration, scaling, correlation, (), seed, last_stamp)
 
 
-def _fleet(model: WindModel, tables: list[Table]) -> Fleet:
+def _with_fleet(
+    model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute
+) -> tuple[WindModel, Task]:
+    """The model with all that is learned of its fleet before the networks are, and their task."""
     power, time_of_year = np.array([table.targets[:, 0] for table in tables]), tables[0].time_of_year
     months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
     # A network that has seen each season once would learn that year's weather by its dates.
     has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
-    return Fleet.learn(power, model.correlation, bool(has_seasons))
+    fleet, foretold = Fleet.learn(power, model.correlation, bool(has_seasons)), None
+    if architecture_of(model.configuration).reads_neighbours() and recipe.regresses_on_the_fleet:
+        regression, foretold = Regression.learn(power, fleet.correlation)
+        fleet = replace(fleet, regression=regression)
+    model = replace(model, fleet=fleet)
+    task = _task(model, tables, recipe, compute)
+    if foretold is not None:
+        assert isinstance(task.windows, FleetWindows)
+        task.windows.use_cross_fit(foretold)
+    return model, task
 
 
 def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute) -> Task:
@@ -145,10 +161,11 @@ def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Comput
     return Task(model.windows(tables, compute), recipe, requested, model.scaling.standard_bounds())
 
 
-def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute, verbose: bool) -> Trained:
+def _train(model: WindModel, task: Task, verbose: bool) -> Trained:
     """Train with early stopping, calibrate on the held-out rows, then pass over those too."""
+    recipe = task.recipe
     architecture_of(model.configuration).check_memory(recipe.batch_size)
-    networks, task = model.new_networks(compute.device), _task(model, tables, recipe, compute)
+    networks = model.new_networks(task.windows.device)
     split = split_rows(task.windows, recipe, model.seed)
     if not len(split.training.origins):
         raise ValueError(
@@ -161,11 +178,11 @@ def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compu
     expected_steps = round(steps * (1 + recipe.final_steps_share)) if verbose else 0
     with Members(networks, task, model.seed, expected_steps) as members:
         checks = members.run(split.training, steps, rate, split.validation, from_start=pretrained)
-        if model.fleet and isinstance(task.windows, FleetWindows):
+        if model.fleet:
             influence = _choose_influence(members, task.windows, recipe, split.validation)
             model = replace(model, fleet=replace(model.fleet, influence=influence))
         calibration = _calibrate(networks, task, split.validation)
-        if isinstance(task.windows, FleetWindows) and task.windows.influence >= recipe.useful_influence:
+        if task.windows.influence >= recipe.useful_influence:
             task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
         if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
@@ -174,7 +191,7 @@ def _train(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compu
     return Trained(model, calibration, _history(checks), split.n_skipped)
 
 
-def _choose_influence(members: Members, windows: FleetWindows, recipe: Recipe, validation: Rows) -> float:
+def _choose_influence(members: Members, windows: Windows, recipe: Recipe, validation: Rows) -> float:
     """Heed the neighbours as far as validation asks, from now on."""
 
     def loss(influence: float) -> float:

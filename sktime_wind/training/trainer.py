@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..model.fleet_windows import FleetWindows
 from ..model.forecast import LEVELS, Bounds
 from ..model.inference import average_outputs
 from ..model.randomness import PrivateStream
@@ -43,10 +42,9 @@ class Task(NamedTuple):
 
     def bounds_at(self, origins: Tensor) -> Bounds:
         """The bounds of these origins' outputs [origin, site, lead, output]."""
-        if not isinstance(self.windows, FleetWindows):
+        if (sites := self.windows.sites_of(origins)) is None:
             return self.bounds
-        sites = self.windows.sites_of(origins).cpu().numpy()
-        return Bounds(*(np.asarray(bound)[sites, None] for bound in self.bounds))
+        return Bounds(*(np.asarray(bound)[sites.cpu().numpy(), None] for bound in self.bounds))
 
 
 class Check(NamedTuple):
@@ -133,8 +131,7 @@ class Trainer:
 
     def held_out_loss(self, networks: Sequence[nn.Module], rows: Rows) -> float:
         """The loss of the networks' mean on validation rows."""
-        windows = self.task.windows
-        sites = windows.sites_of(rows.origins) if isinstance(windows, FleetWindows) else None
+        sites = self.task.windows.sites_of(rows.origins)
         return float(self.loss(*self.task.held_out(networks, rows), sites))
 
     def _take_steps(self, take_step: Callable[[], None], count: int) -> float:

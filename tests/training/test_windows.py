@@ -32,7 +32,7 @@ def everything(windows):
 
 def inputs_at(windows, row):
     origins = torch.tensor([windows.starts[-1] + row])
-    windows.decompose(origins)
+    windows.prepare(origins)
     return windows.inputs(origins, windows.steps, everything(windows))
 
 

@@ -1,0 +1,150 @@
+"""A ridge regression of each site's coming change on the recent rows of the whole fleet.
+
+Which turbine shelters which is a fact about a pair, and a short training run meets each pair too seldom
+to learn it. Least squares reads every row, and the networks learn how far to trust the result.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from ..data.sites import interleave
+
+_N_KNOTS = 6  # leads that are regressed on; the others are interpolated
+_BLOCKS = ((1, 2), (2, 3), (3, 5), (5, 13), (13, 48))  # of rows back; a feature is the change since each
+_N_FEATURES = 1 + len(_BLOCKS)
+_LARGEST_GROUP = 160  # sites that read each other, which keeps the cost linear in the sites
+_MOST_ROWS = 20_000
+_N_FOLDS = 5
+_PENALTIES = np.geomspace(30, 3e6, 11)
+_FURTHEST = 6.0  # standard deviations; a site that outgrows its history must not carry the others off
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """Sites are regressed on those of their own group. One that joined later has none, and gets zeros."""
+
+    groups: np.ndarray  # [site]: a number, or -1
+    weights: tuple[np.ndarray, ...]  # for each group, [source × feature, site, knot]
+
+    @classmethod
+    def learn(cls, power: np.ndarray, correlation: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Learn from standardised power [site, time] and its autocorrelation [site, lead].
+
+        Also gives `foretell` for every row, each from a fit that left out the rows round it. A network
+        that was shown the fit's own rows would trust it too far.
+        """
+        knots = knot_leads(correlation.shape[1])
+        groups, weights = np.empty(len(power), int), []
+        foretold = np.empty((*power.shape, len(knots)), np.float32)
+        for number, sites in enumerate(_split_into_groups(power, np.arange(len(power)))):
+            groups[sites] = number
+            own, foretold[sites] = _cross_fit(power[sites], correlation[sites][:, knots - 1], knots)
+            weights.append(own)
+        return cls(groups, tuple(weights)), foretold
+
+    def foretell(self, power: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """How far power will be from its own decay to the mean, as [site, time, knot]."""
+        foretold = np.zeros((len(power), len(times), self.weights[0].shape[-1]), np.float32)
+        for number, weights in enumerate(self.weights):
+            sites = self.groups == number
+            foretold[sites] = _apply(weights, power[sites], times)
+        return foretold
+
+    def joined(self, is_new: np.ndarray) -> Self:
+        """The regression with room for new sites."""
+        return replace(self, groups=interleave(self.groups, np.full(is_new.sum(), -1), is_new))
+
+
+def knot_leads(horizon: int) -> np.ndarray:
+    """The leads that are regressed on."""
+    return np.unique(np.geomspace(1, horizon, _N_KNOTS).round().astype(int))
+
+
+def _split_into_groups(power: np.ndarray, sites: np.ndarray) -> Iterator[np.ndarray]:
+    """Halve the fleet along the line on which its sites differ most, until each part is small enough."""
+    if len(sites) <= _LARGEST_GROUP:
+        yield sites
+        return
+    sample = np.nan_to_num(power[sites, :: power.shape[1] // _LARGEST_GROUP + 1])
+    direction = np.linalg.svd(sample - sample.mean(0), full_matrices=False)[0][:, 0]
+    for half in np.array_split(sites[np.argsort(direction, kind="stable")], 2):
+        yield from _split_into_groups(power, np.sort(half))
+
+
+def _features(power: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Each site's level and changes, [time, site × feature]. A silent site's are the mean of the others'."""
+    reach, first = _BLOCKS[-1][1], times.min()
+    recent = power[:, max(first - reach, 0) : times.max() + 1].T.clip(-_FURTHEST, _FURTHEST)
+    recent = np.pad(recent, ((max(reach - first, 0), 0), (0, 0)), constant_values=np.nan)
+    rows = times - first + reach
+    sums = np.nancumsum(recent, 0, dtype=np.float64)
+    counts = np.cumsum(~np.isnan(recent), 0, dtype=np.int32)
+    features = np.empty((_N_FEATURES, len(times), len(power)), np.float32)
+    features[0] = recent[rows]
+    with np.errstate(invalid="ignore"):
+        for feature, (near, far) in zip(features[1:], _BLOCKS, strict=True):
+            mean = (sums[rows - near] - sums[rows - far]) / (counts[rows - near] - counts[rows - far])
+            feature[:] = features[0] - mean
+    silent = np.isnan(features)
+    features[silent] = 0
+    typical = features.sum(-1, keepdims=True) / np.maximum((~silent).sum(-1, keepdims=True), 1)
+    np.copyto(features, typical, where=silent)
+    return features.transpose(1, 2, 0).reshape(len(times), -1)
+
+
+def _apply(weights: np.ndarray, power: np.ndarray, times: np.ndarray) -> np.ndarray:
+    chunks = np.array_split(times, len(times) // _CHUNK_ROWS + 1)
+    return np.concatenate([np.tensordot(_features(power, chunk), weights, 1) for chunk in chunks]).swapaxes(
+        0, 1
+    )
+
+
+def _cross_fit(power: np.ndarray, decay: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One group's weights, and what they foretell of each stretch of time when it is left out."""
+    n_sites, n_rows = power.shape
+    folds = np.array_split(np.arange(n_rows), min(_N_FOLDS, n_rows))
+    ahead = np.pad(power, ((0, 0), (0, knots[-1])), constant_values=np.nan)
+    grams, moments = [], []
+    for fold in folds:
+        times = fold[:: n_rows // _MOST_ROWS + 1]
+        features = _features(power, times)
+        surprise = ahead[:, times[:, None] + knots] - decay[:, None] * power[:, times, None]
+        surprise = np.nan_to_num(surprise).clip(-_FURTHEST, _FURTHEST).swapaxes(0, 1)
+        grams.append(features.T @ features)
+        moments.append(features.T @ surprise.reshape(len(times), -1))
+    # One penalty suits all the features once each kind has the same size.
+    squares = np.diag(sum(grams)).reshape(n_sites, _N_FEATURES).mean(0)
+    gain = np.tile(np.sqrt(squares[0] / np.maximum(squares, 1e-4 * squares[0] + 1e-9)), n_sites)[:, None]
+    gram, moment = np.array(grams) * gain * gain.T, np.array(moments) * gain
+    fits = [_Ridge(gram.sum(0) - own, moment.sum(0) - its) for own, its in zip(gram, moment, strict=True)]
+    errors = np.sum([fit.errors(own, its) for fit, own, its in zip(fits, gram, moment, strict=True)], 0)
+    by_knot = errors.reshape(len(_PENALTIES), n_sites, len(knots)).sum(1)
+    penalties = np.tile(_PENALTIES[by_knot.argmin(0)], n_sites)
+
+    def weights(fit: _Ridge) -> np.ndarray:
+        return (gain * fit.weights(penalties)).reshape(-1, n_sites, len(knots)).astype(np.float32)
+
+    foretold = [_apply(weights(fit), power, fold) for fit, fold in zip(fits, folds, strict=True)]
+    return weights(_Ridge(gram.sum(0), moment.sum(0))), np.concatenate(foretold, 1)
+
+
+class _Ridge:
+    """Solves for any penalty from one decomposition."""
+
+    def __init__(self, gram: np.ndarray, moment: np.ndarray) -> None:
+        values, self.vectors = linalg.eigh(gram, driver="evd")
+        self.values, self.projected = values.clip(0)[:, None], self.vectors.T @ moment
+
+    def weights(self, penalties: np.ndarray) -> np.ndarray:
+        return self.vectors @ (self.projected / (self.values + penalties))
+
+    def errors(self, gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
+        """The squared error on other rows, less a constant, as [penalty, target]."""
+        gram, moment = self.vectors.T @ gram @ self.vectors, self.vectors.T @ moment
+        solutions = (self.projected / (self.values + float(penalty)) for penalty in _PENALTIES)
+        return np.array([(weights * (gram @ weights - 2 * moment)).sum(0) for weights in solutions])
