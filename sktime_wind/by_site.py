@@ -22,6 +22,7 @@ class Call(NamedTuple):
     method: str
     shared: dict[str, Any]
     wrapper: Callable[..., Any] | None = None  # is given the method and its arguments, in the worker
+    is_numbered: bool = False  # whether each estimator is told its place, as `stream`
 
 
 def split(frame: pd.DataFrame | None, schema: Any) -> Series:
@@ -65,9 +66,11 @@ def run_each(
     """Call a copy of the estimator of each series in `data`, or of every one, on the parent's backend."""
     if data is not None:
         _check_names(data[0], list(data[1]), list(estimators), needs_all)
-    tasks = []
+    tasks, places = [], {key: place for place, key in enumerate(estimators)}
     for key in estimators if data is None else data[1]:
-        arguments = {} if data is None else {data[0]: data[1][key]}
+        arguments: dict[str, Any] = {} if data is None else {data[0]: data[1][key]}
+        if call.is_numbered:
+            arguments["stream"] = places[key]
         if beside[1]:
             if (key[0], None) not in beside[1]:
                 raise ValueError(
@@ -76,9 +79,8 @@ def run_each(
             arguments[beside[0]] = beside[1][key[0], None]
         tasks.append((key, copy(estimators[key]), arguments))
     config = parent.get_config()
-    outcomes = parallelize(
-        _run, tasks, {"call": call}, config["backend:parallel"], config["backend:parallel:params"]
-    )
+    backend = None if call.is_numbered else config["backend:parallel"]  # a generator cannot leave a worker
+    outcomes = parallelize(_run, tasks, {"call": call}, backend, config["backend:parallel:params"])
     for _, found in outcomes:
         tally.report(found)
     return {task[0]: result for task, (result, _) in zip(tasks, outcomes, strict=True)}

@@ -127,9 +127,8 @@ class PatchedForecaster(Atomic, BaseForecaster):
             self.forecasters_ = fit_each(self, "forecasters", ("y", split(*y)), ("X", split(*X)), kwargs)
             return self
         table, estimators, power, weather = self.forecasters_, self._by_series(), split(*y), split(*X)
-        call = Call(
-            methodname, kwargs, as_a_loop if methodname == "update" and called_from_a_loop() else None
-        )
+        wrapper = as_a_loop if methodname == "update" and called_from_a_loop() else None
+        call = Call(methodname, kwargs, wrapper, is_numbered="seed" in kwargs)
         if methodname == "update":
             updated = run_each(self, estimators, call, ("y", power), ("X", weather), needs_all=True)
             self.forecasters_ = _like(table, [updated[key] for key in estimators])
@@ -141,6 +140,13 @@ class PatchedForecaster(Atomic, BaseForecaster):
             list(forecasts.values()), col_multiindex="multiindex" if several else "none"
         )
         return joined.droplevel(1, axis=1) if several else joined
+
+    def _call_predictor(self, method: str, fh: Any, X: Any, **options: Any) -> pd.DataFrame:
+        """Call a method with the `fh` and `X` that `_predict` would get, for each series if need be."""
+        fh, (X, schema) = self._check_fh(fh, pred_int=True), self._check_X(X=X)
+        if self._is_vectorized:
+            return self._vectorize(method, fh=fh, X=(X, schema), **options)
+        return getattr(self, method)(fh, X, **options)
 
     def _by_series(self) -> dict[Key, Any]:
         sites, columns = self._y_schema.get_iter_indices()
@@ -157,7 +163,7 @@ class PatchedForecaster(Atomic, BaseForecaster):
             for column in y.columns
         }
         weather: Series = {} if X is None else {(site, None): frame for site, frame in _by_site(X).items()}
-        call = Call(method, shared if weather else shared | {"X": None})
+        call = Call(method, shared if weather else shared | {"X": None}, is_numbered="seed" in shared)
         results = run_each(self, self._by_series(), call, ("y", power), ("X", weather), needs_all=True)
         return [results[key] for key in sorted(results)]
 

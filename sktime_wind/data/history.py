@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,14 @@ from .sites import Capacity
 
 BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
 _SPARE_ROWS = 24  # before those that a model reads, since the screen judges a row by those before it
+
+
+class News(NamedTuple):
+    """What an update, or a block of a batch, brought: rows of the grid."""
+
+    first_changed: int  # that has other values than were remembered, or is new
+    first_new: int
+    cutoff: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +74,7 @@ class History:
 
     def updated(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoff: int, memory: int, n_wanted: int
-    ) -> tuple[Self, Panel]:
+    ) -> tuple[Self, Panel, News]:
         """The history with these rows in it and this cutoff, and its last `n_wanted` rows screened."""
         recent = self.recent
         first = min(recent.first_row, cutoff + 1 - n_wanted - _SPARE_ROWS)
@@ -76,7 +84,8 @@ class History:
         oldest_read = cutoff + 1 - memory
         kept = panel.span(oldest_read - _SPARE_ROWS, panel.last_row)
         history = replace(self, recent=kept, screen=self.screen.knowing(screened, oldest_read), cutoff=cutoff)
-        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff)
+        news = self._news(panel, min(cutoff, self.cutoff) + 1, cutoff)
+        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff), news
 
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
@@ -92,11 +101,12 @@ class History:
             panel = panel.join(given.or_else(known))
         screened = self.screen.read(panel, _is_new(panel, known))
         screened.panel.require_forecasts(self.cutoff, leads, given=panel)
+        self.screen.refuse_capacity_leaps(screened.panel, self.cutoff, leads)
         return screened
 
     def blocks(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoffs: np.ndarray, memory: int, reach: int
-    ) -> Iterator[tuple[np.ndarray, Screened]]:
+    ) -> Iterator[tuple[np.ndarray, Screened, News]]:
         """For each block of rows, the places of its cutoffs, and all that they read."""
         self.require_columns(X)
         if not len(cutoffs):
@@ -106,13 +116,18 @@ class History:
         screen, last_cutoff = self.screen, int(cutoffs.max())
         # Blocks with no cutoff are read too, for the peak.
         size = max(BLOCK // len(self.recent.sites), min(BLOCK, memory))
-        for start in range(min(int(cutoffs.min()), self.cutoff), last_cutoff + 1, size):
+        begin = min(int(cutoffs.min()), self.cutoff)
+        for start in range(begin, last_cutoff + 1, size):
             last = min(start + size - 1, last_cutoff)
-            _, screened = self._read(
+            panel, screened = self._read(
                 screen, y, X, start + 1 - memory - _SPARE_ROWS, last + reach, cutoff=last
             )
             screen = screen.knowing(screened, last + 2 - memory)
-            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened
+            news = self._news(panel, start + 1, last) if start == begin else News(start, start, last)
+            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened, news
+
+    def _news(self, panel: Panel, first_new: int, cutoff: int) -> News:
+        return News(min(panel.first_difference(self.recent), first_new), first_new, cutoff)
 
     def _read(
         self,

@@ -1,6 +1,6 @@
 """How a user's y lies on a panel: columns that are sites, totals that are not, and the sites' order."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -12,7 +12,7 @@ from .frames import check_distinct_columns
 from .panel import Panel, index_of
 from .sites import check_fleet_size, find_totals
 
-_FEWEST_CHANGES = 100  # that show how far sites move together
+OfTotal = Callable[[list[int]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,17 @@ class Layout:
         return _stack(dict.fromkeys(self._names.values(), X)) if self.columns and X is not None else X
 
     def arrange(
-        self, panel: Panel, cutoff: int, leads: np.ndarray, mean: np.ndarray, values: np.ndarray
+        self,
+        panel: Panel,
+        cutoff: int,
+        leads: np.ndarray,
+        values: np.ndarray,
+        of_total: OfTotal | None = None,
     ) -> tuple[pd.Index, np.ndarray]:
-        """`values` [site, lead, k] round `mean`, as y would hold them: its index, and [row, column * k]."""
+        """`values` [site, lead, k] as y would hold them: its index, and [row, column * k].
+
+        A total's are the sums, or what `of_total` makes of its sites' places.
+        """
         stamps, names = panel.grid.stamps(cutoff + leads), panel.index_names
         if not (self.labels or self.columns):
             return stamps.rename(names[-1]), values[0]
@@ -88,8 +96,7 @@ class Layout:
             for column in self.columns or (None,):
                 places = [place_of[self._site(member, column)] for member in self.totals.get(label, [label])]
                 if label in self.totals:
-                    past = panel.power[places, : cutoff + 1 - panel.first_row]
-                    by_column.append(_total(past, leads, mean[places], values[places]))
+                    by_column.append(of_total(places) if of_total else values[places].sum(0))
                 else:
                     by_column.append(values[places[0]])
             table.append(np.hstack(by_column))
@@ -114,14 +121,3 @@ def _stack(frames: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
     stacked = pd.concat(frames)
     depth = stacked.index.nlevels
     return stacked.reorder_levels([*range(1, depth - 1), 0, depth - 1])
-
-
-def _total(past: np.ndarray, leads: np.ndarray, mean: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The sum over sites. Its distance from the mean shrinks as far as their recent changes cancel."""
-    together = np.ones((len(leads), 1))
-    for place, lead in enumerate(leads):
-        changes = np.nan_to_num(past[:, lead:] - past[:, :-lead])
-        if np.count_nonzero(changes.any(0)) >= _FEWEST_CHANGES:
-            together[place] = changes.sum(0).std() / changes.std(1).sum()
-    centre = mean.sum(0)[:, None]
-    return centre + together * (values.sum(0) - centre)

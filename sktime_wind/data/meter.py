@@ -94,15 +94,13 @@ class Meter:
         measured, levels = ~np.isnan(power), np.zeros(len(power))
         levels[measured] = held_levels(power[measured])
         known = np.where(rows >= self.peak_known_at, self.peak, self.size)
-        leaps = np.flatnonzero((levels > _GAP * known) & (rows >= self.peak_shown_at))
-        proposed, levels[leaps] = levels[leaps], 0
-        peaks, reached = np.maximum(np.maximum.accumulate(levels), known), 0.0
-        # A few rows of junk can hold a level too, so one that is far above the peak must last longer.
-        for time, level in zip(leaps.tolist(), proposed.tolist(), strict=True):
-            if level > (peak := max(peaks[time], reached)):
-                reached = max(reached, level if level <= _GAP * peak else _lasting_level(power[: time + 1]))
-                levels[time] = reached
-        return np.maximum(np.maximum.accumulate(levels), known) if len(leaps) else peaks
+        # A few rows of junk can hold a level too, or climb by steps. So one that is far above the
+        # training rows' peak must have the readings before it near, or it counts as low as those.
+        is_leap = (levels > np.maximum(_GAP * self.size, known)) & (rows >= self.peak_shown_at)
+        for time in np.flatnonzero(is_leap).tolist():
+            if levels[time] > _GAP * (lasting := _lasting_level(power[: time + 1])):
+                levels[time] = lasting
+        return np.maximum(np.maximum.accumulate(levels), known)
 
     def codes_in_range(self, power: np.ndarray) -> np.ndarray:
         """Usual codes that the meter could hit by chance, but not twice on end, nor with a leap."""

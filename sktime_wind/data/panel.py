@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .frames import check_has_columns, check_unique, describe_site, to_numbers
+from .limits import is_usual_code
 from .roles import Roles
 from .sites import interleave
 from .timegrid import MAX_ROWS, TimeGrid
@@ -119,6 +120,13 @@ class Panel:
         fallback = older.span(self.first_row, self.last_row).values
         return replace(self, values=np.where(np.isnan(self.values), fallback, self.values))
 
+    def first_difference(self, older: "Panel") -> int:
+        """The first row at which both panels have other values; if there is none, the row after this one."""
+        first, last = max(self.first_row, older.first_row), min(self.last_row, older.last_row)
+        ours, theirs = (panel.span(first, max(last, first - 1)).values for panel in (self, older))
+        differs = ((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))).any((0, 2))
+        return first + int(differs.argmax()) if differs.any() else self.last_row + 1
+
     def merge(
         self,
         y: pd.DataFrame | None,
@@ -146,15 +154,25 @@ class Panel:
         """Whether all that must be known ahead for these leads is there, as [cutoff, site]."""
         times = cutoffs - self.first_row
         complete = ~np.isnan(self.select(self.roles.run_columns_for(leads))[:, times]).any(-1)
-        if self.roles.known_ahead:
-            known = ~np.isnan(self.select(self.roles.known_ahead)).any(-1)
+        if self.roles.needed_ahead:
+            known = ~np.isnan(self.select(self.roles.needed_ahead)).any(-1)
             complete &= known[:, times[:, None] + leads].all(-1)
         return complete.T
 
     def require_forecasts(self, cutoff: int, leads: np.ndarray, given: "Panel") -> None:
         """Refuse a gap in what must be known ahead for these leads. `given` is the panel before screening."""
         remedy = "Pass an X that holds it at every requested lead, or ask for fewer leads."
-        self._require(self.roles.known_ahead, cutoff + leads, given, remedy)
+        self._require(self.roles.needed_ahead, cutoff + leads, given, remedy)
+        for name in self.roles.limit:
+            times = cutoff + leads - self.first_row
+            limit, raw = (panel.select([name])[:, times, 0] for panel in (self, given))
+            if (wrong := np.isnan(limit) & ~np.isnan(raw) & ~is_usual_code(raw)).any():
+                site, lead = np.argwhere(wrong)[0]
+                where = f"{self.grid.stamp(cutoff + leads[lead])}{describe_site(self.sites[site])}"
+                raise ValueError(
+                    f"The limit column {name!r} is {raw[site, lead]:g} at {where}. "
+                    "Give it in y's unit, with NaN where there is no limit."
+                )
         remedy = "Pass the cutoff's row of the aligned runs to update or predict."
         self._require(self.roles.run_columns_for(leads), np.array([cutoff]), given, remedy)
 

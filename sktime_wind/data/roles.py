@@ -26,40 +26,54 @@ def declares_all(known_future: Any) -> bool:
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns by role. A panel's variables are power, then the four groups in this order."""
+    """Columns by role. A panel's variables are power, then the groups in the order of `columns`."""
 
     measured: tuple[Hashable, ...] = ()  # read up to the cutoff
     ahead: tuple[Hashable, ...] = ()  # read at the leads too
     capacity: tuple[Hashable, ...] = ()  # none or one, read at the leads too
     runs: tuple[str, ...] = ()  # read at the cutoff's row
     has_power: bool = True  # a transformer's panel has none
+    limit: tuple[Hashable, ...] = ()  # none or one, read at the leads too, where it may be NaN
 
     @classmethod
-    def assign(cls, columns: Sequence[Hashable], known_future: Any, capacity: Any) -> Self:
+    def assign(
+        cls, columns: Sequence[Hashable], known_future: Any, capacity: Any, limit: str | None = None
+    ) -> Self:
         """Sort X's columns into the roles that a forecaster's parameters give them."""
         runs = [column for column in columns if (run := parse_run_column(column)) and run[1] > 0]
         run_variables = cls(runs=tuple(map(str, runs))).run_variables
         declared = list(columns) if declares_all(known_future) else name_list("known_future", known_future)
-        limits = [capacity] if isinstance(capacity, str) else []
-        for parameter, names in (("known_future", declared), ("capacity", limits)):
+        available, limits = ([name] if isinstance(name, str) else [] for name in (capacity, limit))
+        if limits and limits == available:
+            raise ValueError(
+                f"capacity and limit both name the column {limit!r}. It can be only one of them."
+            )
+        for parameter, names in (("known_future", declared), ("capacity", available), ("limit", limits)):
             for name in names:
                 if name not in columns and name not in run_variables:
                     found = f"X has only {list(columns)}" if len(columns) else "no X was given"
                     raise ValueError(f"{parameter} names the column {name!r}, but {found}.")
-        ordinary = [column for column in columns if column not in runs and column not in limits]
+        ordinary = [column for column in columns if column not in (*runs, *available, *limits)]
         # A run's column is by the time it was known, so reading it at a later row would be a leak.
         ahead = [c for c in ordinary if c in declared and c not in run_variables and not parse_run_column(c)]
         measured = [column for column in ordinary if column not in ahead]
-        return cls(tuple(measured), tuple(ahead), tuple(limits), tuple(map(str, runs)))
+        return cls(
+            tuple(measured), tuple(ahead), tuple(available), tuple(map(str, runs)), limit=tuple(limits)
+        )
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
         """The columns of X, in a panel's order."""
-        return (*self.measured, *self.ahead, *self.capacity, *self.runs)
+        return (*self.measured, *self.ahead, *self.capacity, *self.limit, *self.runs)
 
     @property
     def known_ahead(self) -> tuple[Hashable, ...]:
         """The columns that are read after the cutoff."""
+        return (*self.needed_ahead, *self.limit)
+
+    @property
+    def needed_ahead(self) -> tuple[Hashable, ...]:
+        """The columns that must have a value at every lead."""
         return (*self.ahead, *self.capacity)
 
     @property

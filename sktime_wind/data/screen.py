@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import tally
+from .curtailment import check_limits
 from .frames import describe_site, naming_site
 from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, within, without_codes
 from .meter import Meter
@@ -17,6 +18,8 @@ from .timegrid import rows_per_day
 from .winds import Wind, check_wind_units, learn_winds
 
 _LARGEST_EXPANSION = 10.0  # of a capacity column, beyond its usual value
+_LARGEST_LEAP = 2.5  # of that column within a horizon, beyond its usual value and the cutoff's
+_HIGHEST_LIMIT = 20.0  # times the size of a site; past this it is in another unit
 
 
 class Screened(NamedTuple):
@@ -42,6 +45,7 @@ class Screen:
     @classmethod
     def learn(cls, panel: Panel, capacity: Capacity) -> Self:
         """Learn from the training rows."""
+        check_limits(panel)
         meters, by_site = [], []
         for site, values in zip(panel.sites, panel.values, strict=True):
             rating = rating_of(capacity, site)
@@ -96,6 +100,27 @@ class Screen:
             meters=tuple(meters[place] for place in order),
             winds=tuple(winds[place] for place in order),
         )
+
+    def capacity_leaps(self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """Where a capacity column rises too far to be believed, as [cutoff, site, lead]."""
+        if not panel.roles.capacity:
+            return np.zeros((len(cutoffs), len(panel.sites), len(leads)), bool)
+        (place,), times = panel.roles.places(panel.roles.capacity), cutoffs - panel.first_row
+        available, usual = panel.values[..., place], self.limits.high[:, [place]] / _LARGEST_EXPANSION
+        highest = _LARGEST_LEAP * np.fmax(available[:, times], usual)
+        return (available[:, times[:, None] + leads] > highest[..., None]).swapaxes(0, 1)
+
+    def refuse_capacity_leaps(self, panel: Panel, cutoff: int, leads: np.ndarray) -> None:
+        """Refuse a forecast that would be scaled by a mistyped capacity."""
+        if (leaps := self.capacity_leaps(panel, np.array([cutoff]), leads)[0]).any():
+            (site, lead), (name,) = np.argwhere(leaps)[0], panel.roles.capacity
+            row = cutoff + leads[lead]
+            value = panel.select([name])[site, row - panel.first_row, 0]
+            raise ValueError(
+                f"The capacity column {name!r} leaps to {value:g} at {panel.grid.stamp(row)}"
+                f"{describe_site(panel.sites[site])}. Correct it. If the site has grown so much, first pass "
+                "a row at its new capacity to update."
+            )
 
     def share(self, panel: Panel, site: int) -> np.ndarray:
         """A site's power as a share of its size."""
@@ -166,4 +191,6 @@ def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.nda
         available = without_codes(values[:, place])
         if (available > 0).any():
             high[place] = _most_available(available)
+    for place in panel.roles.places(panel.roles.limit):
+        low[place], high[place] = 0, _HIGHEST_LIMIT * meter.size or np.inf
     return low, high, np.vstack([np.isin(USUAL_CODES, codes), columns.is_code])

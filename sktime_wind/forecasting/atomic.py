@@ -57,8 +57,3 @@ class AtomicForecaster(PatchedForecaster):
         """The variance at each lead."""
         with self._snapshot() as snapshot:
             return BaseForecaster.predict_var(snapshot, fh, X, cov)
-
-    def predict_proba(self, fh: Any = None, X: Any = None, marginal: bool = True) -> Any:
-        """The distribution at each lead."""
-        with self._snapshot() as snapshot:
-            return BaseForecaster.predict_proba(snapshot, fh, X, marginal)

@@ -1,7 +1,7 @@
 """The adapter under every forecaster: frames in, a panel of recent rows kept, frames out."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -12,8 +12,8 @@ from sktime.utils.validation.forecasting import check_alpha
 
 from ..checks import MAX_LEAD, Constraint, check_integer, check_parameters
 from ..data.frames import describe_stamp
-from ..data.history import History
-from ..data.layout import Layout
+from ..data.history import History, News
+from ..data.layout import Layout, OfTotal
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
@@ -72,11 +72,14 @@ class PanelForecaster(Versioned, AtomicForecaster):
         """Fit to the training rows."""
         raise NotImplementedError
 
+    def _observe(self, panel: Panel, news: News) -> None:
+        """Take note of new and corrected rows, whether or not they are to be learned from."""
+
     def _relearn(self, panel: Panel, n_new: int) -> None:
         """Learn from an update, whose last `n_new` rows lie after the old cutoff."""
 
     def _memory(self, n_new: int = 0) -> int:
-        """How many rows up to the cutoff are read to forecast, or to learn from `n_new` rows."""
+        """How many rows up to the cutoff are read to forecast, or to take in `n_new` rows."""
         raise NotImplementedError
 
     def _forecast(
@@ -133,34 +136,46 @@ class PanelForecaster(Versioned, AtomicForecaster):
         n_new = max(0, last - max(history.cutoff, first - 1)) if update_params else 0
         if X is not None or (cutoff > history.cutoff and self._update_needs_X(n_new)):
             history.require_columns(X)
-        self._history, panel = history.updated(y, X, cutoff, self._memory(), self._memory(n_new))
+        n_wanted = self._memory(max(0, cutoff - history.cutoff))
+        self._history, panel, news = history.updated(y, X, cutoff, self._memory(), n_wanted)
         if newcomers is not None:
             self._admit(newcomers, panel)
+        self._observe(panel, news)
         if update_params:
             self._relearn(panel, n_new)
         self._keep(self._history)
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        return self._forecast_frame(fh, X, None, self._get_columns("predict"))
+        forecast, leads = self._forecast_from_cutoff(fh, X, with_quantiles=False)
+        return self._frame(leads, forecast.mean()[0, ..., None], self._get_columns("predict"))
 
-    def _quantile_frame(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
-    ) -> pd.DataFrame:
-        return self._forecast_frame(fh, X, alpha, self._get_columns("predict_quantiles", alpha=alpha))
-
-    def _forecast_frame(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float] | None, columns: Any
-    ) -> pd.DataFrame:
-        """The mean from the cutoff, or with `alpha` the quantiles."""
-        history, cutoff = self._history, self._history.cutoff
-        leads = leads_of(fh, history.recent.grid, cutoff)
-        screened = history.ahead(self._layout.weather(X), leads, self.rows_read_ahead(leads))
-        forecast = self._bounded_forecast(screened, np.array([cutoff]), leads, alpha is not None)
+    def _forecast_from_cutoff(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
+    ) -> tuple[Forecast, np.ndarray]:
+        """The forecast from the forecaster's own cutoff, and its leads."""
+        screened, leads = self._read_ahead(fh, X)
+        forecast = self._bounded_forecast(screened, np.array([self._history.cutoff]), leads, with_quantiles)
         self._check_forecast(forecast)
-        mean = forecast.mean()[0]
-        values = mean[..., None] if alpha is None else forecast.quantiles(alpha)[0]
-        index, table = self._layout.arrange(screened.panel, cutoff, leads, mean, values)
-        return _finite_frame(table, index, columns)
+        return forecast, leads
+
+    def _read_ahead(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[Screened, np.ndarray]:
+        """All that a forecast from the cutoff reads, and its leads."""
+        history = self._history
+        leads = leads_of(fh, history.recent.grid, history.cutoff)
+        return history.ahead(self._layout.weather(X), leads, self.rows_read_ahead(leads)), leads
+
+    def _frame(
+        self, leads: np.ndarray, values: np.ndarray, columns: Any, of_total: OfTotal | None = None
+    ) -> pd.DataFrame:
+        """`values` [site, lead, k] from the cutoff, laid out as y was."""
+        history = self._history
+        index, table = self._layout.arrange(history.recent, history.cutoff, leads, values, of_total)
+        if (bad := ~np.isfinite(table).all(1)).any():
+            raise FloatingPointError(
+                f"The forecast for {describe_stamp(index[bad][0])} is not finite. "
+                "Look for inputs far outside the range of the training rows."
+            )
+        return pd.DataFrame(table, index, columns)
 
     def _bounded_forecast(
         self, screened: Screened, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
@@ -218,9 +233,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         quantiles : np.ndarray [cutoff, lead, alpha] or None
         """
         self.check_is_fitted()
-        snapshot, frame, steps = copy(self), pd.DataFrame(y), np.asarray(leads, np.int64)
-        if not len(steps) or steps.min() < 1 or (steps != leads).any():
-            raise ValueError(f"leads must be positive integers, not {leads!r}.")
+        snapshot, frame, steps = copy(self), pd.DataFrame(y), checked_leads(leads)
         if alpha is not None and not self.get_tag("capability:pred_int"):
             raise ValueError(f"{type(self).__name__} gives no quantiles. Leave out alpha.")
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
@@ -254,20 +267,49 @@ class PanelForecaster(Versioned, AtomicForecaster):
         if hasattr(self, "forecasters_"):
             options = {"cutoffs": cutoffs, "leads": leads, "alpha": alpha}
             return np.concatenate(self._call_each_series("_forecast_in_blocks", y, X, options), axis=1)
-        layout, recent = self._layout.extended(y), self._history.recent
-        y, X = layout.power(y), layout.weather(X)
+        recent = self._history.recent
         rows = recent.grid.rows(cutoffs)
         forecasts = np.full((len(rows), len(recent.sites), len(leads), 1 + len(alpha)), np.nan)
-        for chosen, screened in self._history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
-            usable = screened.panel.has_forecasts(rows[chosen], leads)
-            chosen, usable = chosen[usable.any(1)], usable[usable.any(1)]
-            if len(chosen):
-                forecast = self._bounded_forecast(screened, rows[chosen], leads, with_quantiles=bool(alpha))
-                forecasts[chosen, ..., 0] = np.where(usable[..., None], forecast.mean(), np.nan)
-                if alpha:
-                    forecasts[chosen, ..., 1:] = forecast.quantiles(alpha)
+        for chosen, usable, forecast in self._rolling_forecasts(
+            y, X, rows, leads, with_quantiles=bool(alpha)
+        ):
+            forecasts[chosen, ..., 0] = np.where(usable[..., None], forecast.mean(), np.nan)
+            if alpha:
+                forecasts[chosen, ..., 1:] = forecast.quantiles(alpha)
         forecasts[np.isnan(forecasts[..., 0]).any(-1)] = np.nan
         return forecasts
+
+    def _rolling_forecasts(
+        self,
+        y: pd.DataFrame,
+        X: pd.DataFrame | None,
+        rows: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, Forecast]]:
+        """Block by block: places among `rows`, which sites are usable there, and the forecast.
+
+        It is for a copy of the forecaster, which observes the rows as they pass.
+        """
+        layout, history = self._layout.extended(y), self._history
+        y, X = layout.power(y), layout.weather(X)
+        for chosen, screened, news in history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
+            panel = screened.panel
+            if with_quantiles or panel.roles.limit:
+                self._observe(panel, news)
+            leaps = history.screen.capacity_leaps(panel, rows[chosen], leads).any(-1)
+            usable = panel.has_forecasts(rows[chosen], leads) & ~leaps
+            chosen, usable = chosen[usable.any(1)], usable[usable.any(1)]
+            if len(chosen):
+                yield chosen, usable, self._bounded_forecast(screened, rows[chosen], leads, with_quantiles)
+
+
+def checked_leads(leads: Sequence[int] | np.ndarray) -> np.ndarray:
+    """The leads of a batch as an array."""
+    steps = np.asarray(leads, np.int64)
+    if not len(steps) or steps.min() < 1 or (steps != leads).any():
+        raise ValueError(f"leads must be positive integers, not {leads!r}.")
+    return steps
 
 
 def leads_of(fh: ForecastingHorizon, grid: TimeGrid, cutoff: int) -> np.ndarray:
@@ -291,12 +333,3 @@ def _warn_of_unused_forecasts(columns: list[Any], roles: Roles) -> None:
             "taken for measurements and not read after the cutoff. Add them to known_future, or rename them.",
             stacklevel=6,
         )
-
-
-def _finite_frame(table: np.ndarray, index: pd.Index, columns: Any) -> pd.DataFrame:
-    if (bad := ~np.isfinite(table).all(1)).any():
-        raise FloatingPointError(
-            f"The forecast for {describe_stamp(index[bad][0])} is not finite. "
-            "Look for inputs far outside the range of the training rows."
-        )
-    return pd.DataFrame(table, index, columns)

@@ -61,7 +61,8 @@ class NetworkForecaster(NeuralForecaster):
     >>> from sktime_wind import NetworkForecaster, make_wind_farm
     >>> class Recurrent(nn.Module):
     ...     def __init__(self, shape, width=16):
-    ...         super().__init__()
+    ...         self.limit = limit
+        super().__init__()
     ...         self.gru = nn.GRU(shape.n_variables, width, batch_first=True)
     ...
     ...     def forward(self, past, future):
@@ -94,6 +95,7 @@ class NetworkForecaster(NeuralForecaster):
         verbose: bool = True,
         per_site: bool = False,
         use_graph: bool = True,
+        limit: str | None = None,
     ) -> None:
         self.network = network
         self.network_params = network_params
@@ -112,6 +114,7 @@ class NetworkForecaster(NeuralForecaster):
         self.verbose = verbose
         self.per_site = per_site
         self.use_graph = use_graph
+        self.limit = limit
         super().__init__()
 
     @classmethod

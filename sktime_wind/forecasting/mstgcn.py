@@ -125,6 +125,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         random_state: int | None = None,
         verbose: bool = True,
         per_site: bool = False,
+        limit: str | None = None,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -151,6 +152,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         self.random_state = random_state
         self.verbose = verbose
         self.per_site = per_site
+        self.limit = limit
         super().__init__()
 
     @classmethod

@@ -15,29 +15,34 @@ from ..checks import (
     Constraint,
     check_integer,
     check_parameters,
+    instance_of,
     integer,
     one_of,
     optional,
     tuple_of,
 )
+from ..data.history import History, News
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
 from ..data.timegrid import rows_per_day
-from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.devices import CUDA_OPTIONS, Compute, resolve_device
+from ..model.explanation import explain, parts_of
 from ..model.forecast import Forecast
+from ..model.probing import probed
 from ..model.wind_model import WindModel
 from ..sktime_patches import ANY_FRAME
 from ..training.recipe import RECIPES, Recipe
-from ..training.train import fine_tune, train
-from .base import PanelForecaster
+from ..training.train import train
+from ..training.trials import Trial
+from .distribution import DistributionForecaster, check_size
 
 MAX_WINDOW = 4096
 MAX_HORIZON = 10_000
 _DEFAULT_HORIZONS = (48, 288)  # a day's rows, within these limits
 _WINDOWS_IN_A_HISTORY = 4  # the default window shrinks until this many fit
+_VALUES_FOR_EACH_PART = 4  # about as many as `explain` holds at once
 _FEWEST_ROWS_TO_JOIN = 100  # which show a site's size
 
 
@@ -49,15 +54,13 @@ def _check_capacity(name: str, capacity: Any) -> None:
         POSITIVE(name, capacity)
 
 
-class NeuralForecaster(PanelForecaster):
+class NeuralForecaster(DistributionForecaster):
     """Holds a `WindModel`, its `Calibration` and the recent `Panel`. A subclass names its architecture."""
 
     _tags = {
         "y_inner_mtype": ANY_FRAME,
         "X_inner_mtype": ANY_FRAME,
         "capability:multivariate": True,
-        "capability:pred_int": True,
-        "capability:pred_int:insample": False,
         "capability:random_state": True,
         "property:randomness": "derandomized",
     }
@@ -70,6 +73,7 @@ class NeuralForecaster(PanelForecaster):
     _constraints = {
         "window_length": optional(integer(2, MAX_WINDOW)),
         "capacity": _check_capacity,
+        "limit": optional(instance_of(str)),
         "per_site": BOOLEAN,
         "recipe": one_of(*RECIPES),
         "n_members": integer(1, 100),
@@ -88,6 +92,7 @@ class NeuralForecaster(PanelForecaster):
     window_length: int | None
     known_future: Any
     capacity: Capacity
+    limit: str | None
     per_site = False
     recipe = "tuned"
     n_members: int
@@ -100,7 +105,7 @@ class NeuralForecaster(PanelForecaster):
     verbose: bool
 
     _model: WindModel
-    _calibration: Calibration
+    _trial: Trial | None = None  # once an update has been learned from
 
     def __post_init__(self) -> None:
         if self.per_site:
@@ -111,12 +116,39 @@ class NeuralForecaster(PanelForecaster):
         """The last stamp whose power the networks may have learned."""
         return self._model.trained_until
 
+    def explain(self, fh: Any = None, X: Any = None) -> pd.DataFrame:
+        """Split `predict`'s forecast into parts that sum to it, in y's unit.
+
+        The reference is the forecast with every input at its training mean. Each other part is what one
+        input adds to that, averaged over the orders in which the inputs could be brought in.
+
+        Returns
+        -------
+        pd.DataFrame
+            `predict`'s index, and columns on (kind, name). The kinds are "reference", "recent power",
+            "measurement" and "weather" by column of X, "neighbour" by site, "other sites", and "limit".
+            If y has a column for each site, that is the columns' first level.
+        """
+        self.check_is_fitted()
+        with self._snapshot() as snapshot:
+            return self._named(snapshot._call_predictor("_explanation", fh, X), ["kind", "name"])
+
+    def _explanation(self, fh: ForecastingHorizon, X: pd.DataFrame | None = None) -> pd.DataFrame:
+        (screened, leads), cutoff = self._read_ahead(fh, X), self._history.cutoff
+        sites = screened.panel.sites
+        parts = parts_of(self._model, sites)
+        check_size(len(sites), len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
+        served = self._bounded_forecast(screened, np.array([cutoff]), leads, with_quantiles=False)
+        columns = [(column, *part) for column in self._get_columns("predict") for part in parts]
+        values = explain(self._model, screened.panel, cutoff, leads, served)
+        return self._frame(leads, values, pd.MultiIndex.from_tuples(columns))
+
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False), {**self._constraints, **self._settings})
 
     def _assign_roles(self, columns: list[Any]) -> Roles:
         # Sorted, so that the order of the columns cannot matter.
-        return Roles.assign(sorted(columns, key=str), self.known_future, self.capacity)
+        return Roles.assign(sorted(columns, key=str), self.known_future, self.capacity, self.limit)
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
         configuration = self._configure(panel, leads)
@@ -125,9 +157,19 @@ class NeuralForecaster(PanelForecaster):
         if configuration.has_past:
             self.window_length_, self.horizon_ = configuration.window_length, configuration.horizon
 
+    def _observe(self, panel: Panel, news: News) -> None:
+        first = max(news.first_changed, news.first_new - self._model.week)
+        self._calibration = probed(self._calibration, self._model, panel, first, news.cutoff, self._compute())
+
+    def _keep(self, history: History) -> None:
+        super()._keep(history)
+        self._calibration = self._calibration.trimmed()
+
     def _relearn(self, panel: Panel, n_new: int) -> None:
         if n_new:
-            self._model = fine_tune(self._model, panel, n_new, self._recipe(), self._compute())
+            trial = self._trial or Trial.begin(self._model, panel.last_row - n_new)
+            self._trial, model = trial.run(self._model, panel, n_new, self._recipe(), self._compute())
+            self._model = model.trained_to(panel.grid.stamp(panel.last_row))
 
     def _takes_new_sites(self) -> bool:
         return self._model.fleet is not None
@@ -140,13 +182,16 @@ class NeuralForecaster(PanelForecaster):
                     f"y has the site {site!r}, which fit did not see. Correct the name if it is mistyped. "
                     f"To join the fleet it needs {needed} rows of power in one update, and it has {n_rows}."
                 )
-        self._model = self._model.joined(newcomers, recent)
+        is_new = np.array([site in newcomers.sites for site in recent.sites])
+        self._model = self._model.joined(newcomers, recent, is_new)
+        self._calibration = self._calibration.joined(is_new)
+        self._trial = self._trial and self._trial.joined(is_new)
 
     def _memory(self, n_new: int = 0) -> int:
-        configuration = self._model.configuration
-        # The first new row is a target of the cutoffs up to one horizon before it.
-        earlier_cutoffs = configuration.horizon if n_new and configuration.has_past else 0
-        return self._model.memory + earlier_cutoffs + n_new
+        model, configuration = self._model, self._model.configuration
+        # A row of the last week, or a new one, is a target of the cutoffs up to one horizon before it.
+        cutoffs = model.reach(np.array([configuration.horizon])) + model.week + n_new
+        return max(model.memory, configuration.rows_in_a_day + 1) + cutoffs
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
@@ -161,13 +206,10 @@ class NeuralForecaster(PanelForecaster):
     def _forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
     ) -> Forecast:
+        # The mean under a limit depends on how much of the distribution the limit cuts off.
+        with_quantiles = with_quantiles or bool(panel.roles.limit)
         forecast = self._model.forecast(panel, cutoffs, leads, self._compute(), with_quantiles)
-        return self._calibration.apply(forecast) if with_quantiles else forecast
-
-    def _predict_quantiles(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
-    ) -> pd.DataFrame:
-        return self._quantile_frame(fh, X, alpha)
+        return self._calibration.apply(forecast, cutoffs, leads) if with_quantiles else forecast
 
     def _start(self) -> WindModel | None:
         """The model that training goes on from, if any."""
@@ -208,6 +250,7 @@ class NeuralForecaster(PanelForecaster):
             window_length=window_length,
             horizon=horizon,
             leads=tuple(leads.tolist()),
+            mean_of_quantiles=self.recipe == "tuned",
         )
 
     def _recipe(self) -> Recipe:

@@ -17,6 +17,9 @@ _WINDOW = """window_length : int, optional
 _TRAINING = """capacity : float, mapping or str, optional
         The largest possible power, in y's unit, for all sites or by site; or the column of X that holds
         the available capacity, known ahead, of which power is then learned as a share.
+    limit : str, optional
+        The column of X that holds a setpoint, known ahead, with NaN where there is none. The model learns
+        possible power, and the limit caps its forecast.
     n_members : int
         Networks trained from different seeds and averaged. On a CPU they train at once, one to a core.
     max_steps : int, optional

@@ -108,6 +108,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
         verbose: bool = True,
         per_site: bool = False,
         use_graph: bool = True,
+        limit: str | None = None,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -131,6 +132,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
         self.verbose = verbose
         self.per_site = per_site
         self.use_graph = use_graph
+        self.limit = limit
         super().__init__()
 
     @classmethod

@@ -73,6 +73,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         random_state: int | None = None,
         verbose: bool = True,
         known_future: Sequence[str] = (),
+        limit: str | None = None,
     ) -> None:
         self.capacity = capacity
         self.width = width
@@ -86,6 +87,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         self.random_state = random_state
         self.verbose = verbose
         self.known_future = known_future
+        self.limit = limit
         super().__init__()
 
     def _assign_roles(self, columns: list[Any]) -> Roles:

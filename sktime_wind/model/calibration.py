@@ -1,46 +1,212 @@
-"""The width of a forecast's quantiles, learned from errors on held-out rows."""
+"""How wide a forecast's quantiles are, and the past errors that its scenarios are drawn from."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from itertools import count
+from math import gcd
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .forecast import LEVELS, Forecast
+from ..data.sites import interleave
+from .configuration import Configuration
+from .forecast import Forecast
+from .leads import knot_leads, knot_shares
 
-_LOWER, _MEDIAN, _UPPER = (LEVELS.index(level) for level in (0.1, 0.5, 0.9))
 _COVERAGE = 0.8
-_CANDIDATES = np.geomspace(0.6, 2.0, 41)
-_TIE_BREAK = 1e-3  # of two spreads that cover alike, the nearer to 1 wins
-_ROUNDING = 1e-5  # power at a bound counts as covered by a quantile at that bound
-_PRIOR_SAMPLES = 15  # independent errors that weigh as much as the networks' own width
+_NARROWEST, _WIDEST = np.log(0.5), np.log(2.5)
+# Independent errors that weigh as much as the networks' own width, and then as the common one.
+_PRIOR_ERRORS, _PRIOR_ERRORS_OF_A_PART = 15, 60
+_PACE = 0.12  # the logarithm of the stretch moves by this much a day, times the misses' excess
+_PACE_OF_A_PART = 0.04  # and that of a lead or a site, beside the others
+_LARGEST_STEP = 5.0  # in days
+MOST_PROBES = 500
+_FEWEST_PROBES = 50
+_MOST_PROBED_WINDOWS, _MOST_SCORES = 40_000, 20_000_000
+_PROBES_IN_A_DAY, _PROBES_IN_A_HORIZON = 12, 8
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """One factor by which quantiles are stretched about their median."""
+class Schedule:
+    """Probes: forecasts from every `stride`-th row, each scored once `delay` more rows have come.
 
-    spread: float = 1.0
+    They lie at fixed rows, so what is learned from them does not depend on how the rows were chunked.
+    """
+
+    anchor: int  # the last training row; earlier probes were learned by heart, and change no width
+    stride: int
+    delay: int
+    n_kept: int
+    days: float  # from one probe to the next
 
     @classmethod
-    def learn(cls, forecast: Forecast, truth: np.ndarray, n_independent: float) -> Self:
-        """The stretch with which 80% intervals cover 80% of `truth`, trusted as far as the sample allows."""
-        measured = ~np.isnan(truth)
-        if not measured.any():
-            return cls()
-        knots = np.sort(forecast.outputs[..., 1:], -1)
-        median = knots[..., [_MEDIAN]]
-        reach = knots[..., [_LOWER, _UPPER]] - median
+    def of(cls, configuration: Configuration, anchor: int, delay: int) -> Self:
+        """As many probes as the fleet's size allows."""
+        n_sites, horizon, day = configuration.n_sites, configuration.horizon, configuration.rows_in_a_day
+        affordable = min(_MOST_PROBED_WINDOWS // n_sites, _MOST_SCORES // (n_sites * horizon))
+        n_kept = int(np.clip(affordable, _FEWEST_PROBES, MOST_PROBES))
+        stride = horizon  # end to end, so that they can be joined for a longer forecast
+        if configuration.has_horizon:
+            least = max(day / _PROBES_IN_A_DAY, horizon / _PROBES_IN_A_HORIZON) * MOST_PROBES / n_kept
+            # One that shared a factor with the day would never meet some hours.
+            stride = next(rows for rows in count(int(np.ceil(least))) if gcd(rows, day) == 1)
+        return cls(anchor, stride, delay, n_kept, stride / day)
 
-        def coverage(spread: float) -> float:
-            low, high = np.moveaxis(forecast.bounds.hold(median + spread * reach), -1, 0)
-            return ((truth >= low - _ROUNDING) & (truth <= high + _ROUNDING))[measured].mean()
+    def due(self, first: int, last: int) -> np.ndarray:
+        """The probes that can first be scored at one of the rows from `first` to `last`."""
+        earliest = first - self.delay
+        return np.arange(
+            earliest + (self.anchor - earliest) % self.stride, last + 1 - self.delay, self.stride
+        )
 
-        misses = np.abs(np.array([coverage(spread) for spread in _CANDIDATES]) - _COVERAGE)
-        best = _CANDIDATES[np.argmin(misses + _TIE_BREAK * np.abs(np.log(_CANDIDATES)))]
-        return cls(float(best ** (n_independent / (n_independent + _PRIOR_SAMPLES))))
 
-    def apply(self, forecast: Forecast) -> Forecast:
-        """The forecast with its quantiles stretched."""
-        mean, knots = forecast.outputs[..., :1], np.sort(forecast.outputs[..., 1:], -1)
-        median = knots[..., [_MEDIAN]]
-        return replace(forecast, outputs=np.concatenate([mean, median + self.spread * (knots - median)], -1))
+class HeldOut(NamedTuple):
+    """For each target among the validation rows, the stretch that would have covered it."""
+
+    stretch: np.ndarray
+    sites: np.ndarray
+    leads: np.ndarray
+    n_independent: float
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Quantiles are stretched about their median, by a factor for the lead times one for the site.
+
+    Validation sets the factors. Each probe then widens them if more than a fifth of its targets fell
+    outside the 80% interval, and narrows them if fewer did.
+    """
+
+    by_lead: np.ndarray  # [1 + probe, knot]: logarithms, at fit and then after each probe
+    by_site: np.ndarray  # [1 + probe, site]
+    probes: np.ndarray  # [probe]: rows
+    scores: np.ndarray  # [probe, site, lead]: `Forecast.normal_scores` of what happened
+    schedule: Schedule | None = None  # None for a model of format 1, whose forecasts must not change
+
+    @classmethod
+    def fixed(cls, stretch: float, n_sites: int, horizon: int) -> Self:
+        """One stretch for everything, for good."""
+        by_lead = np.full((1, len(knot_leads(horizon))), np.log(stretch))
+        return cls(
+            by_lead, np.zeros((1, n_sites)), np.zeros(0, int), np.zeros((0, n_sites, horizon), np.float16)
+        )
+
+    @classmethod
+    def learn(cls, held_out: HeldOut, configuration: Configuration) -> Self:
+        """The factors with which 80% intervals cover 80%, trusted as far as the sample allows."""
+        blank = cls.fixed(1.0, configuration.n_sites, configuration.horizon)
+        if not len(held_out.stretch):
+            return blank
+        needed = np.log(held_out.stretch.clip(np.exp(_NARROWEST), np.exp(_WIDEST)))
+
+        def trusted(values: np.ndarray, weights: np.ndarray, n_independent: float, prior: float) -> float:
+            if not weights.any():
+                return 0.0
+            found = np.quantile(values, _COVERAGE, weights=weights, method="inverted_cdf")
+            return found * n_independent / (n_independent + prior)
+
+        common = trusted(needed, np.ones(len(needed)), held_out.n_independent, _PRIOR_ERRORS)
+        needed = needed - np.quantile(needed, _COVERAGE)
+        by_lead = np.zeros_like(blank.by_lead[0])
+        if configuration.has_horizon:
+            shares = knot_shares(held_out.leads, configuration.horizon)
+            by_lead[:] = [
+                trusted(needed, own, held_out.n_independent, _PRIOR_ERRORS_OF_A_PART) for own in shares
+            ]
+            needed = needed - by_lead @ shares
+        by_site = np.zeros(configuration.n_sites)
+        for site in np.unique(held_out.sites) if configuration.n_sites > 1 else ():
+            own = needed[held_out.sites == site]
+            n_independent = held_out.n_independent * len(own) / len(needed)
+            by_site[site] = trusted(own, np.ones(len(own)), n_independent, _PRIOR_ERRORS_OF_A_PART)
+        return replace(blank, by_lead=common + by_lead[None], by_site=by_site[None])
+
+    @property
+    def horizon(self) -> int:
+        """The last lead of a probe."""
+        return self.scores.shape[-1]
+
+    def n_scored(self, cutoffs: np.ndarray | int) -> np.ndarray:
+        """How many of the probes had been scored at these rows."""
+        delay = self.schedule.delay if self.schedule else 0
+        return np.searchsorted(self.probes + delay, cutoffs, side="right")
+
+    def apply(self, forecast: Forecast, cutoffs: np.ndarray, leads: np.ndarray) -> Forecast:
+        """The forecast with the widths that were in force at each cutoff."""
+        states = self.n_scored(cutoffs)
+        by_lead = self.by_lead[states] @ knot_shares(leads, self.horizon)
+        stretch = np.exp(by_lead[:, None, :, None] + self.by_site[states][..., None, None])
+        return replace(forecast, stretch=stretch, is_centred=self.schedule is not None)
+
+    def before(self, row: int) -> Self:
+        """As it was before this row came."""
+        return self._keeping(np.arange(int(self.n_scored(row - 1))))
+
+    def trimmed(self) -> Self:
+        """Without the probes that are too old to draw scenarios from."""
+        return self._keeping(np.arange(len(self.probes))[-self.schedule.n_kept if self.schedule else 0 :])
+
+    def update(self, probes: np.ndarray, forecast: Forecast, power: np.ndarray, by_lead: bool) -> Self:
+        """With further probes: their uncalibrated forecast, and what happened [probe, site, lead].
+
+        Without `by_lead`, all leads are alike, and their factors move together.
+        """
+        assert self.schedule is not None
+        shares = knot_shares(np.arange(1, self.horizon + 1), self.horizon)
+        with np.errstate(divide="ignore"):
+            needed = np.log(forecast.stretch_to_cover(power))
+        is_scored = ~np.isnan(needed).all((1, 2))
+        states = [(self.by_lead[-1], self.by_site[-1])]
+        for probe, own in zip(probes[is_scored], needed[is_scored], strict=True):
+            days = min(self.schedule.days, _LARGEST_STEP) * (probe >= self.schedule.anchor)
+            states.append(_follow(*states[-1], own, shares, days, by_lead))
+        leads, sites = (np.array(part)[1:] for part in zip(*states, strict=True))
+        return replace(
+            self,
+            by_lead=np.concatenate([self.by_lead, leads]),
+            by_site=np.concatenate([self.by_site, sites]),
+            probes=np.concatenate([self.probes, probes[is_scored]]),
+            scores=np.concatenate([self.scores, forecast.normal_scores(power)[is_scored].astype(np.float16)]),
+        )
+
+    def joined(self, is_new: np.ndarray) -> Self:
+        """With room for new sites, which have the fleet's widths and no errors yet."""
+
+        def widened(array: np.ndarray, value: float) -> np.ndarray:
+            by_site = array.swapaxes(0, 1)
+            blank = np.full((is_new.sum(), *by_site.shape[1:]), value, array.dtype)
+            return np.ascontiguousarray(interleave(by_site, blank, is_new).swapaxes(0, 1))
+
+        return replace(self, by_site=widened(self.by_site, 0), scores=widened(self.scores, np.nan))
+
+    def _keeping(self, places: np.ndarray) -> Self:
+        if len(places) == len(self.probes):
+            return self
+        states = np.r_[0, places + 1]
+        return replace(
+            self,
+            by_lead=self.by_lead[states],
+            by_site=self.by_site[states],
+            probes=self.probes[places],
+            scores=self.scores[places],
+        )
+
+
+def _follow(
+    by_lead: np.ndarray,
+    by_site: np.ndarray,
+    needed: np.ndarray,
+    shares: np.ndarray,
+    days: float,
+    leads_differ: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The logarithms of the factors after one probe, whose targets [site, lead] needed these."""
+    measured = ~np.isnan(needed)
+    misses = needed > by_lead @ shares + by_site[:, None]
+    miss_rate = misses.sum() / measured.sum()
+    excess = (misses - miss_rate) * measured
+    # One lead, or one site of many, is too little to move them all by a whole step.
+    change = _PACE * (miss_rate - (1 - _COVERAGE)) * np.sqrt(measured.mean())
+    if leads_differ:
+        change = change + _PACE_OF_A_PART * (shares @ excess.mean(0)) / shares.sum(1)
+    by_site = by_site + days * _PACE_OF_A_PART * excess.mean(1)
+    return (by_lead + days * change).clip(_NARROWEST, _WIDEST), by_site.clip(_NARROWEST, _WIDEST)

@@ -11,7 +11,7 @@ from .architectures import architecture_of
 from .configuration import Configuration
 from .devices import Compute
 from .fleet import Fleet
-from .regression import knot_leads
+from .leads import knot_shares
 from .windows import Table, Windows, gather_rows
 
 
@@ -34,10 +34,9 @@ class FleetWindows(Windows):
         season = np.nan_to_num(np.stack([np.sin(angle), np.cos(angle)], 1)) * fleet.has_seasons
         self.season = torch.from_numpy(season.astype(np.float32)).to(self.device)
         self.regression, self.is_cross_fitted = fleet.regression, False
-        knots, leads = knot_leads(self.horizon), np.arange(1, self.horizon + 1)
-        shares = [np.interp(np.log(leads), np.log(knots), knot) for knot in np.eye(len(knots))]
-        self.between_knots = torch.tensor(np.array(shares), dtype=torch.float32, device=self.device)
-        self.foretold = self.values.new_zeros(len(self.values), len(knots))
+        shares = knot_shares(np.arange(1, self.horizon + 1), self.horizon)
+        self.between_knots = torch.tensor(shares, dtype=torch.float32, device=self.device)
+        self.foretold = self.values.new_zeros(len(self.values), len(shares))
         self.power = np.array([table.measured[:, 0] for table in tables])
 
     def prepare(self, origins: Tensor) -> None:

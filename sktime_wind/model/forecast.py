@@ -1,13 +1,20 @@
-"""Forecasts from many cutoffs, for many sites: the mean, and quantiles at any level."""
+"""Forecasts from many cutoffs, for many sites: one distribution, and its mean, quantiles and paths."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+LOWER, MEDIAN, UPPER = (LEVELS.index(level) for level in (0.1, 0.5, 0.9))
+_KNOT_SCORES = ndtri(LEVELS)
 _MOST_EXTREME_LEVEL = 1e-12
+_CENTRING_ROUNDS = 2
+_FURTHEST_SCORE = 3.5
+_TINY = 1e-300
 
 
 class Bounds(NamedTuple):
@@ -41,14 +48,52 @@ class Forecast:
     bounds: Bounds = UNBOUNDED
     available: np.ndarray | None = None  # [cutoff, site, lead, 1]
     floor: np.ndarray | float = -np.inf  # the least power, where `available` scales a negative share
+    limit: np.ndarray | None = None  # [cutoff, site, lead, 1]: a setpoint, NaN where there is none
+    stretch: np.ndarray | float = 1.0  # of the quantiles about their median
+    is_centred: bool = False  # whether the quantiles are then made to have the mean
+
+    @cached_property
+    def knots(self) -> np.ndarray:
+        """The quantiles at `LEVELS`, before the bounds and the limit."""
+        knots = np.sort(self.outputs[..., 1:], -1)
+        median = knots[..., MEDIAN, None]
+        knots = median + self.stretch * (knots - median)
+        if self.is_centred:
+            # Scaling, unlike a shift, leaves a calm's quantiles at zero.
+            low, wanted = self.bounds.low, self._possible_mean()
+            for _ in range(_CENTRING_ROUNDS):
+                found = mean_of(np.clip(knots, low, self.bounds.high))
+                knots = low + (knots - low) * np.where(found > low, (wanted - low) / (found - low + _TINY), 1)
+        return knots
 
     def mean(self) -> np.ndarray:
         """The mean as [cutoff, site, lead]."""
-        return self._as_power(np.clip(self.outputs[..., :1], self.bounds.low, self.bounds.high))[..., 0]
+        mean = self._as_power(self._possible_mean())
+        if self.limit is not None:
+            possible = self._as_power(self.bounds.hold(interpolate(self.knots, _EVEN_LEVELS)))
+            lost = (possible - np.fmin(possible, self.limit)).mean(-1, keepdims=True)
+            mean = np.fmin(np.maximum(mean - lost, self.floor), self.limit)
+        return mean[..., 0]
 
-    def quantiles(self, alpha: list[float]) -> np.ndarray:
+    def quantiles(self, alpha: Sequence[float] | np.ndarray) -> np.ndarray:
         """Quantiles as [cutoff, site, lead, alpha]. They never cross."""
-        return self._as_power(self.bounds.hold(interpolate(np.sort(self.outputs[..., 1:], -1), alpha)))
+        possible = self._as_power(self.bounds.hold(interpolate(self.knots, alpha)))
+        return possible if self.limit is None else np.fmin(possible, self.limit)
+
+    def paths(self, ranks: np.ndarray) -> np.ndarray:
+        """From one cutoff: evenly spaced quantiles, in the order of `ranks` [site, lead, path]."""
+        return np.take_along_axis(self.quantiles(even_levels(ranks.shape[-1]))[0], ranks, -1)
+
+    def at(self, place: int) -> Self:
+        """The forecast from one of the cutoffs."""
+
+        def part(values: np.ndarray | float | None) -> np.ndarray | float | None:
+            return values[place, None] if isinstance(values, np.ndarray) and values.ndim == 4 else values
+
+        arrays: dict = {
+            name: part(getattr(self, name)) for name in ("outputs", "available", "limit", "stretch")
+        }
+        return replace(self, bounds=self.bounds._replace(high=part(self.bounds.high)), **arrays)  # type: ignore[arg-type]
 
     def capped(self, ceiling: np.ndarray) -> Self:
         """The forecast under a further upper bound, [cutoff, site]."""
@@ -56,18 +101,62 @@ class Forecast:
             self, bounds=self.bounds._replace(high=np.minimum(self.bounds.high, ceiling[..., None, None]))
         )
 
+    def stretch_to_cover(self, power: np.ndarray) -> np.ndarray:
+        """The least stretch with which the 80% interval would hold `power`, [cutoff, site, lead]."""
+        truth, bounds = self._telling(power), self.bounds
+        lower, median, upper = (self.knots[..., knot, None] for knot in (LOWER, MEDIAN, UPPER))
+        distance = np.abs(truth - median) - bounds.dead_band * (
+            np.abs(truth - bounds.zero) < bounds.dead_band / 100
+        )
+        is_on_the_median = np.abs(truth - np.clip(median, bounds.low, bounds.high)) <= bounds.dead_band / 100
+        reach = np.where(truth > median, upper - median, median - lower)
+        return np.where(is_on_the_median, 0, distance.clip(0) / (reach + _TINY))[..., 0]
+
+    def normal_scores(self, power: np.ndarray) -> np.ndarray:
+        """Where `power` [cutoff, site, lead] fell in the distribution, on the standard normal's scale."""
+        truth, knots = self._telling(power), self.knots
+        right = (knots < truth).sum(-1, keepdims=True).clip(1, len(LEVELS) - 1)
+        below, above = (np.take_along_axis(knots, place, -1) for place in (right - 1, right))
+        share = (truth - below) / (above - below + _TINY)
+        levels = ndtr(_KNOT_SCORES[right - 1] + share * (_KNOT_SCORES[right] - _KNOT_SCORES[right - 1]))
+        # Power at a bound could be anywhere among the levels that the bound holds.
+        levels = np.where(truth <= self.bounds.zero, levels / 2, levels)
+        levels = np.where(truth >= self.bounds.high, (1 + levels) / 2, levels)
+        return ndtri(levels).clip(-_FURTHEST_SCORE, _FURTHEST_SCORE)[..., 0]
+
+    def _telling(self, power: np.ndarray) -> np.ndarray:
+        """Power in the outputs' units; NaN under a limit low enough to hide how wide the error was."""
+        truth = power[..., None]
+        if self.limit is not None:
+            truth = np.where(self.limit < self._as_power(self.knots[..., -2:-1]), np.nan, truth)
+        if self.available is not None:
+            truth = truth / np.where(self.available > 0, self.available, np.nan)
+        return np.clip(truth, self.bounds.low, self.bounds.high)
+
+    def _possible_mean(self) -> np.ndarray:
+        return np.clip(self.outputs[..., :1], self.bounds.low, self.bounds.high)
+
     def _as_power(self, values: np.ndarray) -> np.ndarray:
         return values if self.available is None else np.maximum(values * self.available, self.floor)
 
 
-def interpolate(knots: np.ndarray, alpha: list[float]) -> np.ndarray:
+def even_levels(count: int) -> np.ndarray:
+    """The middles of `count` equally likely parts of a distribution."""
+    return (np.arange(count) + 0.5) / count
+
+
+def interpolate(knots: np.ndarray, alpha: Sequence[float] | np.ndarray) -> np.ndarray:
     """Quantiles [..., alpha] from sorted knots [..., level], linear in the normal score of the level."""
-    known, wanted = _normal_scores(LEVELS), _normal_scores(alpha)
+    known, wanted = _KNOT_SCORES, ndtri(np.clip(alpha, _MOST_EXTREME_LEVEL, 1 - _MOST_EXTREME_LEVEL))
     left = np.clip(np.searchsorted(known, wanted, side="right") - 1, 0, len(known) - 2)
     share = (wanted - known[left]) / (known[left + 1] - known[left])
-    return knots[..., left] + share * (knots[..., left + 1] - knots[..., left])
+    return knots[..., left] + share * np.diff(knots)[..., left]
 
 
-def _normal_scores(levels: tuple[float, ...] | list[float]) -> np.ndarray:
-    held = np.clip(levels, _MOST_EXTREME_LEVEL, 1 - _MOST_EXTREME_LEVEL)
-    return np.array([NormalDist().inv_cdf(level) for level in held.tolist()])
+def mean_of(knots: np.ndarray) -> np.ndarray:
+    """The mean [..., 1] of the distribution that `interpolate` makes of these knots."""
+    return (knots @ KNOT_WEIGHTS)[..., None]
+
+
+_EVEN_LEVELS = even_levels(50)
+KNOT_WEIGHTS = interpolate(np.eye(len(LEVELS)), even_levels(10_000)).mean(1)

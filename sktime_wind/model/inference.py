@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .forecast import KNOT_WEIGHTS, Bounds
 from .windows import Windows
 
 _CHUNK_ORIGINS = 256  # small enough to stay in a CPU's cache
@@ -21,21 +22,27 @@ def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tens
 
 def average_outputs(
     networks: Sequence[nn.Module], windows: Windows, origins: Tensor, leads: Tensor
-) -> Iterator[tuple[Tensor, Tensor]]:
-    """For each chunk, the members' mean output and where the weather forecast was available."""
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each chunk of origins, the members' mean output, and where the weather forecast was available."""
     for chunk in chunk_origins(windows, origins, len(leads)):
         with torch.inference_mode():
             inputs = windows.inputs(chunk, leads)
             outputs = torch.stack([network(inputs)[0] for network in networks]).mean(0)
-        yield outputs, inputs.available
+        yield chunk, outputs, inputs.available
 
 
 def run_networks(
-    networks: Sequence[nn.Module], windows: Windows, rows: np.ndarray, leads: np.ndarray, n_outputs: int
+    networks: Sequence[nn.Module],
+    windows: Windows,
+    rows: np.ndarray,
+    leads: np.ndarray,
+    n_outputs: int,
+    bounds: Bounds | None,
 ) -> np.ndarray:
     """The first `n_outputs` outputs [row, site, lead, output] from these rows of every table.
 
-    An output is NaN where its weather forecast is missing.
+    An output is NaN where its weather forecast is missing. Given `bounds`, the mean is that of the
+    quantiles within them.
     """
     origins = torch.from_numpy(np.add.outer(windows.starts, rows).ravel()).to(windows.device)
     wanted = torch.from_numpy(leads - 1).to(windows.device)
@@ -44,7 +51,19 @@ def run_networks(
     parts = []
     for group in origins.split(windows.max_origins(sharing=False)):
         windows.prepare(group)
-        for outputs, available in average_outputs(networks, windows, group, computed):
+        for chunk, outputs, available in average_outputs(networks, windows, group, computed):
+            if bounds:
+                outputs = with_mean_of_quantiles(outputs, bounds, windows.sites_of(chunk))
             parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
     by_table = torch.cat(parts).unflatten(0, (len(windows.starts), len(rows)))
     return torch.einsum("trlso->rtslo", by_table).flatten(1, 2).cpu().numpy()
+
+
+def with_mean_of_quantiles(outputs: Tensor, bounds: Bounds, sites: Tensor | None) -> Tensor:
+    """Outputs [origin, lead, site, output] with that mean. In a fleet, each origin is of one of `sites`."""
+    low, high = (outputs.new_tensor(bound).view(-1, 1) for bound in (bounds.low, bounds.high))
+    if sites is not None:
+        low, high = low[sites, None, None], high[sites, None, None]
+    knots = outputs[..., 1:].sort().values
+    mean = knots.clamp(low, high) @ outputs.new_tensor(KNOT_WEIGHTS)
+    return torch.cat([mean[..., None], knots], -1)

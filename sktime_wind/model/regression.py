@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg
 
 from ..data.sites import interleave
+from .leads import knot_leads
 
-_N_KNOTS = 6  # leads that are regressed on; the others are interpolated
 _BLOCKS = ((1, 2), (2, 3), (3, 5), (5, 13), (13, 48))  # of rows back; a feature is the change since each
 _N_FEATURES = 1 + len(_BLOCKS)
 _LARGEST_GROUP = 160  # sites that read each other, which keeps the cost linear in the sites
@@ -55,14 +55,20 @@ class Regression:
             foretold[sites] = _apply(weights, power[sites], times)
         return foretold
 
+    def terms(self, power: np.ndarray, time: int) -> np.ndarray:
+        """What `foretell` sums at one time, as [site, source, knot]."""
+        terms = np.zeros((len(power), len(power), self.weights[0].shape[-1]), np.float32)
+        for number, weights in enumerate(self.weights):
+            sites = np.flatnonzero(self.groups == number)
+            products = _features(power[sites], np.array([time])).reshape(-1, 1, 1) * weights
+            terms[np.ix_(sites, sites)] = (
+                products.reshape(len(sites), _N_FEATURES, len(sites), -1).sum(1).swapaxes(0, 1)
+            )
+        return terms
+
     def joined(self, is_new: np.ndarray) -> Self:
         """The regression with room for new sites."""
         return replace(self, groups=interleave(self.groups, np.full(is_new.sum(), -1), is_new))
-
-
-def knot_leads(horizon: int) -> np.ndarray:
-    """The leads that are regressed on."""
-    return np.unique(np.geomspace(1, horizon, _N_KNOTS).round().astype(int))
 
 
 def _split_into_groups(power: np.ndarray, sites: np.ndarray) -> Iterator[np.ndarray]:

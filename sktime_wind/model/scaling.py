@@ -1,6 +1,6 @@
 """Between the user's units and the networks' standardised ones, physical limits included."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Self
 
@@ -118,17 +118,21 @@ class Scaling:
         return Forecast(centre + scale * outputs.astype(np.float64), bounds, available, _by_site(self.floor))
 
 
-def learned_power(panel: Panel) -> np.ndarray:
-    """Power [site, time] as networks learn it; rows with no capacity available say nothing of the wind."""
+def learned_power(panel: Panel, column: Sequence[Hashable] = ()) -> np.ndarray:
+    """Power, or a `column` in its unit, as networks learn it: [site, time], a share of any capacity column.
+
+    Rows with no capacity available say nothing of the wind.
+    """
+    power = panel.select(column)[..., 0] if column else panel.power
     if not panel.roles.capacity:
-        return panel.power
+        return power
     available = panel.select(panel.roles.capacity)[..., 0]
     if (available < 0).any():
         site = describe_site(panel.sites[(available < 0).any(1).argmax()])
         raise ValueError(
             f"The capacity column {panel.roles.capacity[0]!r} has negative values{site}. Use 0 for an outage."
         )
-    return panel.power / np.where(available > 0, available, np.nan)
+    return power / np.where(available > 0, available, np.nan)
 
 
 def _by_site(values: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from .scaling import Scaling
 from .windows import Table, Windows, make_tables
 
 Weights = dict[str, np.ndarray]
+_LONGEST_WEEK = 20_000  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +63,20 @@ class WindModel:
         recent = 2 * configuration.window_length + (decomposition.reach if decomposition else 0)
         return max(recent, context_length(configuration.rows_per_day))
 
+    @property
+    def reads_neighbours(self) -> bool:
+        """Whether it is a fleet's, with a path between the sites."""
+        return self.fleet is not None and architecture_of(self.configuration).reads_neighbours()
+
+    @property
+    def week(self) -> int:
+        """How many rows of updates are learned from at a time, and how far back a correction is rescored."""
+        return max(min(7 * self.configuration.rows_in_a_day, _LONGEST_WEEK), self.configuration.horizon)
+
     def reach(self, leads: np.ndarray) -> int:
         """How many rows of weather after the cutoff are read, so that no lead depends on the others."""
         configuration = self.configuration
-        if configuration.has_past or configuration.roles.runs:
+        if configuration.has_horizon:
             return configuration.horizon
         if leads.max() <= configuration.weather_horizon:
             return configuration.weather_horizon
@@ -83,37 +94,38 @@ class WindModel:
 
         The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
         """
-        configuration, times = self.configuration, cutoffs - panel.first_row
-        horizon = self.reach(leads)
+        configuration, horizon = self.configuration, self.reach(leads)
+        panel = panel.span(max(panel.first_row, cutoffs.min() + 1 - self.memory), cutoffs.max() + horizon)
+        times = cutoffs - panel.first_row
         windows = self.windows(make_tables(panel, self.scaling, horizon, configuration.has_past), compute)
         n_outputs = 1 + len(LEVELS) * with_quantiles
-        outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs)
-        available = None
-        if panel.roles.capacity:
-            available = panel.select(panel.roles.capacity)[:, times[:, None] + leads].swapaxes(0, 1)
-        return self.scaling.to_forecast(outputs, available)
+        bounds = self.scaling.standard_bounds() if configuration.mean_of_quantiles else None
+        outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs, bounds)
+        available, limit = (
+            panel.select(column)[:, times[:, None] + leads].swapaxes(0, 1) if column else None
+            for column in (panel.roles.capacity, panel.roles.limit)
+        )
+        return replace(self.scaling.to_forecast(outputs, available), limit=limit)
 
-    def joined(self, newcomers: Panel, recent: Panel) -> Self:
+    def trained_to(self, stamp: Any) -> Self:
+        """The same weights, which rows up to this stamp have had a say in."""
+        model = replace(self, trained_until=max(self.trained_until, stamp))
+        model._live_networks.update(self._live_networks)
+        return model
+
+    def joined(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> Self:
         """The model with the newcomers' sites too. `recent` holds every site, and shows who leads whom."""
         assert self.fleet is not None
         configuration = replace(self.configuration, n_sites=len(recent.sites))
-        is_new = np.array([site in newcomers.sites for site in recent.sites])
         scaling = self.scaling.joined(Scaling.learn(newcomers, configuration.capacity).for_fleet(), is_new)
         power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
-
-        def widened(name: str, array: np.ndarray) -> np.ndarray:
-            if SITE_WEIGHTS not in name:
-                return array
-            return interleave(array, np.zeros((is_new.sum(), *array.shape[1:]), array.dtype), is_new)
 
         return replace(
             self,
             configuration=configuration,
             scaling=scaling,
             fleet=self.fleet.joined(power, is_new, self.correlation),
-            weights=tuple(
-                {name: widened(name, array) for name, array in own.items()} for own in self.weights
-            ),
+            weights=with_new_sites(self.weights, is_new),
             trained_until=max(self.trained_until, newcomers.grid.stamp(newcomers.last_row)),
         )
 
@@ -140,6 +152,17 @@ class WindModel:
                 # Pretrained weights are a single site's, and lack the layer for a fleet.
                 load_weights(network, self.weights[member % len(self.weights)], strict=self.fleet is None)
         return [network.to(device, torch.float32).eval() for network in networks]
+
+
+def with_new_sites(members: tuple[Weights, ...], is_new: np.ndarray) -> tuple[Weights, ...]:
+    """The members' weights, with zeros as each new site's own."""
+
+    def widened(name: str, array: np.ndarray) -> np.ndarray:
+        if SITE_WEIGHTS not in name:
+            return array
+        return interleave(array, np.zeros((is_new.sum(), *array.shape[1:]), array.dtype), is_new)
+
+    return tuple({name: widened(name, array) for name, array in own.items()} for own in members)
 
 
 def weights_of(network: nn.Module) -> Weights:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..data.curtailment import censoring, likely_power
 from ..data.panel import Panel
 from ..networks.inputs import Inputs
 from .architectures import architecture_of
@@ -16,6 +17,7 @@ from .devices import Compute
 from .modes import Decomposition
 from .scaling import Scaling, learned_power
 
+_HELD = 0.5  # how far power that a limit holds counts as observed
 MODE_BUDGET = 128 * 2**20  # bytes
 
 
@@ -28,6 +30,12 @@ class Table(NamedTuple):
     runs: np.ndarray  # [row, lead, site, variable]: weather forecasts by the time they were known
     time_of_day: np.ndarray  # [row], as a share of the day; NaN without a clock
     time_of_year: np.ndarray = np.empty(0)  # only a fleet reads it
+    censoring: np.ndarray = np.empty(0)  # like targets, given a limit column: the level that hides power
+
+    @property
+    def power(self) -> np.ndarray:
+        """The one site's power as a network reads it, at the rows that are targets."""
+        return np.where(np.isnan(self.targets[:, 0]), np.nan, self.measured[:, 0])
 
 
 def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> list[Table]:
@@ -36,6 +44,12 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
     readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
     measured = scaling.standardise(readings, slice(first_ahead))
     targets = measured[..., 0].copy()
+    levels = np.empty((len(power), 0))
+    if panel.roles.limit:
+        levels = censoring(power, learned_power(panel, panel.roles.limit), scaling.peak)
+        power = likely_power(power, levels, scaling.peak)
+        measured[..., :1] = scaling.standardise(power[..., None], slice(1))
+        levels = scaling.standardise(levels[..., None], slice(1), clip=True)[..., 0]
     if not panel.roles.capacity and (grown := power > scaling.high[:, :1]).any():
         measured[grown, 0] = scaling.standardise_grown(power)[grown]
     # A storm's forecast is extreme but no fault, so weather is clipped where a measurement is dropped.
@@ -52,6 +66,7 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
             runs=np.einsum("srlv->rlsv", runs[sites]),
             time_of_day=time_of_day,
             time_of_year=time_of_year,
+            censoring=levels[sites].T,
         )
         for sites in groups
     ]
@@ -65,6 +80,7 @@ class Windows:
     """
 
     stride = 0  # rows from one table's start to the next, if all span the same times
+    power: np.ndarray  # [table, row], in a fleet
     influence = 1.0  # of a site's neighbours, if it has any
 
     def __init__(
@@ -85,7 +101,10 @@ class Windows:
         def join(arrays: Sequence[np.ndarray]) -> Tensor:
             return torch.from_numpy(arrays[0] if len(arrays) == 1 else np.concatenate(arrays)).to(device)
 
-        self.targets, measured, self.ahead, self.runs, time_of_day, _ = map(join, zip(*padded, strict=True))
+        self.targets, measured, self.ahead, self.runs, time_of_day = map(
+            join, list(zip(*padded, strict=True))[:5]
+        )
+        self.censoring = join([table.censoring for table in padded]) if tables[0].censoring.size else None
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
         self.has_past = window_length > 0
         angle = 2 * torch.pi * time_of_day[:, None] * torch.arange(1, 3, device=device)
@@ -93,6 +112,9 @@ class Windows:
         self.steps = torch.arange(horizon, device=device)
         if self.has_past:
             self.observed = ~measured.isnan()
+            if self.censoring is not None:
+                self.observed = self.observed.half()
+                self.observed[(self.targets >= self.censoring)[:, 0], 0] = _HELD
             self.values = join([fade_gaps(table.measured, window_length) for table in padded])
             self.means = join([long_means(table.measured[:, 0], day) for table in padded]).contiguous()
             self.profile = join([daily_profile(table.measured[:, 0], day) for table in padded])
@@ -144,6 +166,10 @@ class Windows:
         """Targets [batch, lead, site], NaN wherever the weather forecast is not `usable`."""
         truth = gather_rows(targets, origins[:, None] + 1 + leads)
         return truth.where(usable.index_select(1, leads) > 0, torch.nan)
+
+    def censoring_at(self, origins: Tensor, leads: Tensor) -> Tensor | None:
+        """Like `truth`: the level above which a limit hides power, or NaN. None without a limit column."""
+        return None if self.censoring is None else gather_rows(self.censoring, origins[:, None] + 1 + leads)
 
     def inputs(self, origins: Tensor, leads: Tensor, shown: Tensor | None = None) -> Inputs:
         """What is known at each origin. Training hides the weather that is not `shown` [..., horizon]."""

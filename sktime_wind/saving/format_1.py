@@ -56,6 +56,7 @@ def migrate(cls: type, saved: State) -> State:
 
 def _neural(cls: Any, state: State) -> None:
     state.setdefault("known_future", "all")  # WeatherToPowerForecaster had no such parameter
+    state["limit"] = None
     if "window_length" in state:
         state.setdefault("use_graph", True)
         state["per_site"] = "forecasters_" in state
@@ -77,7 +78,6 @@ def _neural(cls: Any, state: State) -> None:
     names = (*site_names, state["_cutoff"].name)
     recent = Panel(grid, tuple(sites), names, roles, last_row + 1 - values.shape[1], values)
     state["_layout"] = Layout(tuple(sites) if site_names else ())
-    state["_calibration"] = Calibration(state.pop("_spread"))
     by_site = [
         {name: value for name, value in site.items() if name != "scaling"} | site["scaling"] for site in units
     ]
@@ -87,6 +87,7 @@ def _neural(cls: Any, state: State) -> None:
         configuration = replace(
             configuration, weather_horizon=int(max(state["_fh"])) * state["_fh"].is_relative
         )
+    state["_calibration"] = Calibration.fixed(state.pop("_spread"), len(sites), configuration.horizon)
     screen = _screen_of_scaling(recent, scaling, state["capacity"])
     state["_history"] = History(recent, screen, last_row, fitted_rows=(0, grid.row(state["trained_until_"])))
     learned = (state.pop(name) for name in ("_weights", "_seed", "trained_until_"))

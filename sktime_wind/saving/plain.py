@@ -34,6 +34,8 @@ _CLASSES = {
     "Regression": "sktime_wind.model.regression:Regression",
     "Layout": "sktime_wind.data.layout:Layout",
     "Calibration": "sktime_wind.model.calibration:Calibration",
+    "Schedule": "sktime_wind.model.calibration:Schedule",
+    "Trial": "sktime_wind.training.trials:Trial",
     "WallClockGrid": "sktime_wind.saving.format_1:WallClockGrid",
     "TickGrid": "sktime_wind.saving.format_1:TickGrid",
     "ForecastingHorizon": "sktime.forecasting.base._fh:ForecastingHorizon",

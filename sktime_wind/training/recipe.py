@@ -91,7 +91,17 @@ class Recipe:
 
     # Going on from earlier weights, whose knowledge a few rows could undo
     pretrained_rate_share: float = 1 / 8
-    update_rate_share: float = 0.1
+    update_rate_share: float = 0.05
+    update_steps_per_day: float = 2.0  # of rows with power
+    most_update_steps: int = 100
+
+    # The trial of those weights, in rounds of at least a week
+    most_rounds: int = 8  # in one update
+    trial_windows: int = 1000  # in one round
+    parts_of_a_round: int = 7  # whose errors count as independent
+    most_parts: int = 56  # that a verdict rests on
+    evidence_to_serve: float = 2.5  # in standard errors
+    evidence_to_go_back: float = 1.0
 
     def for_fleet(self, has_weather: bool) -> Self:
         """The recipe for one network of several sites."""

@@ -23,17 +23,20 @@ class Sampler:
         device = windows.device
         self.generator = None if device.type == "meta" else torch.Generator(device).manual_seed(seed)
 
-    def draw(self, rows: Rows) -> tuple[Inputs, Tensor]:
-        """A batch of inputs and its targets."""
+    def draw(self, rows: Rows) -> tuple[Inputs, Tensor, Tensor | None]:
+        """A batch of inputs, its targets, and the levels at which limits hide them."""
         windows, augmentation = self.windows, self.recipe.augmentation
         places = self._uniform(self.recipe.batch_size) ** self.recency_exponent
         origins = rows.origins[(places * len(rows.origins)).long().clamp(max=len(rows.origins) - 1)]
         leads = self._draw_leads()
         inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else None)
         truth = windows.truth(origins, leads, inputs.available, rows.targets)
+        censoring = windows.censoring_at(origins, leads)
         if augmentation and windows.has_past:
-            return self._disturb(inputs, truth, augmentation)
-        return inputs, truth
+            inputs, gain, shift = self._disturb(inputs, augmentation)
+            truth = torch.addcmul(shift, truth, gain)
+            censoring = None if censoring is None else torch.addcmul(shift, censoring, gain)
+        return inputs, truth, censoring
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(shape, generator=self.generator, dtype=torch.float32, device=self.windows.device)
@@ -60,11 +63,14 @@ class Sampler:
         shows_all = lot > 1 - recipe.all_leads_share
         return torch.where(shows_stretch, stretch, self.requested | shows_all)
 
-    def _disturb(self, inputs: Inputs, truth: Tensor, how: Augmentation) -> tuple[Inputs, Tensor]:
-        """Resize the farm, kill some sensors, blur the trends, and hide some inputs from the head."""
+    def _disturb(self, inputs: Inputs, how: Augmentation) -> tuple[Inputs, Tensor, Tensor]:
+        """Resize the farm, kill some sensors, blur the trends, and hide some inputs from the head.
+
+        Also gives the gain and the shift that resize the targets.
+        """
         size, _, n_variables = inputs.past.shape
         has_weather = self.windows.has_weather
-        is_power = torch.arange(n_variables, device=truth.device) == 0
+        is_power = torch.arange(n_variables, device=self.windows.device) == 0
         death_chance = torch.where(is_power, how.dead_meter_chance, how.dead_sensor_chance)
         alive = self._uniform(size, n_variables) > death_chance
         gain = ((0.0 if has_weather else how.size_jitter) * self._normal(size, 1)).exp()
@@ -89,7 +95,7 @@ class Sampler:
             n_read=max(round(size * (1 - how.hiding_chance)), min(size, 2)),  # batch norm needs two
             fleet=inputs.fleet and self._disturb_fleet(inputs.fleet, gains, shifts, how),
         )
-        return disturbed, torch.addcmul(shift[..., None], truth, gain[..., None])
+        return disturbed, gain[..., None], shift[..., None]
 
     def _disturb_fleet(
         self, fleet: FleetInputs, gains: Tensor, shifts: Tensor, how: Augmentation

@@ -1,6 +1,5 @@
 """From a panel to a model: from nothing, from a fleet's weights, or by a few new rows."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,13 +11,14 @@ from torch import nn
 
 from ..data.panel import Panel
 from ..model.architectures import architecture_of
-from ..model.calibration import Calibration
+from ..model.calibration import Calibration, HeldOut
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.devices import CPU, Compute
 from ..model.fleet import Fleet
 from ..model.fleet_windows import FleetWindows
 from ..model.forecast import Forecast
+from ..model.probing import in_an_outage, scheduled
 from ..model.regression import Regression
 from ..model.scaling import Scaling
 from ..model.wind_model import WindModel, weights_of
@@ -61,7 +61,9 @@ def train(
         untrained, task = _with_fleet(untrained, tables, recipe, compute)
     else:
         task = _task(untrained, tables, recipe, compute)
-    return _train(untrained, task, verbose)
+    trained = _train(untrained, task, verbose)
+    del task, tables
+    return trained._replace(calibration=scheduled(trained.calibration, trained.model, panel, compute))
 
 
 def pretrain(
@@ -91,26 +93,34 @@ def pretrain(
 def fine_tune(
     model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
 ) -> WindModel:
-    """Learn from the panel's last `n_new` rows, in steps and at a rate in proportion to their number."""
-    configuration = model.configuration
-    tables = make_tables(panel, model.scaling, configuration.horizon, configuration.has_past)
+    """Learn from the panel's last `n_new` rows, but not from an outage, which says nothing of the wind."""
+    configuration, values = model.configuration, panel.values.copy()
+    values[in_an_outage(model, panel), 0] = np.nan
+    tables = make_tables(
+        replace(panel, values=values), model.scaling, configuration.horizon, configuration.has_past
+    )
     task = _task(model, tables, recipe, compute)
     windows, n_rows = task.windows, len(panel.rows)
     times = np.arange(max(0, n_rows - n_new - windows.horizon) - 1, n_rows - 1)
     candidates = torch.from_numpy(np.add.outer(times, windows.starts).ravel()).to(windows.device)
     origins, _ = usable_origins(windows, windows.targets, candidates)
-    # Counting the rows of an outage would spend their steps on the few targets beside it.
-    n_measured = int(np.any([~np.isnan(table.targets[-n_new:]) for table in tables], (0, 2)).sum())
+    # Counting the rows of a gap would spend their steps on the few targets beside it.
+    n_measured = np.any([~np.isnan(table.targets[-n_new:]) for table in tables], (0, 2)).sum()
+    if not (len(origins) and n_measured):
+        return model
+    origins = origins[-windows.max_origins(sharing=True) :]
+    windows.prepare(origins)
     networks = model.new_networks(compute.device)
-    if len(origins) and n_measured:
-        origins = origins[-windows.max_origins(sharing=True) :]
-        windows.prepare(origins)
-        batches = n_measured / recipe.batch_size / (1 if windows.has_past else windows.horizon)
-        rate = recipe.update_rate_share * recipe.learning_rate * min(1.0, batches)
-        with Members(networks, task, model.seed + abs(panel.last_row)) as members:
-            members.run(Rows(origins, windows.targets), math.ceil(batches), rate)
-    trained_until = max(model.trained_until, panel.grid.stamp(panel.last_row))
-    return replace(model, weights=tuple(map(weights_of, networks)), trained_until=trained_until)
+    steps = np.clip(
+        recipe.update_steps_per_day * n_measured / configuration.rows_in_a_day, 1, recipe.most_update_steps
+    )
+    with Members(networks, task, model.seed + abs(panel.last_row)) as members:
+        members.run(
+            Rows(origins, windows.targets), round(steps), recipe.update_rate_share * recipe.learning_rate
+        )
+    return replace(model, weights=tuple(map(weights_of, networks))).trained_to(
+        panel.grid.stamp(panel.last_row)
+    )
 
 
 def _untrained(
@@ -127,7 +137,7 @@ def _untrained(
         trained_until = _later(last_stamp, start.trained_until)
         return WindModel(configuration, scaling, start.correlation, start.weights, seed, trained_until)
     horizon = configuration.horizon if configuration.has_past else 0
-    correlation = autocorrelation([table.targets[:, 0] for table in tables], horizon)
+    correlation = autocorrelation([table.power for table in tables], horizon)
     return WindModel(configuration, scaling, correlation, (), seed, last_stamp)
 
 
@@ -135,7 +145,7 @@ def _with_fleet(
     model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute
 ) -> tuple[WindModel, Task]:
     """The model with all that is learned of its fleet before the networks are, and their task."""
-    power, time_of_year = np.array([table.targets[:, 0] for table in tables]), tables[0].time_of_year
+    power, time_of_year = np.array([table.power for table in tables]), tables[0].time_of_year
     months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
     # A network that has seen each season once would learn that year's weather by its dates.
     has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
@@ -181,7 +191,7 @@ def _train(model: WindModel, task: Task, verbose: bool) -> Trained:
         if model.fleet:
             influence = _choose_influence(members, task.windows, recipe, split.validation)
             model = replace(model, fleet=replace(model.fleet, influence=influence))
-        calibration = _calibrate(networks, task, split.validation)
+        calibration = Calibration.learn(_held_out(networks, task, split.validation), model.configuration)
         if task.windows.influence >= recipe.useful_influence:
             task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
@@ -202,13 +212,23 @@ def _choose_influence(members: Members, windows: Windows, recipe: Recipe, valida
     return windows.influence
 
 
-def _calibrate(networks: list[nn.Module], task: Task, validation: Rows) -> Calibration:
-    if not len(validation.origins):
-        return Calibration()
-    outputs, truth = (part.transpose(1, 2).cpu().numpy() for part in task.held_out(networks, validation))
+def _held_out(networks: list[nn.Module], task: Task, validation: Rows) -> HeldOut:
+    windows, origins = task.windows, validation.origins
+    if not len(origins):
+        return HeldOut(np.zeros(0), np.zeros(0), np.zeros(0), n_independent=0)
+    outputs, truth, leads = task.held_out(networks, validation)
+    censoring, of_origins = windows.censoring_at(origins, leads), windows.sites_of(origins)
+    limit = None if censoring is None else censoring.mT.cpu().numpy()[..., None]
+    forecast = Forecast(outputs.transpose(1, 2).double().cpu().numpy(), task.bounds_at(origins), limit=limit)
+    stretch = forecast.stretch_to_cover(truth.mT.double().cpu().numpy())
+    origin, site, lead = np.nonzero(~np.isnan(stretch))
     n_targets = int((~validation.targets.isnan()).sum())
-    n_independent = n_targets / max(task.windows.horizon, task.recipe.rows_per_independent_error)
-    return Calibration.learn(Forecast(outputs, task.bounds_at(validation.origins)), truth, n_independent)
+    return HeldOut(
+        stretch=stretch[origin, site, lead],
+        sites=site if of_origins is None else of_origins.cpu().numpy()[origin],
+        leads=1 + leads.cpu().numpy()[lead],
+        n_independent=n_targets / max(windows.horizon, task.recipe.rows_per_independent_error),
+    )
 
 
 def _final_rows(split: Split) -> Rows:

@@ -15,7 +15,7 @@ from ..model.randomness import PrivateStream
 from ..model.wind_model import load_weights, weights_of
 from ..model.windows import Windows
 from .cuda_graph import GraphedStep
-from .loss import forecast_loss
+from .loss import censor, forecast_loss
 from .optimiser import FlatAdamW
 from .recipe import Recipe
 from .sampling import Sampler
@@ -30,15 +30,15 @@ class Task(NamedTuple):
     requested: Tensor  # the leads that fit was asked for, as a mask over the horizon
     bounds: Bounds  # standardised
 
-    def held_out(self, networks: Sequence[nn.Module], rows: Rows) -> tuple[Tensor, Tensor]:
-        """The networks' mean outputs [origin, lead, site, output] on validation rows, and the targets."""
+    def held_out(self, networks: Sequence[nn.Module], rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+        """The networks' mean outputs [origin, lead, site, output], the targets and the leads."""
         windows, leads = self.windows, self.windows.steps
         if windows.has_past:
             leads = leads[self.requested] if windows.has_weather else leads
             leads = leads[:: math.ceil(len(leads) / self.recipe.validation_leads)]
         chunks = average_outputs(networks, windows, rows.origins, leads)
-        outputs, available = map(torch.cat, zip(*chunks, strict=True))
-        return outputs, windows.truth(rows.origins, leads, available, rows.targets)
+        _, outputs, available = map(torch.cat, zip(*chunks, strict=True))
+        return outputs, windows.truth(rows.origins, leads, available, rows.targets), leads
 
     def bounds_at(self, origins: Tensor) -> Bounds:
         """The bounds of these origins' outputs [origin, site, lead, output]."""
@@ -101,7 +101,7 @@ class Trainer:
         compute = self.task.windows.compute
 
         def step() -> None:
-            inputs, truth = self.sampler.draw(rows)
+            inputs, truth, censoring = self.sampler.draw(rows)
             precision = (
                 torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
                 if compute.uses("bfloat16")
@@ -109,7 +109,7 @@ class Trainer:
             )
             with precision:
                 outputs, auxiliary = self.network(inputs)
-            loss = self.loss(outputs, truth, inputs.fleet and inputs.fleet.sites)
+            loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
             optimiser.step(loss + auxiliary)
             self.total_loss += loss.detach()
 
@@ -131,8 +131,9 @@ class Trainer:
 
     def held_out_loss(self, networks: Sequence[nn.Module], rows: Rows) -> float:
         """The loss of the networks' mean on validation rows."""
-        sites = self.task.windows.sites_of(rows.origins)
-        return float(self.loss(*self.task.held_out(networks, rows), sites))
+        windows, (outputs, truth, leads) = self.task.windows, self.task.held_out(networks, rows)
+        sites, censoring = windows.sites_of(rows.origins), windows.censoring_at(rows.origins, leads)
+        return float(self.loss(censor(outputs, truth, censoring), truth, sites))
 
     def _take_steps(self, take_step: Callable[[], None], count: int) -> float:
         """Take `count` steps, and return their mean loss."""

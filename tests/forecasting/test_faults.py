@@ -29,40 +29,21 @@ from tiny_models import (
 from torch import nn
 
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, WeatherToPowerForecaster
+from sktime_wind.model import calibration
 from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.training.recipe import RECIPES, Recipe
 
 each_forecaster = pytest.mark.parametrize("cls", NEURAL)
 each_windowed = pytest.mark.parametrize("cls", WINDOWED)
 
 
 @each_windowed
-def test_update_moves_the_forecast_on_and_only_fine_tuning_changes_the_network(cls):
+def test_update_moves_the_forecast_on_and_leaves_the_network(cls):
     model, y, X = fitted(cls)
-    calm, gale, tuned = (
-        deepcopy(model).update(0 * y[150:170] + level, X=X, update_params=learn)
-        for level, learn in ((5, False), (90, False), (90, True))
-    )
+    calm, gale = (deepcopy(model).update(0 * y[150:170] + level, X=X) for level in (5, 90))
     assert calm.predict(X=X).index.equals(y.index[170:174])
     assert (calm.predict(X=X) < gale.predict(X=X)).all()
-    assert differs(gale.predict(X=X), tuned.predict(X=X))
     assert_close(gale.predict_rolling(y, X, y.index[[149]], LEADS)[0][0], model.predict(X=X))
-
-
-@each_forecaster
-def test_fine_tuning_costs_steps_in_proportion_to_the_new_rows(cls, monkeypatch):
-    model, steps, step = fitted(cls, batch_size=1)[0], [], FlatAdamW.step
-    monkeypatch.setattr(FlatAdamW, "step", lambda *arguments: steps.append(step(*arguments)))
-    y, X = farm(cls=cls)
-    model.update(y[:150], X=X)
-    assert not steps
-    model.update(y[:151], X=X)
-    assert len(steps) == 1
-    model.update(y[:190], X=X)
-    assert 2 < len(steps) <= 40
-    steps.clear()
-    y, X = farm(1000, cls)
-    model.update(y.iloc[[200, 999]], X=X)
-    assert 0 < len(steps) <= 2
 
 
 def test_overlapping_updates_keep_the_history_right():
@@ -236,10 +217,10 @@ def test_a_failed_update_changes_nothing(call):
 @pytest.mark.parametrize("panel", [False, True])
 @each_forecaster
 def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
-    y, X = fleet(("a", "b") if panel else ("a",), 158, cls)
+    y, X = fleet(("a", "b") if panel else ("a",), 330, cls)
     y, X = (y, X) if panel else (y.loc["a"], X.loc["a"])
     times = y.index.get_level_values(-1)
-    old, new = times < times[150], times.isin(times[150:153])
+    old, new = times < times[150], times.isin(times[150:320])
     model = weather_driven(cls, batch_size=1).fit(y[old], X=X[old], fh=LEADS)
     before, steps, step = model.predict(X=X), [], FlatAdamW.step
     monkeypatch.setattr(FlatAdamW, "step", lambda *arguments: steps.append(step(*arguments)))
@@ -258,10 +239,13 @@ def test_an_interrupted_update_changes_nothing(cls, panel, monkeypatch):
 
 
 @each_forecaster
-def test_memory_does_not_grow_over_updates_of_10000_rows(cls):
-    y, X = farm(11_000, cls)
+def test_memory_does_not_grow_over_updates_of_10000_rows(cls, monkeypatch):
+    monkeypatch.setattr(calibration, "MOST_PROBES", 100)
+    monkeypatch.setitem(RECIPES, "tuned", Recipe(most_parts=1))
+    y, X = farm(15_000, cls)
     model, sizes = weather_driven(cls).fit(y[:1000], X=X[:1000], fh=LEADS), []
-    for start in range(1000, 11_000, 250):
+    model.update(y[:5000], X=X)  # which fills the bounded stores of past errors
+    for start in range(5000, 15_000, 250):
         rows = slice(start, start + 250)
         model.update(y[rows], X=X[rows], update_params=start % 5000 == 1000)
         sizes.append(len(pickle.dumps(model)))

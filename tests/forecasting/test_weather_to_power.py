@@ -100,7 +100,7 @@ def test_update_takes_a_panel_and_all_sites_share_its_cutoff(model, panel, n_new
     forecast = tuned.predict(LEADS, X)
     assert list(forecast.loc["c"].index) == list(TIMES[151 + n_new : 155 + n_new])
     assert forecast.index.equals(moved.predict(LEADS, X).index)
-    assert not forecast.equals(moved.predict(LEADS, X))
+    assert tuned.trained_until_ == TIMES[150 + n_new] > moved.trained_until_
 
 
 @pytest.mark.parametrize("with_x", [True, False])

@@ -11,8 +11,7 @@ from tiny_models import hourly
 from sktime_wind.data.panel import Panel
 from sktime_wind.data.roles import Roles
 from sktime_wind.model import context
-from sktime_wind.model.calibration import Calibration
-from sktime_wind.model.forecast import LEVELS, Forecast, interpolate
+from sktime_wind.model.forecast import LEVELS, interpolate
 from sktime_wind.model.randomness import PrivateStream
 from sktime_wind.model.scaling import Scaling
 from sktime_wind.training.loss import forecast_loss
@@ -77,17 +76,6 @@ def test_the_loss_is_least_at_the_mean_and_the_quantiles():
 def test_interpolation_is_exact_for_a_normal_law_even_in_the_tails():
     alpha = [0.999, 0.001, 0.25, 0.5]
     np.testing.assert_allclose(interpolate(norm.ppf(LEVELS, 3, 2), alpha), norm.ppf(alpha, 3, 2))
-
-
-@pytest.mark.parametrize("scale", [0.7, 1.4])
-def test_calibration_restores_the_coverage_of_intervals(scale):
-    truth = np.random.default_rng(0).normal(size=(5000, 1, 2))
-    forecast = Forecast(
-        np.broadcast_to(np.r_[0, norm.ppf(LEVELS, 0, scale)], (*truth.shape, 1 + len(LEVELS)))
-    )
-    calibration = Calibration.learn(forecast, truth, n_independent=5000)
-    low, high = calibration.apply(forecast).quantiles([0.1, 0.9])[0, 0, 0]
-    assert ((truth > low) & (truth < high)).mean() == pytest.approx(0.8, abs=0.02)
 
 
 def test_the_flat_optimiser_follows_torchs_adamw_with_clipping():

@@ -61,6 +61,12 @@ def with_capacity():
     return y * available / 99, X.assign(available=available)
 
 
+def with_limit():
+    y, X = farm()
+    limit = np.resize([np.nan, np.nan, 30.0, 30.0, np.nan, 0.0, np.nan], len(y))
+    return np.fmin(y, limit), X.assign(limit=limit)
+
+
 def with_faults():
     """A sentinel in the training rows, and an anemometer that freezes as they end."""
     y, X = farm()
@@ -118,6 +124,7 @@ def cases():
         "runs_weather_to_power": Case(weather_to_power(n_members=1), only_runs),
         "runs_ridge": Case(make_baseline("ridge", window_length=4), with_runs),
         "capacity_column": Case(wind.MSTGCNForecaster(**plain, capacity="available"), with_capacity),
+        "limit_column": Case(wind.MSTGCNForecaster(**graph, limit="limit"), with_limit),
         "zoned": Case(wind.TimeAttentionForecaster(**attention | weather), zoned),
         "zoned_ridge": Case(make_baseline("ridge", window_length=4), zoned),
         "zoned_nielsen": Case(wind.NielsenForecaster(), zoned),

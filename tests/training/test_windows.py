@@ -92,7 +92,7 @@ def test_a_filled_value_is_never_a_target(horizon):
     power[np.random.default_rng(0).random(200) < 0.4] = np.nan
     windows = windows_of(table(power), horizon=horizon)
     sampler = Sampler(windows, RECIPE, everything(windows), 0.0, 0)
-    _, truth = sampler.draw(split_rows(windows, RECIPE, seed=0).everything)
+    _, truth, _ = sampler.draw(split_rows(windows, RECIPE, seed=0).everything)
     assert set(truth[~truth.isnan()].tolist()) == set(power[~np.isnan(power)][1:])
 
 

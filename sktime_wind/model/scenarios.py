@@ -1,0 +1,130 @@
+"""The order of a forecast's paths: how errors went together in the past, over leads and sites.
+
+Each path takes one past probe's errors at every site and lead. Only their ranks among the paths are kept,
+and those pick from today's quantiles (the Schaake shuffle; Clark et al., 2004).
+"""
+
+import numpy as np
+
+from .calibration import MOST_PROBES, Calibration
+
+FEWEST_PATHS = 100  # fewer would leave out the tails, so they are picked from this many
+_N_BLANKS = 12  # probes with no errors, which are made up: a short history then leans on the priors below
+_BLEND = 0.25  # of a second probe, so that no two paths are the same
+_LEAST_COMPLETE = 0.6  # a probe is passed over if it has under this share of the fullest one's targets
+# Errors go together most when they are large, which ranks do not show. On validation rows, sums needed:
+_WIDER_TOTAL, _WIDER_ENERGY = 1.1, 1.04
+_PRIOR_PROBES = 10
+_PRIOR_PERSISTENCE = 0.85  # the correlation of errors at adjacent leads
+_PRIOR_LIKENESS = 0.3  # and at two sites
+
+
+def draw_ranks(
+    calibration: Calibration, cutoff: int, leads: np.ndarray, n_paths: int, seed: int, stream: int = 0
+) -> np.ndarray:
+    """Each path's rank among the paths, as [site, lead, path], from the probes scored by `cutoff`.
+
+    Models of different sites that share a `seed` draw the same dates, so their paths can be summed.
+    Each needs a `stream` of its own.
+    """
+    scores, ages = _bank(calibration, cutoff)
+    scores = _with_wider_sums(_with_wider_sums(scores, 1, _WIDER_TOTAL), 2, _WIDER_ENERGY)
+    first, second, common, own = np.random.SeedSequence(seed).spawn(4)
+    n_blocks = (int(leads.max()) - 1) // calibration.horizon + 1
+    fields, others = (_fields(scores, _pick(ages, n_paths, picks), n_blocks) for picks in (first, second))
+    signs = np.resize(np.array([_BLEND, -_BLEND], np.float32), n_paths)[:, None, None]
+    fields = (1 - _BLEND**2) ** 0.5 * fields + signs * np.where(np.isnan(others), 0, others)
+    fields = np.ascontiguousarray(fields[..., : leads.max()].T)  # [lead, site, path]
+    own_noise = np.random.default_rng([*own.generate_state(2), stream])
+    _fill(fields, scores, np.random.default_rng(common), own_noise)
+    # Paths that drew the same probes are told apart at random, and alike at every site and lead.
+    fields = fields[leads - 1].swapaxes(0, 1) + np.linspace(0, 1e-3, n_paths, dtype=np.float32)
+    ranks = np.empty(fields.shape, np.int32)
+    np.put_along_axis(ranks, np.argsort(fields), np.arange(n_paths, dtype=np.int32), -1)
+    return ranks
+
+
+def _bank(calibration: Calibration, cutoff: int) -> tuple[np.ndarray, np.ndarray]:
+    """The usable probes' scores, oldest first, and a number for each that only its date decides."""
+    end, schedule = int(calibration.n_scored(cutoff)), calibration.schedule
+    if not (end and schedule):
+        return calibration.scores[:0].astype(np.float32), np.zeros(0, int)
+    recent = slice(max(end - schedule.n_kept, 0), end)
+    scores, probes = calibration.scores[recent].astype(np.float32), calibration.probes[recent]
+    n_targets = np.count_nonzero(~np.isnan(scores), (1, 2))
+    usable = n_targets >= _LEAST_COMPLETE * n_targets.max()
+    return scores[usable], (probes[usable] - schedule.anchor) // schedule.stride
+
+
+def _with_wider_sums(scores: np.ndarray, axis: int, factor: float) -> np.ndarray:
+    """Scores of the same size that have more in common along an axis, so that their sum is wider."""
+    measured = ~np.isnan(scores)
+    if scores.shape[axis] == 1 or not measured.any():
+        return scores
+    filled, counts = np.where(measured, scores, 0), measured.sum(axis, keepdims=True, dtype=np.float32)
+    common = filled.sum(axis, keepdims=True) / np.maximum(counts, 1)
+    share = float(np.clip((counts * common**2).sum() / (np.vdot(filled, filled) + 1e-9), 1e-6, 1 - 1e-6))
+    wanted = min(factor**2 * share, (1 + share) / 2)
+    return ((1 - wanted) / (1 - share)) ** 0.5 * (scores - common) + (wanted / share) ** 0.5 * common
+
+
+def _pick(dates: np.ndarray, n_paths: int, seed: np.random.SeedSequence) -> np.ndarray:
+    """A probe for each path, about equally often; -1 for a blank.
+
+    A path draws from a fixed range of dates until it finds one, so banks that differ still mostly agree.
+    """
+    if not len(dates):
+        return np.full(n_paths, -1)
+    generator, unused = np.random.default_rng(seed), -2
+    places = np.r_[np.full(MOST_PROBES, unused), np.full(_N_BLANKS, -1)]
+    places[dates % MOST_PROBES] = np.arange(len(dates))
+    picks, n_rounds = np.full(n_paths, unused), -(-n_paths // len(places))
+    while (is_open := picks == unused).any():
+        drawn = generator.permutation(n_rounds * len(places))[:n_paths] % len(places)
+        picks[is_open] = places[drawn[is_open]]
+    return picks
+
+
+def _fields(scores: np.ndarray, picks: np.ndarray, n_blocks: int) -> np.ndarray:
+    """The picked probes' scores [path, site, lead]. Past their horizon, those of the next ones follow."""
+    padded = np.concatenate([scores, np.full((1, *scores.shape[1:]), np.nan, np.float32)])
+    places = (np.where(picks < 0, -1, (picks + block) % max(len(scores), 1)) for block in range(n_blocks))
+    return np.concatenate([padded[own] for own in places], -1)
+
+
+def _fill(
+    fields: np.ndarray, scores: np.ndarray, common: np.random.Generator, own: np.random.Generator
+) -> None:
+    """Make up the gaps in `fields` [lead, site, path], to follow the lead before and the other sites."""
+    persistence, likeness = _correlations(scores)
+    previous = np.zeros(fields.shape[1:], np.float32)
+    for lead, field in enumerate(fields):
+        shared = common.standard_normal(field.shape[1])
+        if len(paths := np.flatnonzero(np.isnan(field).any(0))):
+            kept = persistence[min(lead, len(persistence)) - 1] if lead else 0.0
+            expected, spread = kept * previous[:, paths], np.sqrt(1 - kept**2)
+            news = (field[:, paths] - expected) / spread
+            missing = np.isnan(news)
+            # What the sites' news have in common, given those that were measured.
+            precision = 1 + likeness / (1 - likeness) * (~missing).sum(0)
+            together = np.sqrt(likeness) / (1 - likeness) * np.nansum(news, 0) / precision
+            together = together + shared[paths] / np.sqrt(precision)
+            made_up = np.sqrt(likeness) * together + np.sqrt(1 - likeness) * own.standard_normal(news.shape)
+            field[:, paths] = expected + spread * np.where(missing, made_up, news)
+        previous = field
+
+
+def _correlations(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of errors at each lead and the next, and of those at two sites."""
+    measured = ~np.isnan(scores)
+    scores = np.where(measured, scores, 0)
+    earlier, later = scores[..., :-1] * measured[..., 1:], scores[..., 1:] * measured[..., :-1]
+    products, squares = (np.einsum("psl,psl->l", *pair) for pair in ((earlier, later), (later, later)))
+    squares = (squares + np.einsum("psl,psl->l", earlier, earlier)) / 2
+    persistence = (products + _PRIOR_PROBES * _PRIOR_PERSISTENCE) / (squares + _PRIOR_PROBES)
+
+    own = np.einsum("psl,psl->pl", scores, scores)
+    across, pairs = (scores.sum(1) ** 2 - own).sum(), (own * (measured.sum(1) - 1)).sum()
+    prior = _PRIOR_PROBES * scores[0:1].size if len(scores) else 1
+    likeness = (across + prior * _PRIOR_LIKENESS) / (pairs + prior)
+    return np.r_[persistence, _PRIOR_PERSISTENCE].clip(0, 0.999), float(np.clip(likeness, 0, 0.95))
