@@ -292,3 +292,10 @@ def test_a_farm_may_start_up_after_standing_still_in_training(level):
     still = planted(Y, slice(0, 400), level + noise if level else 0.001 * (noise > 0.04))
     model = NielsenForecaster().fit(still[:400], fh=LEADS).update(Y[400:1000], update_params=False)
     assert model.cutoff[0] == Y.index[999]
+
+
+def test_a_smooth_ramp_of_junk_is_not_taken_for_growth(network):
+    junk = planted(Y[2400:2408], slice(0, 8), np.linspace(2, 888, 8))
+    with pytest.warns(ImpossibleReadingsWarning):
+        model = deepcopy(network).update(junk, X)
+    assert model.predict_quantiles(X=X, alpha=[0.99]).max(axis=None) < 1.5 * Y.max()

@@ -244,3 +244,13 @@ def test_a_day_of_light_wind_in_another_unit_is_doubted(factor):
     rows = slice(2400, 2496) if factor == 3.6 else slice(2496, 2592)
     with pytest.warns(UserWarning, match="may be in another unit"):
         model.update(Y[rows], factor * X[rows])
+
+
+def test_a_mistyped_capacity_ahead_is_refused_until_an_update_has_shown_it():
+    weather = X[["mast_speed"]].assign(available=np.where(np.arange(3000) < 2402, 99.0, 888.0))
+    model = tiny(NetworkForecaster, capacity="available").fit(Y[:2400], weather, fh=LEADS)
+    with pytest.raises(ValueError, match=f"'available' leaps to 888 at {Y.index[2402]}"):
+        model.predict(X=weather)
+    assert np.isnan(model.predict_rolling(Y, weather, Y.index[[2399]], LEADS)[0]).all()
+    assert model.predict(X=weather.clip(upper=198)).notna().all()
+    assert model.update(Y[2400:2404], weather).predict(X=weather).notna().all()
