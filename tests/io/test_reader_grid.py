@@ -42,7 +42,7 @@ def test_a_stray_stamp_does_not_refine_the_grid_unasked(read, stray):
 
 def test_freq_takes_in_a_logger_that_runs_late(read):
     lines = at("00:00:02", "00:09:59", "00:20:01", "00:30:07")
-    with pytest.raises(ValueError, match="freq="):
+    with pytest.raises(ValueError, match="freq='10min' holds them all"):
         read(*lines)
     assert [f"{stamp:%R}" for stamp in read(*lines, freq="10min").index] == TEN_MINUTES[:4]
 

@@ -95,6 +95,8 @@ def test_measurements_without_a_heading_are_kept(read):
         ([HEADER + ",Note", ROWS[0] + ",a", ROWS[1] + ',"b', ROWS[2] + ",c"], "quote"),
         (["Time,Status", "2024-01-31 00:00,ok", "2024-01-31 00:15,ok"], "no column of numbers"),
         (["A,B", "1,2", "3,4"], "time="),
+        ([line.replace(",", " ") for line in LINES], "Load it with pandas"),
+        ([*LINES, "", "Day,Peak", "2024-01-31,1401.5"], "Row 6 .*one table to a file"),
     ],
 )
 def test_a_damaged_table_is_refused_with_the_cause(read, lines, message):

@@ -1,5 +1,7 @@
 """Settlement periods, and hours that go by their end."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -27,6 +29,7 @@ def assert_counts_along(data, index):
         ("SETTLEMENT_DATE,SETTLEMENT_PERIOD", "2024-10-26", "30min", LONDON, "%d-%b-%Y"),
         ("Settlement Date,SP", "2024-03-30", "30min", LONDON, "%d/%m/%Y"),
         ("settlementDate,settlementPeriod", "2024-07-01", "30min", LONDON, "%FT00:00:00Z"),
+        ("SETTLEMENTDATE,PERIODID", "2024-07-01", "30min", "Australia/Brisbane", "%Y/%m/%d 00:00:00"),
         ("Date,PTU", "2024-10-27", "15min", "Europe/Amsterdam", "%F"),
         ("TradingDate,TradingPeriod", "2024-04-06", "30min", "Pacific/Auckland", "%F"),
         ("Date,Period", "2024-03-31", "h", "Europe/Madrid", "%F"),
@@ -57,9 +60,20 @@ def test_a_period_in_daily_rows_is_a_measurement(read):
     assert read("Date,Period", "2024-07-01,7", "2024-07-02,9")["Period"].tolist() == [7, 9]
 
 
-def test_numbers_under_another_heading_are_not_only_taken_for_sites(read):
-    with pytest.raises(ValueError, match="head it 'period'"):
-        read("Date,Slot,P", *periods(two_days("2024-07-01", "30min", LONDON)))
+@pytest.mark.parametrize(
+    ("header", "time"), [("Kind,Date,Slot,P", ["Date", "Slot"]), ("HDR,OUTTURN", ["column 2", "column 3"])]
+)
+def test_periods_under_another_heading_or_none_are_read_as_the_error_advises(read, header, time):
+    index = two_days("2024-10-26", "30min", LONDON)
+    lines = [header, *(f"WIND,{row}" for row in periods(index, "%Y%m%d")), "FTR,98"]
+    with pytest.raises(ValueError, match=re.escape(f"time={time}")):
+        read(*lines, tz=LONDON)
+    assert_counts_along(read(*lines, time=time, tz=LONDON).set_axis(["P"], axis=1), index)
+
+
+def test_a_25th_hour_under_a_plain_heading_is_told_its_heading(read):
+    with pytest.raises(ValueError, match=r"Row 50 .*head them 'hour ending'"):
+        read("Fecha,Hora,P", *periods(two_days("2024-10-26", "h", "Europe/Madrid")), tz="Europe/Madrid")
 
 
 @pytest.mark.parametrize("row", ["{day:%m/%d/%Y},{hour}", "{day:%F},{hour:02}:00"])

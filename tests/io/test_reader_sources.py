@@ -37,6 +37,8 @@ PACKED = {
     "zstd": pa.compress(TEXT.encode(), "zstd", asbytes=True),
     "zip": zipped(**{"farm/": "", "farm/a.csv": TEXT, "__MACOSX/farm/._a.csv": b"\0\0\xff"}),
     "zip of months": zipped(b=CLEAN[2:].to_csv(), a=CLEAN[:2].to_csv()),
+    "zip with notes": zipped(**{"a.csv": TEXT, "README.txt": "Farm North", "doc/Licence": "CC BY"}),
+    "zip of archives": zipped(a=zipped(a=CLEAN[:2].to_csv()), b=gzip.compress(CLEAN[2:].to_csv().encode())),
     "Parquet": CLEAN.to_parquet(),
 }
 
@@ -58,7 +60,7 @@ def test_a_cut_file_is_not_told_to_try_an_encoding(kind):
     assert "encoding" not in str(error.value)
 
 
-@pytest.mark.parametrize("content", [b"\x89HDF\r\n\x1a\n\0\0\0", zipped(inner=PACKED["zip"])])
+@pytest.mark.parametrize("content", [b"\x89HDF\r\n\x1a\n\0\0\0", zipped(inner=b"GRIB\0\0\xff")])
 def test_a_file_that_is_no_text_is_not_told_to_try_an_encoding(content):
     with pytest.raises(ValueError, match="is not utf-8 text") as error:
         read_measurements(io.BytesIO(content))
@@ -70,6 +72,27 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch, kind):
     monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 90)
     with pytest.raises(ValueError, match="unpacks to more than the limit"):
         read_measurements(io.BytesIO(PACKED[kind]))
+
+
+def test_archives_within_an_archive_share_the_limit(monkeypatch):
+    monkeypatch.setattr(sources, "MAX_UNPACKED_BYTES", 15_000)
+    padded = zipped(a=TEXT + 10_000 * "\n")
+    assert_frame_equal(read_measurements(io.BytesIO(zipped(a=padded))), CLEAN)
+    with pytest.raises(ValueError, match="unpacks to more than the limit"):
+        read_measurements(io.BytesIO(zipped(a=padded, b=padded)))
+
+
+def test_a_workbook_in_a_zip_is_read():
+    book = io.BytesIO()
+    CLEAN.to_excel(book)
+    assert_frame_equal(read_measurements(io.BytesIO(zipped(a=book.getvalue()))), CLEAN)
+
+
+def test_utf_16_without_its_mark_is_told_the_encoding():
+    content = TEXT.encode("utf-16-le")
+    with pytest.raises(ValueError, match="encoding='utf-16'"):
+        read_measurements(io.BytesIO(content))
+    assert_frame_equal(read_measurements(io.BytesIO(content), encoding="utf-16"), CLEAN)
 
 
 FRAMES = {

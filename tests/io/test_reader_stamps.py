@@ -74,6 +74,8 @@ def test_every_spelling_gives_the_same_index(read, spelling):
         ("DATE;TIME;P", "{a:%Y%m%d};{a.hour}{a:%M};{n}"),
         ("Date;Hour;Minute;P", "{a:%Y-%m-%d};{a.hour};{a.minute};{n}"),
         ("Year;Month;Day;Hour;Minute;P", "{a.year};{a.month};{a.day};{a.hour};{a.minute};{n}"),
+        ("YEAR;MO;DY;HR;Minute;P", "{a.year};{a.month};{a.day};{a.hour};{a.minute};{n}"),
+        ("YYYYMMDD;HH;Minute;P", "{a:%Y%m%d};{a.hour};{a.minute};{n}"),
         ("Datum;Anfang;Ende;P", "{a:%d.%m.%Y};{a:%H:%M};{b:%H:%M};{n}"),
         ("Datum;von;bis;P", "{a:%d.%m.%Y};{a:%H:%M};{b:%H:%M};{n}"),
         ("End date;End time;Start date;Start time;P", "{b:%F};{b:%R};{a:%F};{a:%R};{n}"),

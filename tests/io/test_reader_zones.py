@@ -57,6 +57,7 @@ def test_local_time_crosses_clock_changes(read, index, order):
         ("MTU", "{a:%d.%m.%Y %R} - {b:%d.%m.%Y %R} (CET/CEST)"),
         ("MTU", "{a:%d/%m/%Y %T (%Z)} - {b:%d/%m/%Y %T (%Z)}"),
         ("MTU (CET/CEST)", "{a:%d.%m.%Y %R} - {b:%d.%m.%Y %R}"),
+        ("Date;Heure;Date et Heure", "{a:%F;%R;%FT%T%z}"),
         ("Datum;von;Zeitzone von;bis;Zeitzone bis", "{a:%d.%m.%Y;%R;%Z};{b:%R;%Z}"),
     ],
 )
@@ -193,6 +194,10 @@ def test_one_row_a_day_may_have_a_spare_column_for_the_repeated_hour(read):
         (["Time zone;America/New_York", "", "Time;P"], "America/New_York"),
         (["Farm North, MEZ/MESZ", "Time;P"], BERLIN),
         (["utc_offset_seconds;timezone;timezone_abbreviation", "3600;Europe/Berlin;CET", "Time;P"], "+01:00"),
+        (["SiteID;7;Site Timezone;1;Data Timezone;0;Longitude;8.1", "Time;P"], "UTC"),
+        (["Source;Time Zone;Elevation;Local Time Zone", "Model;-7;1500;1", "Time;P"], "-07:00"),
+        (["Farm;Time Zone", "North;1", "Time;P"], BERLIN),
+        (["location_id;utc_offset_seconds", "0;7200", "1;7200", "", "Time;P"], "+02:00"),
         (["Exported: 2024-11-01 09:00 UTC by the portal", "Time;P"], BERLIN),
         (["(UTC+01:00) Amsterdam, Berlin, Bern", "Time;P"], BERLIN),
         (["Units: Time in UTC, local_time in Europe/London", "Time;P"], "UTC"),
@@ -218,6 +223,14 @@ def test_titles_that_give_two_zones_settle_nothing(read):
     with pytest.raises(ValueError, match=r"Europe/Berlin and UTC.*without tz="):
         read(*lines, tz=BERLIN)
     assert_counts_along(read(*lines), span(SUMMER[0].tz_localize(None), tz=None))
+
+
+def test_locations_at_different_offsets_do_not_all_take_the_first(read):
+    titles = ["location_id;utc_offset_seconds", "0;0", "1;-14400", "", "location_id;Time;P"]
+    lines = [*titles, *(f"{site};{row}" for site in (0, 1) for row in rows(SUMMER))]
+    with pytest.raises(ValueError, match="UTC-04:00"):
+        read(*lines, site="location_id", tz="UTC")
+    assert_counts_along(read(*lines, site="location_id").loc[1], span("2024-07-15", tz=None))
 
 
 def test_a_label_that_is_out_of_season_is_refused(read):

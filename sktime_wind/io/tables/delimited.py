@@ -43,7 +43,7 @@ def _decode(name: str, content: bytes, encoding: str) -> str:
     except UnicodeError:
         remedy = "Pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
         if b"\0\0" in content:  # No encoding would help.
-            remedy = "Unpack an archive within an archive, and open GRIB or NetCDF with xarray"
+            remedy = "Open GRIB or NetCDF with xarray, and pass the Dataset to read_runs"
         raise ValueError(f"{name} is not {encoding} text, a workbook or Parquet. {remedy}.") from None
 
 
@@ -60,8 +60,9 @@ def _find_layout(name: str, text: str) -> tuple[str, Header]:
         header = find_header([[cell.strip().strip(PADDING) for cell in row] for row in records])
         if header and len(header.rows[header.start]) > 1:
             headers[separator] = header
-    if not headers:
-        raise ValueError(f"{name} {NO_TABLE}, with commas, semicolons, tabs or bars between the cells.")
+    if (is_wide := "\0" in text[:2]) or not headers:
+        remedy = "Pass encoding='utf-16'" if is_wide else "Load it with pandas, and pass the frame"
+        raise ValueError(f"{name} {NO_TABLE}, split by commas, semicolons, tabs or bars. {remedy}.")
     return max(headers.items(), key=lambda found: (found[1].dated, found[1].headed))
 
 

@@ -37,10 +37,11 @@ def describe_clash(slots: np.ndarray, stamps: pd.Series, others: pd.DataFrame, c
     first, second = clashes[slots[clashes] == slots[clashes[0]]][:2]
     finding = f"{quote(stamps, first)}, and row {place(stamps, second)} has the same stamp with other values."
     for heading, column in others.iloc[clashes].items():
-        is_label = matches(column, r"\d+|.*[^\d.,eE+-].*").all() and 2 * column.nunique() <= len(clashes)
-        if is_label and not pd.MultiIndex.from_arrays([slots[clashes], column]).has_duplicates:
-            if matches(column, r"\d{1,3}").all() and not matches(stamps, ".*:.*").any():
-                finding += f" If {heading!r} numbers the day's periods, head it 'period' or 'hour ending'."
+        if pd.MultiIndex.from_arrays([slots[clashes], column]).has_duplicates:
+            continue
+        if matches(column, r"\d{1,3}").all() and (column == "1").any() and not matches(stamps, ".*:.*").any():
+            finding += f" If {heading!r} holds hours or periods, pass time={[stamps.name, heading]}."
+        if matches(column, r"\d+|.*[^\d.,eE+-].*").all() and 2 * column.nunique() <= len(clashes):
             return f"{finding} If {heading!r} names sites, add it to them, as in site={heading!r}. Or pass"
     return f"{finding} To choose between them, pass"
 

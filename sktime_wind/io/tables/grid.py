@@ -92,9 +92,12 @@ def _snap(
     slots = snapped // step * (sites.max() + 1) + sites
     exact, far = times == snapped, np.abs(times - snapped) > tolerance
     if far.all() or (far.any() and off_grid is None):
+        whole = max(round(step / MINUTE), 1) * MINUTE  # The step of a logger that is some seconds off.
+        is_jitter = ((times + _JITTER * whole) % whole <= 2 * _JITTER * whole).all()
+        fitting = whole if is_jitter else int(np.gcd.reduce(times - times[0]))
         raise ValueError(
             f"{quote(stamps, far.argmax())}, which is off the grid of step {_as_offset(step).freqstr}. Pass "
             "off_grid='drop' to leave such rows out. Or pass freq=, which takes in stamps up to a tenth of a "
-            f"step off: freq='{_as_offset(int(np.gcd.reduce(times - times[0]))).freqstr}' holds them all."
+            f"step off: freq='{_as_offset(fitting).freqstr}' holds them all."
         )
     return snapped, exact | (~far & ~(np.isin(slots, slots[exact]) & (off_grid == "drop")))

@@ -54,7 +54,7 @@ def find_header(rows: list[Row]) -> Header | None:
     chosen = len(filled) - 1
     while chosen > 0 and _describes(filled[chosen], filled[chosen - 1], place):
         chosen -= 1
-    if headed := bool(filled) and len(filled[chosen]) > 1:
+    if headed := bool(filled) and len(filled[chosen]) > max(1, _filled(rows[start]) / 2):
         headings = _headings(filled, chosen, place)
     else:
         headings, chosen = [f"column {n + 1}" for n in range(len(rows[start]))], len(filled)

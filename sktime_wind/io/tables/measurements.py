@@ -12,7 +12,7 @@ from .duplicates import describe_clash, fill_slots, refuse_repeated_hour
 from .grid import build_grid
 from .numerals import read_numbers
 from .options import Options, as_step, as_texts
-from .sites import panel_index, read_sites, refuse_unnamed_sites
+from .sites import read_sites, refuse_unnamed_sites
 from .sources import open_files, read_table
 from .spelling import kind_of
 from .table import find_heading
@@ -125,7 +125,7 @@ def read_measurements(
     index, slots = build_grid(times, zone, site_of_row, stamps.cells, step, off_grid, len(headings))
     if zone is None and duplicates is None:
         refuse_repeated_hour(index, slots, stamps.cells)
-    rows = index if sites is None else panel_index(sites, index)
+    rows = index if sites is None else pd.concat([pd.DataFrame(index=index)] * len(sites), keys=sites).index
     describe = partial(describe_clash, slots, stamps.cells, others)
     grid = fill_slots(slots, len(rows), values, duplicates, describe)
     return pd.DataFrame(grid.T, rows, headings, copy=False)

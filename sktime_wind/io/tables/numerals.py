@@ -6,10 +6,9 @@ from functools import cache, partial
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from .options import Options
-from .table import EXPONENT, distinct, matches, quote, refuse, sample
+from .table import EXPONENT, FLOAT, distinct, matches, quote, refuse, sample
 
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "?", "n/a", "n/e", "na", "n.a.", "n.a", "n.e.", "nan", "-nan", "null"}
@@ -67,8 +66,8 @@ def _read_plain(column: pd.Series, decimal: str | None, gaps: frozenset[str]) ->
         return None
     cells = column.mask(column.isin({*gaps, *map(str.upper, gaps)}))
     try:
-        values = to_floats(cells.str.replace(",", ".") if shown == {","} else cells)
-    except pa.ArrowInvalid:
+        values = (cells.str.replace(",", ".") if shown == {","} else cells).astype(FLOAT).to_numpy(float)
+    except ValueError:
         return None
     return None if np.isinf(values).any() else values
 
@@ -96,7 +95,7 @@ def _read_any(
         refuse(cells, unsure & (not mark), "whose mark may separate thousands. Pass decimal='.' or ','.")
     ungrouped = cells.str.replace(f"[{_OTHER[mark]}{_SPACERS}]", "", regex=True)
     ungrouped = ungrouped.mask(matches(cells, ".*[eE].*"), cells)
-    values = to_floats(ungrouped.str.replace(",", ".").str.replace("−", "-"))
+    values = ungrouped.str.replace(",", ".").str.replace("−", "-").astype(FLOAT).to_numpy(float)
     refuse(cells, np.isinf(values), "which is not finite. List it in missing= to read a gap.")
     return values[codes]
 
@@ -135,8 +134,3 @@ def _is_leftover(heading: str, values: np.ndarray) -> bool:
     if not ((values >= 0) & (values == np.floor(values))).all():
         return bool(np.isnan(values).all())
     return bool((np.diff(values) > 0).all() or np.mean(np.diff(np.unique(values), prepend=-1) == 1) > 0.5)
-
-
-def to_floats(cells: pd.Series) -> np.ndarray:
-    """Plain numbers as floats, and nulls as NaN."""
-    return np.asarray(pa.array(cells).cast(pa.float64()))

@@ -56,10 +56,8 @@ def as_step(freq: Any) -> int:
 
 def as_zone(tz: Any) -> tzinfo:
     """A zone, from its name or offset."""
-    if not isinstance(tz, str | tzinfo):
-        raise TypeError(f"tz must be a zone's name, such as 'Europe/Berlin', not {tz!r}.")
     try:
-        return pd.DatetimeTZDtype(tz=tz).tz
+        return pd.DatetimeTZDtype(tz=tz if isinstance(tz, tzinfo) else str(tz)).tz
     except (KeyError, ValueError, TypeError, IndexError, OSError):
         raise ValueError(f"tz={tz!r} is not a known zone. Use a name such as 'Europe/Berlin'.") from None
 

@@ -5,10 +5,9 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
-from .numerals import to_floats
 from .spelling import DAY, HOUR, MINUTE
 from .stamps import NO_OFFSET, Stamps
-from .table import matches, quote, refuse
+from .table import FLOAT, matches, quote, refuse
 from .zones import localize
 
 _LENGTHS = (HOUR, 30 * MINUTE, 15 * MINUTE, 10 * MINUTE, 5 * MINUTE)
@@ -54,4 +53,4 @@ def start_of_hours(stamps: Stamps, hours: pd.Series | None, tz: tzinfo | None, s
 def _whole_numbers(column: pd.Series) -> np.ndarray:
     spelling = r"(?:HE\s*)?(\d{1,3})(?::00|\.0+)*(?:\s*DST|[X*])?"
     refuse(column, ~matches(column, spelling), "which is not the number of a period. Correct the row.")
-    return to_floats(column.str.replace(f"^{spelling}$", r"\1", regex=True)).astype(np.int64)
+    return column.str.replace(f"^{spelling}$", r"\1", regex=True).astype(FLOAT).to_numpy(np.int64)

@@ -44,7 +44,7 @@ def data_rows(name: str, written: pd.DataFrame, header: Header) -> Table:
     if uneven := uneven + list(cells.index[(cells.iloc[:, width:] != "").any(axis=1)]):
         raise ValueError(
             f"Row {min(uneven)} has {written.loc[min(uneven)].count()} cells under {width} headings. "
-            f"Correct it in {name}; quote decimal commas between commas."
+            f"Correct it in {name}: keep one table to a file, and quote decimal commas between commas."
         )
     return Table(cells.iloc[:, :width].set_axis(list(header.zones), axis=1), header.zones)
 

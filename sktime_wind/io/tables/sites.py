@@ -44,10 +44,3 @@ def refuse_unnamed_sites(cells: pd.DataFrame) -> None:
         labels = column[column != ""].drop_duplicates()
         remedy = f"Pass site={column.name!r}, or, if the rows make one series, name its values in columns=."
         refuse(labels, pd.factorize(labels.map(plain))[0] > 0, f"a second site. {remedy}")
-
-
-def panel_index(sites: pd.MultiIndex, index: pd.DatetimeIndex) -> pd.MultiIndex:
-    """Every site at every time."""
-    codes = [np.repeat(level, len(index)) for level in sites.codes]
-    times = np.tile(np.arange(len(index)), len(sites))
-    return pd.MultiIndex([*sites.levels, index], [*codes, times], names=[*sites.names, index.name])

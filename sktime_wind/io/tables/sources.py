@@ -5,9 +5,11 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,8 @@ _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"
 _DECOMPRESSORS[b"\x28\xb5\x2f\xfd"] = lambda file: pa.CompressedInputStream(file, "zstd")
 _ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-# RuntimeError is zipfile's for a password or an unknown compression.
+_NOT_DATA = re.compile(r"/$|(?:^|/)(?:\.|read_?me|licen[cs]e|metadat)[^/]*$", re.IGNORECASE)
+# RuntimeError is zipfile's for a password or an unknown compression, and Python's for endless nesting.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
 
 File = tuple[str, Any]  # A name, and bytes, text or whatever was passed in a file's place.
@@ -41,37 +44,40 @@ def open_files(source: Any) -> Iterator[File]:
         elif callable(getattr(item, "read", None)):
             name, item = Path(str(getattr(item, "name", name))).name, item.read()
         try:
-            yield from _unpack(name, item) if isinstance(item, bytes) else [(name, item)]
+            yield from _unpack(name, item, []) if isinstance(item, bytes) else [(name, item)]
         except _DAMAGE as error:
             raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
 
 
-def _unpack(name: str, content: bytes) -> Iterator[File]:
-    for signature, decompress in _DECOMPRESSORS.items():
-        if content.startswith(signature):
-            content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
-            _check_size(name, len(content))
+def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[File]:
+    """The files in `content`, at any depth. `sizes` gathers what each layer unpacks to."""
+    if decompress := next(
+        (opens for mark, opens in _DECOMPRESSORS.items() if content.startswith(mark)), None
+    ):
+        content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
+        _add_size(name, len(content), sizes)
     if content.startswith(_PARQUET):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
-        _check_size(name, 8 * file.metadata.num_rows * file.metadata.num_columns)
+        _add_size(name, 8 * file.metadata.num_rows * file.metadata.num_columns, sizes)
         yield name, file.read(use_pandas_metadata=True).to_pandas()
     elif content.startswith(_ZIP):
         archive = zipfile.ZipFile(io.BytesIO(content))
-        _check_size(name, sum(member.file_size for member in archive.infolist()))
-        members = [path for path in sorted(archive.namelist()) if not path.endswith("/")]
-        if _WORKBOOK_PARTS.isdisjoint(members):
-            yield from ((path, archive.read(path)) for path in members if not Path(path).name.startswith("."))
+        _add_size(name, sum(member.file_size for member in archive.infolist()), sizes)
+        if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+            for path in filterfalse(_NOT_DATA.search, sorted(archive.namelist())):
+                yield from _unpack(path, archive.read(path), sizes)
         else:
             yield name, archive
     else:
         yield name, content
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_UNPACKED_BYTES:
+def _add_size(name: str, size: int, sizes: list[int]) -> None:
+    sizes.append(size)
+    if sum(sizes) > MAX_UNPACKED_BYTES:
         raise ValueError(
-            f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB. If you trust it, "
-            "unpack it yourself, and pass the files or a DataFrame."
+            f"With {name}, the file unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB. If "
+            "you trust it, unpack it yourself, and pass the files or a DataFrame."
         )
 
 

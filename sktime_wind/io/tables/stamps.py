@@ -53,7 +53,10 @@ def read_stamps(cells: pd.Series, stated: str, dayfirst: bool | None, ends: pd.S
     refuse(cells, damaged.to_numpy()[codes], _NOT_A_STAMP)
     fields = fields.astype("string").fillna("")
     clock, offset = _clocks(fields)
-    refuse(cells, ((clock < 0) | (offset > 14 * HOUR))[codes], "which is not a time of day. Correct the row.")
+    remedy = "Correct the row." + " If hours go by their end, head them 'hour ending'." * (
+        " + " in cells.name
+    )
+    refuse(cells, ((clock < 0) | (offset > 14 * HOUR))[codes], f"which is not a time of day. {remedy}")
 
     # Across a clock change, the label after an interval's end does not hold for its start.
     names = abbreviations("/".join({*fields["zone"], *fields["turn"], *fields["end_zone"]}))

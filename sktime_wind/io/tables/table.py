@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-TEXT = pd.StringDtype("pyarrow")
+TEXT, FLOAT = pd.StringDtype("pyarrow"), pd.ArrowDtype(pa.float64())
 EXPONENT = "e0"  # Ends a number that was stored as one, to show that its point separates no thousands.
 
 

@@ -21,7 +21,7 @@ MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?Z?"
 DUMMY_DATE = r"^(?:1899-12-3[01]|1900-01-01|1970-01-01)[T ]"
 ZONED = re.compile(r"(?:\d(?:Z|\s?\+\d\d:?\d\d)|:\d\d:\d\d(?:\.\d+)?-\d\d:?\d\d|UTC|GMT)\)?$")
 HOUR_ENDING = re.compile(r"(?:hour|hr)[\W_]*end|^HE$", re.IGNORECASE)
-PERIOD = r"(?:settlement|sett|trading|delivery)?period(?:no|number)?|sp|isp|ptu"
+PERIOD = r"(?:settlement|sett|trading|delivery)?period(?:no|number|id)?|sp|isp|ptu"
 
 _START = re.compile(r"start|begin|(?<![a-z])(?:from|von)(?![a-z])", re.IGNORECASE)
 _END = re.compile(r"(?<![a-z])(?:(?:to|bis|until|tot|fin|stop)(?![a-z])|end|eind)|(?-i:End|To$)", re.I)
@@ -29,11 +29,13 @@ _OTHER_EVENT = re.compile("issue|run|publi|creat|updat|modif|chang|export|sunris
 _ZONE_NAME = re.compile(r"UTC|GMT|BST|[CEW]ES?T|MES?Z|[ECMP][SD]T|(?:UTC|GMT)?[-+]\d\d:\d\d")
 _ZONE_HEADING = re.compile("zone|tz|offset|utc", re.IGNORECASE)
 _DURATION_HEADING = re.compile("duration|dauer|(?:down|up|run) ?time", re.IGNORECASE)
-_HOUR = r"(?:hour|hr)(?:end|ending)?|he|stunde|heure|hora|uur|time|zeit|uhrzeit|hhmm"
-_LABEL = r"(?:utc)?(?:date|time|stamp|day|datum|zeit|stempel|tag|fecha|jour)+(?:utc|gmt|local)?"
+HOURS = r"(?:hour|hr)(?:end|ending)?|he|hh|stunde|heure|hora|uur|time|zeit|uhrzeit|hhmm"
+_LABEL = (
+    r"(?:utc)?(?:date|time|stamp|day|datum|zeit|stempel|tag|fecha|jour|heure|et|and|und)+(?:utc|gmt|local)?"
+)
 _ROWS_THAT_SHOW_A_PATTERN = 20_000
 _KINDS = ("stamp", "date", "clock", "zone")
-_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_CALENDAR = ("year|yr", "month|mo", "day|dy", "hour|hr", "minute", "second")
 _RIVALS = "The columns {} each hold times. Name the one that labels the rows with time=, or use read_runs."
 
 
@@ -67,7 +69,7 @@ def find_time(cells: pd.DataFrame, zones: dict[str, str], names: list[str], site
     stamps, dates, clocks, labels = ([one for one in cells if kinds[one] == kind] for kind in _KINDS)
     is_daily = bool(dates) and _is_daily(cells[dates[0]], sites)
     periods = [] if is_daily else headed(cells, PERIOD)
-    hours = headed(clocks, "timeofday") or clocks or headed(cells, _HOUR) or periods
+    hours = headed(clocks, "timeofday") or clocks or headed(cells, HOURS) or periods
     choose, ends = partial(_choose, cells, zones), list(filter(_END.search, stamps))
     parts = sorted((find_heading(cells, name, "time") for name in names), key=clocks.__contains__)
     calendar = [heading for part in _CALENDAR for heading in headed(cells, part)[:1] or [""]]
@@ -80,7 +82,7 @@ def find_time(cells: pd.DataFrame, zones: dict[str, str], names: list[str], site
     elif not parts or (len(parts) == 1 and parts[0] in dates):
         named = [] if clocks else list(filter(TIME_HEADING.search, cells))
         if not (days := parts or dates or headed(cells, "day|tag|date|datum") or named):
-            raise ValueError(f"None of {list(cells)[:40]} holds dates. Name day numbers in time=.")
+            raise ValueError(f"None of {list(cells)[:40]} holds dates. Name the time's columns in time=.")
         parts = [choose(days)]
         if hours := [heading for heading in hours if heading != parts[0]]:
             parts += [choose(hours), *([] if clocks else headed(cells, "minute"))]

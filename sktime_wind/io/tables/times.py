@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .numerals import is_number, to_floats
+from .numerals import is_number
 from .options import Options
 from .periods import start_of_hours, start_of_periods
 from .spelling import DAY, HOUR, kind_of
 from .stamps import Stamps, read_stamps
-from .table import EXPONENT, TEXT, Table, distinct, matches, quote, refuse, sample
-from .time_columns import DUMMY_DATE, HOUR_ENDING, MIDNIGHT, PERIOD, ZONED, TimeColumns, headed
+from .table import EXPONENT, FLOAT, TEXT, Table, distinct, matches, quote, refuse, sample
+from .time_columns import DUMMY_DATE, HOUR_ENDING, HOURS, MIDNIGHT, PERIOD, ZONED, TimeColumns, headed
 
 
 def read_times(
@@ -26,7 +26,7 @@ def read_times(
     else:
         cells = _written_out(cells, options.origin)
     ends_hours = HOUR_ENDING.search(found.parts[-1]) is not None
-    are_periods = len(clocks) == 1 and headed(found.parts[-1:], PERIOD) and is_number(clocks[0].iloc[0])
+    are_periods = len(clocks) == 1 and _are_periods(clocks[0])
     numbers = clocks[0] if are_periods or (len(clocks) == 1 and ends_hours) else None
     if clocks:
         dates, codes = distinct(cells)
@@ -49,6 +49,13 @@ def read_times(
     return start_of_hours(stamps, numbers, options.tz, series) if ends_hours else stamps
 
 
+def _are_periods(column: pd.Series) -> bool:
+    """By their heading, or by counting past any day's hours."""
+    if not is_number(column.iloc[0]) or headed([column.name], HOURS):
+        return False
+    return bool(headed([column.name], PERIOD)) or ((column == "26").any() and column.str.len().max() < 4)
+
+
 def _clock(parts: list[pd.Series]) -> pd.Series:
     clock, *finer = parts
     refuse(clock, clock == "", "so it has no time. Correct the row.")
@@ -67,7 +74,7 @@ def _written_out(column: pd.Series, origin: pd.Timestamp | None) -> pd.Series:
             raise ValueError(f"origin= is for day numbers, but {quote(column)}. Leave origin out.")
         return column
     refuse(column, ~matches(column, rf"\d{{1,13}}(?:[.,]\d+)?(?:{EXPONENT})?"), neither)
-    numbers = to_floats(column.str.replace(",", "."))
+    numbers = column.str.replace(",", ".").astype(FLOAT).to_numpy(float)
     typical = np.median(numbers)
     if origin is None and (3e8 < typical < 1.9e9 or 3e11 < typical < 1.9e12):
         times, zone = np.round(numbers * (1000 if typical < 3e11 else 1)).astype("M8[ms]"), "Z"
@@ -83,14 +90,9 @@ def _written_out(column: pd.Series, origin: pd.Timestamp | None) -> pd.Series:
 def _close_days_at_midnight(stamps: Stamps, series: np.ndarray) -> np.ndarray:
     """Some loggers end each day with 00:00 under that day's date, meaning 24:00."""
     wall = stamps.wall
-    if wall[0] % DAY == 0:
-        return wall
-    order = np.argsort(series, kind="stable")
-    places = np.flatnonzero(wall[order] % DAY == 0)
-    midnights, before = order[places], order[places - 1]
-    drop = np.where((series[before] == series[midnights]) & (places > 0), wall[before] - wall[midnights], -1)
-    midnights, drop = midnights[drop != 0], drop[drop != 0]  # Copies of a row prove nothing.
-    if len(drop) == 0 or not ((drop >= DAY - HOUR) & (drop < DAY)).all():
+    drop = pd.Series(wall).groupby(series).shift() - wall
+    midnights = np.flatnonzero((wall % DAY == 0) & (drop != 0))  # Copies of a row prove nothing.
+    if not drop[midnights].between(DAY - HOUR, DAY - 1).all():
         return wall
     if len(midnights) == 1:
         raise ValueError(

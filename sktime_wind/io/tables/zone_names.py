@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import timedelta, timezone
 from functools import cache
-from itertools import pairwise
+from itertools import takewhile, zip_longest
 from zoneinfo import available_timezones
 
 _REGION = re.compile(r"(?:America|Asia|Africa|Atlantic|Australia|Europe|Pacific|US)/[\w/-]+")
@@ -14,6 +14,7 @@ _AFTER_A_CLOCK = re.compile(r"(?<=\d:\d\d) ?\(?[A-Z]{3,4}\b(?:[-+][\d:]+)?")
 _WINDOWS_LABEL = re.compile(r"\((?:UTC|GMT)[-+]\d\d:\d\d\) (?=[A-Z])")  # It gives only the winter's offset.
 _ALSO_WORDS = re.compile(r"(?<!/)\b(?:WET|WEST|EST)\b(?!/)")
 _ON_TIME = re.compile(r"time ?zone|times?(?: are| is)? in\b", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
 _known_zones = cache(available_timezones)
 
 
@@ -21,10 +22,8 @@ def stated_zone(own: Sequence[str], titles: Sequence[Sequence[str]]) -> str:
     """The zone in a column's heading and units, or else in the rows above; several are joined by "and"."""
     if zones := _zones_in(own):
         return zones[0]
-    for keys, values in pairwise(titles):
-        # Open-Meteo names a zone, but writes every stamp at this one offset.
-        if seconds := dict(zip(keys, values, strict=False)).get("utc_offset_seconds"):
-            return str(timezone(timedelta(seconds=int(seconds))))
+    if offsets := _offsets_in(titles):
+        return " and ".join(str(timezone(timedelta(seconds=seconds))) for seconds in offsets)
     texts = [_without_other_zones(",".join(title)) for title in titles]
     if named := _zones_in(re.findall(rf"\b{re.escape(own[0])} in ([\w/+:-]+)", " ".join(texts))):
         return named[0]
@@ -32,6 +31,19 @@ def stated_zone(own: Sequence[str], titles: Sequence[Sequence[str]]) -> str:
         return ""
     zones = _zones_in(texts)
     return " and ".join(zones if "UTC" in zones else zones[:1])
+
+
+def _offsets_in(titles: Sequence[Sequence[str]]) -> set[float]:
+    """The stamps' offsets in seconds, which Open-Meteo and NREL write beside or below a key."""
+    units = {"utc_offset_seconds": 1, "Data Timezone": 3600}
+    if any("Local Time Zone" in title for title in titles):  # Alone, it may be only the winter's offset.
+        units["Time Zone"] = 3600
+    return {
+        float(value) * units[key]
+        for cells in (*titles, *zip_longest(*titles, fillvalue=""))
+        for key in units.keys() & cells
+        for value in takewhile(_NUMBER.fullmatch, cells[cells.index(key) + 1 :])
+    }
 
 
 def _without_other_zones(title: str) -> str:

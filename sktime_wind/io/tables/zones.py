@@ -56,9 +56,13 @@ def to_instants(
         remedy = f"Pass tz='{local}' if the clock follows summer time, or tz='{fixed}' if not."
         in_summer = on_wall & ~skipped & (wall - times > offsets[standard])
         refuse(cells, in_summer, f"marked {standard} when {summer} is in force. {remedy}")
-    for group, near in _repeated_hours(wall, series, undecided):
-        is_late = _second_pass(stamps, values, group, near, options.repeated_hour)
-        times[group] = np.where(is_late, late[group], early[group])
+    days = wall // DAY
+    autumn = np.flatnonzero(np.isin(days, days[undecided]))
+    for _, day in pd.Series(autumn).groupby([series[autumn], days[autumn]]):
+        if (group := day[undecided[day]].to_numpy()).size:
+            near = day[abs(wall[day] - wall[group[0]]) <= _NEAR].to_numpy()
+            is_late = _second_pass(stamps, values, group, near, options.repeated_hour)
+            times[group] = np.where(is_late, late[group], early[group])
     return times, zone
 
 
@@ -97,26 +101,11 @@ def _stated_zone(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[
     return (tz if tz and offsets == set(_offsets(tz).values()) else zone), names
 
 
-def _repeated_hours(
-    wall: np.ndarray, series: np.ndarray, undecided: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each autumn and series, the positions of the rows in the repeated hour and of those near it."""
-    groups = []
-    for day in np.unique(wall[undecided] // DAY):
-        nearby = np.flatnonzero((wall >= day * DAY - _NEAR) & (wall < (day + 1) * DAY + _NEAR))
-        for _, members in pd.Series(nearby).groupby(series[nearby]):
-            rows = members.to_numpy()
-            if (group := rows[undecided[rows]]).size:
-                groups.append((group, rows[~undecided[rows] & (abs(wall[rows] - wall[group[0]]) <= _NEAR)]))
-    return groups
-
-
 def _second_pass(
     stamps: Stamps, values: np.ndarray, group: np.ndarray, near: np.ndarray, repeated_hour: str | None
 ) -> np.ndarray:
-    """Which rows of one repeated hour come after the clocks went back."""
-    around = np.union1d(group, near)
-    steps = np.diff(pd.unique(stamps.wall[np.where(np.isin(around, group), group[0], around)]))
+    """Which rows of one repeated hour come after the clocks went back. `near` adds the rows around it."""
+    steps = np.diff(pd.unique(stamps.wall[np.where(np.isin(near, group), group[0], near)]))
     direction = 1 if (steps > 0).all() else -1 if (steps < 0).all() else 0  # 0 if the rows are unsorted
     order = slice(None, None, direction or 1)
     rows = group[order]
@@ -125,7 +114,7 @@ def _second_pass(
     if direction and len(turns) == 1:
         return (np.arange(len(rows)) > turns[0])[order]
 
-    copies = min(np.unique(stamps.wall[near], return_counts=True)[1], default=1)
+    copies = min(np.unique(stamps.wall[np.setdiff1d(near, group)], return_counts=True)[1], default=1)
     late = np.zeros(len(rows), bool)
     for stamp in pd.unique(wall):
         same = np.flatnonzero(wall == stamp)
