@@ -56,6 +56,7 @@ def test_coordinates_are_a_mapping_a_frame_or_one_pair():
     runs = read_runs(regular(), SITES)
     frame = pd.DataFrame(SITES, ["Lat", "Lon"]).T[["Lon", "Lat"]].assign(capacity=9)
     assert_frame_equal(read_runs(regular(), frame), runs)
+    assert_frame_equal(read_runs(regular(), frame.rename_axis("Farm").reset_index()), runs)
     assert_frame_equal(read_runs(regular(), SITES["east"]), runs.loc["east"])
     assert_frame_equal(read_runs(regular().sel(latitude=54, longitude=9), (53.9, 8.9)), runs.loc["east"])
 
@@ -126,6 +127,20 @@ def test_a_site_outside_the_grid_is_refused(grid, place):
         read_runs(grid, {"lost": place})
 
 
+def test_latitudes_and_longitudes_may_be_in_radians():
+    grid = reduced()
+    axes = {name: np.radians(grid[name]).assign_attrs(units="radian") for name in ("latitude", "longitude")}
+    assert_frame_equal(read_runs(grid.assign_coords(axes), SITES), read_runs(grid, SITES))
+
+
+def test_columns_are_chosen_from_all_the_datasets_of_a_list():
+    parts = [regular()[[name]] for name in ("north", "east", "due")]
+    assert cells(runs := read_runs(parts, SITES, columns=["NORTH", "east"]))["east"] == (54, 9)
+    assert list(runs) == ["north", "east"]
+    with pytest.raises(ValueError, match=r"'speed'.*'north', 'east', 'due'"):
+        read_runs(parts, SITES, columns="speed")
+
+
 def test_levels_become_columns_and_members_a_mean_and_a_spread():
     heights = xr.DataArray([10.0, 100.0], dims="level", attrs={"units": "m"})
     sign = xr.DataArray([1, -1], dims="number")
@@ -140,6 +155,15 @@ def test_levels_become_columns_and_members_a_mean_and_a_spread():
 
 def by_valid_time(run):
     return run.assign_coords(valid=run["time"] + run["step"]).swap_dims(step="valid").drop_vars("step")
+
+
+def test_a_second_axis_of_times_is_not_taken_for_levels():
+    run = by_valid_time(regular().isel(time=0)).rename(time="reftime", valid="time")
+    mixed = run[["north"]].assign(due=run["due"].rename(time="time1"))
+    for arguments in ({}, {"valid_time": "time"}):
+        with pytest.raises(ValueError, match="share their times in columns="):
+            read_runs(mixed, SITES, **arguments)
+    assert read_runs(mixed, SITES, columns="due").loc["east", "due"].tolist() == [0, 1.5, 3]
 
 
 def test_times_are_found_under_other_names_and_in_one_dataset_a_run():
@@ -167,6 +191,7 @@ def test_times_are_found_under_other_names_and_in_one_dataset_a_run():
         (regular(), {"east": 53.9}, "must be"),
         (regular().drop_vars("latitude"), SITES, "needs latitudes"),
         (regular().assign_coords(step=[0, 1, 2]), SITES, "states no unit"),
+        (regular().assign_coords(time=[0, 12, 24]), SITES, "not dates. Let xarray decode"),
         (regular().isel(step=0), SITES, "issue_time='time' or valid_time='time'"),
     ],
 )

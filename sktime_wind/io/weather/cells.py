@@ -18,7 +18,10 @@ _NEIGHBOURS = 64  # Enough to surround a site even near a pole, where cells are 
 
 def find_cells(dataset: Any, sites: pd.DataFrame) -> dict[str, np.ndarray]:
     """For each horizontal dimension, the position along it of each site's nearest cell."""
-    latitude, longitude = find_axes(dataset)
+    latitude, longitude = (
+        np.degrees(axis) if axis is not None and str(axis.attrs.get("units")).startswith("radian") else axis
+        for axis in find_axes(dataset)
+    )
     if latitude is None or longitude is None:
         cells, inside = _on_projection(dataset, sites)
     elif latitude.ndim == longitude.ndim == 1 and latitude.dims != longitude.dims:

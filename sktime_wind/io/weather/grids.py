@@ -22,23 +22,41 @@ _STANDARD_NAMES = {
     LEAD: "forecast_period",
     MEMBER: "realization",
 }
+_ONE_TIME_AXIS = (
+    "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
+)
 _UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
 
 
-def read_grid(dataset: Any, request: Request) -> Rows:
+def read_grids(sources: list[Any], request: Request) -> list[Rows]:
+    """The rows of each grid that has any of the wanted variables: cfgrib splits a file into several."""
+    datasets = [_as_dataset(source, request) for source in sources]
+    if not (datasets and request.columns):
+        return [_read_grid(dataset, request, []) for dataset in datasets]
+    available = dict.fromkeys(name for dataset in datasets for name in dataset.data_vars)
+    wanted = [find_heading(available, name, "columns") for name in request.columns]
+    shares = ((dataset, [name for name in wanted if name in dataset.data_vars]) for dataset in datasets)
+    return [_read_grid(dataset, request, names) for dataset, names in shares if names]
+
+
+def _read_grid(dataset: Any, request: Request, wanted: list[str]) -> Rows:
     """Each variable at each site's nearest cell, with a column for each of its levels."""
     if request.coordinates is None:
         raise ValueError("A grid needs the sites' coordinates, as in coordinates={'east': (53.9, 8.7)}.")
-    dataset = _as_dataset(dataset, request)
+    if wanted:  # The other variables may have times of their own.
+        used = {dimension for name in wanted for dimension in dataset[name].dims}
+        dataset = dataset.drop_dims([one for one in _dates(dataset) if one in dataset.sizes.keys() - used])
     cells, keys = find_cells(dataset, request.coordinates), _find_keys(dataset, request)
     sizes = {dimension: size for key in keys.values() for dimension, size in key.sizes.items()}
     if not sizes.keys().isdisjoint(cells):
         raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
-    variables = _variables(dataset, cells, request.columns)
+    variables = _variables(dataset, cells, wanted)
 
     n_sites = len(request.coordinates)
     shared = {*sizes, *cells}
     levels = {name: [one for one in field.dims if one not in shared] for name, field in variables.items()}
+    if strays := [name for name, own in levels.items() if not set(own).isdisjoint(_dates(dataset))]:
+        raise ValueError(f"{strays} have times of their own. {_ONE_TIME_AXIS}")
     n_columns = sum(math.prod(dataset.sizes[level] for level in own) for own in levels.values())
     if (n_values := n_sites * math.prod(sizes.values()) * n_columns) > MAX_VALUES:
         raise ValueError(
@@ -79,17 +97,25 @@ def _by_row(variable: Any, shape: dict[str, int]) -> np.ndarray:
 def _find_keys(dataset: Any, request: Request) -> dict[str, Any]:
     """The variables that hold the issue times, valid times, leads and members."""
     names = _named_keys(dataset, request)
-    dates = [name for name, one in dataset.coords.items() if one.dtype.kind == "M"]
-    unnamed = [name for name in dates if name not in names.values()]
+    unnamed = [name for name in _dates(dataset) if name not in names.values()]
+    if len(unnamed) > 1 and len(names.keys() - {MEMBER}) < 2:
+        raise ValueError(f"{unnamed} each hold times. {_ONE_TIME_AXIS}")
     if len(unnamed) == 1 and (key := _role_of(unnamed[0], dataset, names)):
         names[key] = unnamed[0]
     keys = {key: dataset.variables[name].to_base_variable() for key, name in names.items()}
     for key in keys.keys() & {ISSUE, VALID}:
         if keys[key].dtype.kind != "M":
-            raise ValueError(f"{names[key]!r} holds {keys[key].dtype}, not dates. Let xarray decode it.")
+            raise ValueError(
+                f"{names[key]!r} holds {keys[key].dtype}, not dates. Let xarray decode it, without cftime."
+            )
     if LEAD in keys and keys[LEAD].dtype.kind != "m":
         keys[LEAD] = _as_durations(names[LEAD], keys[LEAD])
     return keys
+
+
+def _dates(dataset: Any) -> list[str]:
+    """The coordinates that hold dates, or should."""
+    return [name for name, one in dataset.coords.items() if one.dtype.kind == "M" or name == "time"]
 
 
 def _named_keys(dataset: Any, request: Request) -> dict[str, str]:
@@ -179,7 +205,9 @@ def _stored_tile(variable: Any, dimensions: list[str]) -> dict[str, int]:
 
 def _free_chunk_cache(variable: Any) -> None:
     """netCDF keeps 64 MB of each variable that was read, until the size of that cache is set again."""
-    stored = variable._data  # xarray has no public way to the file's own variable.
+    # xarray has no public way to the file's variable, and `close` would work only once. If this way goes,
+    # the values stay right and only more memory is used.
+    stored: Any = getattr(variable, "_data", None)
     while hasattr(stored, "array"):
         stored = stored.array
     if variable.encoding.get("chunksizes") and type(stored).__name__ == "NetCDF4ArrayWrapper":

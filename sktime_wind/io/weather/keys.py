@@ -48,6 +48,10 @@ def as_coordinates(coordinates: Any) -> pd.DataFrame:
     places: Mapping[Hashable, Any] = coordinates if isinstance(coordinates, Mapping) else {None: coordinates}
     if isinstance(coordinates, pd.DataFrame):
         table = coordinates.rename(columns=str)
+        if isinstance(table.index, pd.RangeIndex) and (
+            labels := headed(table, "site|farm|turbine|station|name")
+        ):
+            table = table.set_index(labels[0])
         pair = headed(table, LATITUDE) + headed(table, LONGITUDE)
         if len(pair) != 2 or not table.index.is_unique:
             raise ValueError(

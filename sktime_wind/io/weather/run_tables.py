@@ -10,7 +10,7 @@ from ..tables.numerals import is_number, read_numbers
 from ..tables.sites import names_sites, read_labels
 from ..tables.sources import File, read_table
 from ..tables.table import Table, distinct, find_heading, matches, refuse, sample
-from ..tables.time_columns import TimeColumns, headed, kind_of_column
+from ..tables.time_columns import HOURS, PERIOD, TimeColumns, headed, kind_of_column
 from ..tables.times import read_times
 from ..tables.zones import to_instants
 from .keys import ISSUE, LATITUDE, LEAD, LONGITUDE, MEMBER, MODEL, PATTERNS, SITE, VALID, Request, Rows
@@ -68,8 +68,6 @@ def _find_keys(
         found = headed(times if key in (ISSUE, VALID) else free, pattern)
         if not names[key] and len(found) > 1:
             raise ValueError(f"The columns {found} could each be the {key}. Name one with {key}=.")
-        if not names[key] and found and key in (ISSUE, VALID) and kinds[found[0]] == "date":
-            found += [one for one in headed(free, pattern) if kinds[one] == "clock"][:1]
         names[key] = names[key] or found
     names[SITE] = names[SITE] or [heading for heading in free if _names_sites(cells[heading])]
 
@@ -82,7 +80,19 @@ def _find_keys(
             f"Runs need two of an issue time, a valid time and a lead. Name them among {list(cells)[:40]} "
             "with issue_time=, valid_time= and lead=. For a single run, pass its time as issued=."
         )
+    for key in (ISSUE, VALID):
+        if len(names[key]) == 1 and kinds[names[key][0]] == "date":
+            taken = {heading for headings in names.values() for heading in headings}
+            rest = {one: kinds[one] for one in free if one not in taken and one not in times}
+            names[key] = names[key] + _clocks_of(key, rest)[:1]
     return names
+
+
+def _clocks_of(key: str, kinds: dict[str, str | None]) -> list[str]:
+    """The columns that may hold the time of day of an issue date or a valid date, the likeliest first."""
+    clocks = [heading for heading in kinds if kinds[heading] == "clock"]
+    own = headed(clocks, PATTERNS[key]) + headed(kinds, f"(?:{PATTERNS[key]})(?:hour|hr|time)(?:utc)?")
+    return own + (headed(kinds, "cycle") if key == ISSUE else clocks + headed(kinds, f"{HOURS}|{PERIOD}"))
 
 
 def _names_sites(column: pd.Series) -> bool:

@@ -11,7 +11,7 @@ from ..tables.duplicates import fill_slots
 from ..tables.options import Options, as_texts
 from ..tables.sources import open_files
 from .ensembles import summarise
-from .grids import read_grid
+from .grids import read_grids
 from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, Request, Rows, as_coordinates
 from .open_meteo import is_json, is_reply, read_open_meteo
 from .run_tables import read_run_table
@@ -119,7 +119,7 @@ def _read_source(source: Any, issued: Any, request: Request) -> Iterator[tuple[p
     grids = [content for _, content in files if _is_grid(content)]
     replies = [file for file in files if is_json(file[1])]
     tables = [file for file in files if not (_is_grid(file[1]) or is_json(file[1]))]
-    pieces = [read_grid(grid, request) for grid in grids]
+    pieces = read_grids(grids, request)
     pieces += read_open_meteo(replies, request, has_issue_time=issued is not None)
     if tables or not files:
         pieces.append(read_run_table(tables, request, has_issue_time=issued is not None))
@@ -193,7 +193,8 @@ def _one_row_a_time(members: pd.DataFrame, duplicates: str | None) -> pd.DataFra
             *site, issue, valid = index[clashes[0]][1:]
             return (
                 f"The run of {issue} has several values for {valid}{f' at {site}' if site else ''}. If a "
-                "table's column tells them apart, name it with site=, member= or model=. Or pass"
+                "table's column tells them apart, name it with site=, member= or model=. If they are "
+                "different variables under one name, rename them. Or pass"
             )
 
         values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe)
