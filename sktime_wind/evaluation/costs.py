@@ -47,6 +47,9 @@ class ImbalanceCost(ObservedMetric):
 
     def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
         prices, observed = Prices(self.day_ahead, self.surplus, self.shortfall), y_true.notna().any(axis=1)
+        # The rows to score may skip some leads, and then only the training rows show y's step.
+        history = kwargs.get("y_train")
+        prices.check_stamps(y_true.index if history is None or len(history) < 2 else history.index)
         penalties = np.full((2, 1, len(y_true)), np.nan)
         penalties[:, 0, observed.to_numpy()] = prices.settled(y_true.index.get_level_values(-1)[observed])
         return list(penalties.repeat(y_true.shape[1], axis=1))

@@ -25,7 +25,8 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
         or scenarios, whose columns are numbered.
     prices : Prices
     cutoff : stamp, or a forecaster's `cutoff`, optional
-        Needed with settled prices, of which only those published by then are read.
+        Needed with settled prices, of which only those published by then are read. A forecaster's also
+        tells y's step, which the prices must have, where the leads skip some.
 
     Returns
     -------
@@ -52,6 +53,8 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
     if (has_gap := np.isnan(values).any(axis=1)).any():
         raise ValueError(f"The forecast for {describe_stamp(forecast.index[has_gap][0])} has a NaN. Drop it.")
     cutoffs = None if cutoff is None else _as_index(cutoff, times).repeat(len(times))
+    # A forecaster's cutoff has y's step, which leads such as 2, 4 and 6 do not show.
+    prices.check_stamps(cutoff if isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None) else times)
     levels = best_levels(prices.expected(times, cutoffs), times)
     if holds_quantiles(forecast):
         bids = quantiles_at(levels, values, forecast.columns.get_level_values(-1).to_numpy(float))

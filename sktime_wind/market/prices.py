@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
 
 from ..checks import check_choice, to_duration
 from ..data.frames import check_unique, to_numbers
@@ -118,7 +119,18 @@ class Prices:
             try:
                 grid.rows(price.index)
             except ValueError as error:
-                raise ValueError(f"The {name} prices must be stamped as y is. {error}") from error
+                raise ValueError(
+                    f"The {name} prices must be stamped as y is; to_step converts them. {error}"
+                ) from error
+
+    def check_stamps(self, index: pd.Index) -> None:
+        """`check_step` for a few stamps of y, at the longest step that holds them. One alone needs a freq."""
+        times = index.unique(-1) if index.nlevels > 1 else index
+        if self.is_constant or not isinstance(times, pd.DatetimeIndex):
+            return
+        spacing = np.gcd.reduce(np.diff(_instants(times).asi8))
+        if (step := to_offset(pd.Timedelta(spacing)) if spacing else times.freq) is not None:
+            self.check_step(TimeGrid(times.min(), step))
 
     @property
     def _series(self) -> dict[str, pd.Series]:

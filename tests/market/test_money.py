@@ -105,3 +105,20 @@ def test_a_level_beyond_the_quantiles_is_held_with_a_warning():
 def test_bad_input_is_explained(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("leads", [[1, 2, 3], [1, 4, 6], [1]], ids=str)
+def test_prices_on_a_finer_step_are_refused_without_a_result(leads):
+    times = TIMES[1:2] if leads == [1] else TIMES[leads]
+    finer, quantiles = VARYING.asfreq("15min").ffill(), pd.DataFrame([TRUE] * len(times), times, ALPHA)
+    with pytest.raises(ValueError, match="stamped as y is"):
+        optimal_bid(quantiles, Prices(50, 40, finer, known_ahead=True))
+    with pytest.raises(ValueError, match="stamped as y is"):
+        ImbalanceCost(50, 40, finer)(quantiles.iloc[:, 0], quantiles.iloc[:, 0])
+    assert len(optimal_bid(quantiles, Prices(50, 40, VARYING, known_ahead=True))) == len(times)
+
+
+def test_leads_that_skip_steps_take_the_step_from_the_cutoff_or_the_training_rows():
+    times, prices = TIMES[[12, 14, 16]], Prices(50, 40, VARYING, known_ahead=True)
+    bid = optimal_bid(pd.DataFrame([TRUE] * 3, times, ALPHA), prices, cutoff=TIMES[10:11])
+    assert ImbalanceCost(50, 40, VARYING)(bid + 1, bid, y_train=Y[:11]) == pytest.approx(10)
