@@ -1,6 +1,6 @@
 """What an estimator declares so that `backtest` can take it in batches, with no guessing."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -12,7 +12,8 @@ class RollingForecaster(Protocol):
     """A forecaster that follows `update`, and can forecast from many cutoffs in one call.
 
     Once fitted, it may also have `known_ahead_`, the columns that it reads after a cutoff, and
-    `trained_until_`, the last stamp that it has learned from. `backtest` looks no further inside.
+    `trained_until_`, the last stamp that it has learned from. Its `limit` may name a column that is read
+    ahead and may be NaN there. `backtest` looks no further inside.
     """
 
     def predict_rolling(
@@ -27,6 +28,21 @@ class RollingForecaster(Protocol):
 
         For a fleet, both have an axis of sites after the first, sorted by name.
         """
+
+
+@runtime_checkable
+class ScenarioForecaster(RollingForecaster, Protocol):
+    """A rolling forecaster that can also draw paths from many cutoffs."""
+
+    def predict_rolling_scenarios(
+        self,
+        y: pd.Series | pd.DataFrame,
+        X: pd.DataFrame | None,
+        cutoffs: pd.Index,
+        leads: Sequence[int] | np.ndarray,
+        n_scenarios: int,
+    ) -> Iterator[np.ndarray]:
+        """For each cutoff in turn, paths [site, lead, scenario]; NaN at a site that has no forecast."""
 
 
 @runtime_checkable

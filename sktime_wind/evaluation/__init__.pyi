@@ -19,6 +19,7 @@ from .plots import plot_correlation as plot_correlation
 from .plots import plot_cost as plot_cost
 from .plots import plot_error_by_lead as plot_error_by_lead
 from .plots import plot_error_by_site as plot_error_by_site
+from .plots import plot_explanation as plot_explanation
 from .plots import plot_forecast as plot_forecast
 from .plots import plot_graphs as plot_graphs
 from .plots import plot_history as plot_history
@@ -26,11 +27,17 @@ from .plots import plot_modes as plot_modes
 from .plots import plot_power_curve as plot_power_curve
 from .plots import plot_predicted_vs_actual as plot_predicted_vs_actual
 from .plots import plot_radar as plot_radar
+from .plots import plot_rank_histogram as plot_rank_histogram
 from .plots import plot_reliability as plot_reliability
+from .plots import plot_scenarios as plot_scenarios
 from .plots import plot_site_graph as plot_site_graph
 from .plots import plot_violins as plot_violins
 from .plots import plot_wind_rose as plot_wind_rose
 from .report import write_report as write_report
 from .result import BacktestResult as BacktestResult
+from .scenario_summary import ScenarioSummary as ScenarioSummary
 from .significance import DieboldMarianoResult as DieboldMarianoResult
 from .significance import diebold_mariano as diebold_mariano
+from .sums import block_energy as block_energy
+from .sums import ramp_probability as ramp_probability
+from .sums import total_paths as total_paths

@@ -10,18 +10,21 @@ from sktime.forecasting.base import BaseForecaster
 from ..checks import check_choice
 from ..data.tally import one_warning
 from ..forecasting.base import PanelForecaster
+from ..forecasting.distribution import check_size
 from ..market.gate import Gate
-from . import inputs
+from . import formulas, inputs
 from .capacities import choose_capacity
-from .chains import Chain
-from .parts import check_order_of_sites, parts_of, restrict_to_forecasts
+from .chains import Chain, may_draw_scenarios
+from .parts import check_order_of_sites, limit_columns, parts_of, restrict_to_forecasts
+from .path_scorer import PathScorer, ScenarioSettings
 from .replay import Replay
 from .result import BacktestResult
 from .schedule import Schedule, Step
-from .screening import as_screened_in_service, true_readings
-from .walk import Walk
+from .screening import as_screened_in_service, true_readings, with_limits_out_of_reach
+from .walk import Walk, cannot_draw
 
 DEFAULT_START = 0.8
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def backtest(
@@ -38,6 +41,9 @@ def backtest(
     refit_every: Step | None = None,
     known_future: Any = None,
     capacity: float | str | Mapping[Any, float] | None = None,
+    n_scenarios: int | None = None,
+    ramp_threshold: float = formulas.RAMP_THRESHOLD,
+    ramp_window: int = formulas.RAMP_WINDOW,
 ) -> BacktestResult:
     """Fit on the rows before `start`, then forecast from every later cutoff.
 
@@ -71,7 +77,7 @@ def backtest(
         A day-ahead market's gate, such as "12:00", in place of `fh` and `step`. Each local day has one
         cutoff, at the last row that is complete by then, and its leads are the next local day.
     alpha : sequence of float, optional
-        Levels of the quantiles to forecast too.
+        Levels of the quantiles to forecast too. With `n_scenarios` they default to 0.1, 0.2, ..., 0.9.
     refit_every : int or duration, optional
         Steps or time between refits, each on all the rows so far. By default there is one fit.
     known_future : sequence of column names, optional
@@ -80,6 +86,11 @@ def backtest(
     capacity : float, mapping by site or column name, optional
         What normalised scores are divided by. It defaults to the forecaster's `capacity`, then to
         ``y.attrs["capacity"]``.
+    n_scenarios : int, optional
+        How many paths to draw from each cutoff, up to 2,000. They are scored and dropped, a cutoff at a
+        time; see the result's `scenario_scores`, `total` and `energy`.
+    ramp_threshold, ramp_window : float and int, default=0.2 and 4
+        For the scenarios' scores, a ramp is a change of this share of capacity over this many steps.
 
     Returns
     -------
@@ -102,6 +113,11 @@ def backtest(
     fleet = inputs.regular_fleet(y)
     times = fleet.times
     alpha = inputs.check_alpha(alpha)
+    settings = None if n_scenarios is None else ScenarioSettings(n_scenarios, ramp_threshold, ramp_window)
+    if settings:
+        alpha = alpha or list(DECILES)
+        if not may_draw_scenarios(forecaster):
+            raise cannot_draw(forecaster)
     if alpha and not forecaster.get_tag("capability:pred_int"):
         raise ValueError(f"{type(forecaster).__name__} gives no quantiles. Leave out alpha.")
 
@@ -113,6 +129,8 @@ def backtest(
         fh = forecaster._fh
     schedule = Schedule.of(times, first, fh, step, gate)
     first = int(schedule.cutoffs[0])
+    if settings:
+        check_size(len(fleet.sites), int(schedule.leads[-1]), settings.n_scenarios, "Draw fewer scenarios.")
     fleet = inputs.with_aligned(inputs.without_late_sites(fleet.padded(schedule.n_rows), first), X)
     capacity = choose_capacity(capacity, forecaster, fleet)
     fleet = replace(fleet, X=restrict_to_forecasts(forecaster, fleet.X, known_future))
@@ -120,13 +138,16 @@ def backtest(
     with one_warning():
         actuals, rating = true_readings(fleet, capacity)
         if not isinstance(forecaster, PanelForecaster):
-            fleet = as_screened_in_service(fleet, first, capacity)
+            fleet = as_screened_in_service(fleet, first, capacity, limit_columns(forecaster))
+        if not forecaster.get_tag("capability:missing_values"):
+            fleet = with_limits_out_of_reach(fleet, first, limit_columns(forecaster))
         replay = Replay(forecaster, fleet, schedule.leads, alpha)
         if not fit:
             _check_untrained(forecaster, replay, first)
             check_order_of_sites(forecaster, fleet.sites)
         walk = Walk(forecaster, replay, schedule, known_future, fleet.X)
-        mean, quantiles = walk.forecast(fit, refit_every)
+        scorer = PathScorer(settings, actuals, rating, schedule, alpha) if settings and alpha else None
+        mean, quantiles = walk.forecast(fit, refit_every, scorer)
     return BacktestResult.from_arrays(
         actuals,
         schedule.cutoffs,
@@ -140,6 +161,7 @@ def backtest(
         n_fits=walk.n_fits,
         fit_seconds=walk.fit_seconds,
         predict_seconds=walk.predict_seconds,
+        scenarios=scorer.summary() if scorer else None,
     )
 
 

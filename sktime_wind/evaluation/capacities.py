@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
@@ -10,6 +11,7 @@ from ..checks import check_real
 from ..data.frames import describe_site
 from ..data.sites import Capacity, capacity_of
 from .regular_fleet import RegularFleet
+from .site_index import number_sites
 
 
 def choose_capacity(given: Any, forecaster: BaseForecaster | None, fleet: RegularFleet) -> Capacity:
@@ -31,6 +33,14 @@ def choose_capacity(given: Any, forecaster: BaseForecaster | None, fleet: Regula
     elif capacity is not None:
         check_real("capacity", capacity, 0, strict=True)
     return capacity
+
+
+def capacity_by_row(capacity: Any, index: pd.Index) -> np.ndarray:
+    """A result's capacity at each row of its y, which has this index; NaN where there is none."""
+    if isinstance(capacity, dict):
+        numbers, sites = number_sites(index)
+        return np.array([capacity.get(site, np.nan) for site in sites])[numbers]
+    return pd.Series(capacity, index, float).to_numpy()
 
 
 def _of_site(by_site: dict[Hashable, Any], site: Hashable, source: str) -> float:

@@ -1,6 +1,6 @@
 """Forecasters whose every part declares itself, and which can so be backtested in one batch."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetFor
 
 from ..checks import name_list
 from ..data.roles import declares_all
-from ..protocols import DeclaredTransformer, RollingForecaster
+from ..protocols import DeclaredTransformer, RollingForecaster, ScenarioForecaster
 
 Forecasts = tuple[np.ndarray, np.ndarray | None]
 PIPELINES = (ForecastingPipeline, TransformedTargetForecaster)
@@ -21,6 +21,11 @@ class Step(NamedTuple):
 
     transformer: Any
     of_power: bool  # otherwise of X
+
+    def sources(self, column: Hashable) -> list[Hashable]:
+        """The columns that this one is made from at any site, each of which may have its own transformer."""
+        each = by_series(self.transformer, "transformers_")
+        return list(dict.fromkeys(source for own in each for source in own.sources(column)))
 
 
 class Chain(NamedTuple):
@@ -54,7 +59,7 @@ class Chain(NamedTuple):
             sources = [name]
             for step in reversed(self.steps):
                 if not step.of_power:
-                    sources = [source for column in sources for source in step.transformer.sources(column)]
+                    sources = [source for column in sources for source in step.sources(column)]
             made_from[name] = sources
         return made_from
 
@@ -76,11 +81,7 @@ class Chain(NamedTuple):
         alpha: list[float] | None,
     ) -> Forecasts:
         """Transform the rows once, and forecast from every cutoff."""
-        for transformer, of_power in self.steps:
-            if of_power:
-                y = transformer.transform(y, X)
-            else:
-                X = transformer.transform(X, y)
+        y, X = self._transformed(y, X)
         if not self._inverses():
             return self.forecaster.predict_rolling(y, X, cutoffs, leads, alpha=alpha)
         parts = pd.DataFrame(y)
@@ -91,16 +92,47 @@ class Chain(NamedTuple):
             total = transformer.inverse_transform(total)
         return total.to_numpy().reshape(len(cutoffs), len(leads)), None
 
+    def predict_rolling_scenarios(
+        self, y: Any, X: pd.DataFrame | None, cutoffs: pd.Index, leads: np.ndarray, n_scenarios: int
+    ) -> Iterator[np.ndarray]:
+        """Transform the rows once, and draw from each cutoff in turn. No step may have an inverse."""
+        return self.forecaster.predict_rolling_scenarios(
+            *self._transformed(y, X), cutoffs, leads, n_scenarios
+        )
+
+    def _transformed(self, y: Any, X: pd.DataFrame | None) -> tuple[Any, pd.DataFrame | None]:
+        for transformer, of_power in self.steps:
+            if of_power:
+                y = transformer.transform(y, X)
+            else:
+                X = transformer.transform(X, y)
+        return y, X
+
     def _inverses(self) -> list[Any]:
         """The transformers of power that a forecast has to go back through."""
-        of_power = [step.transformer for step in self.steps if step.of_power]
-        return [transformer for transformer in of_power if not transformer.get_tag("skip-inverse-transform")]
+        return [step.transformer for step in self.steps if step.of_power and _has_inverse(step.transformer)]
 
 
-def by_series(forecaster: Any) -> list[Any]:
-    """The forecaster, or the one that sktime fitted for each of y's series."""
-    table = getattr(forecaster, "forecasters_", None)
-    return list(table.to_numpy().ravel()) if isinstance(table, pd.DataFrame) else [forecaster]
+def may_draw_scenarios(forecaster: Any) -> bool:
+    """Whether a fit could leave a chain that draws scenarios. Only the fit can say that it does."""
+    if type(forecaster) in PIPELINES:
+        steps = [step for _, step in forecaster.steps_ if not isinstance(step, BaseForecaster)]
+        is_causal = all(isinstance(step, DeclaredTransformer) and step.is_causal for step in steps)
+        is_summed = type(forecaster) is TransformedTargetForecaster and any(map(_has_inverse, steps))
+        return is_causal and not is_summed and may_draw_scenarios(forecaster.forecaster_)
+    if hasattr(forecaster, "cv") and hasattr(forecaster, "forecaster"):  # a search
+        return may_draw_scenarios(getattr(forecaster, "best_forecaster_", forecaster.forecaster))
+    return isinstance(forecaster, ScenarioForecaster)
+
+
+def _has_inverse(transformer: Any) -> bool:
+    return not transformer.get_tag("skip-inverse-transform")
+
+
+def by_series(estimator: Any, attribute: str = "forecasters_") -> list[Any]:
+    """The estimator, or the one that sktime fitted for each series, and keeps in this attribute."""
+    table = getattr(estimator, attribute, None)
+    return list(table.to_numpy().ravel()) if isinstance(table, pd.DataFrame) else [estimator]
 
 
 def declared_ahead(forecaster: Any) -> list[Hashable]:
@@ -110,4 +142,9 @@ def declared_ahead(forecaster: Any) -> list[Hashable]:
     capacity = getattr(forecaster, "capacity", None)
     known_future = getattr(forecaster, "known_future", None)
     declared = [] if declares_all(known_future) else name_list("known_future", known_future)
-    return [*declared, capacity] if isinstance(capacity, str) else declared
+    return [*declared, *(name for name in (capacity, limit_of(forecaster)) if isinstance(name, str))]
+
+
+def limit_of(forecaster: Any) -> str | None:
+    """The column that a forecaster reads ahead as a setpoint, and that is NaN where there is none."""
+    return getattr(forecaster, "limit", None) if isinstance(forecaster, RollingForecaster) else None

@@ -14,8 +14,10 @@ from sktime.utils.parallel import parallelize
 from ..checks import check_choice
 from ..market.prices import Prices, check_prices
 from . import formulas
-from .backtesting import backtest
+from .backtesting import DECILES, backtest
+from .chains import may_draw_scenarios
 from .result import BacktestResult
+from .scenario_summary import ScenarioSummary
 from .schedule import Step
 from .significance import diebold_mariano
 from .site_index import number_sites, times_of
@@ -59,7 +61,8 @@ def compare(
     -------
     pd.DataFrame
         A row per forecaster and one for persistence, lowest MSE first. The columns are those of
-        `BacktestResult.scores`, then dm_statistic and dm_pvalue (the Diebold-Mariano test of squared
+        `BacktestResult.scores` and, where results have them, of `scenario_scores`. Then come
+        dm_statistic and dm_pvalue (the Diebold-Mariano test of squared
         errors against the reference; negative is better), skipped, fit_seconds and predict_seconds.
 
     Examples
@@ -82,6 +85,8 @@ def compare(
     for name, result in results.items():
         errors = result.errors
         row = result.scores(prices=prices).to_dict("records")[0]
+        if result.scenarios is not None:
+            row |= result.scenario_scores().to_dict()
         row["skill"] = formulas.skill(errors.to_numpy()[observed], baseline.to_numpy()[observed])
         testable = name != reference and n_observed_cutoffs > overlap
         test = diebold_mariano(errors, baseline, overlap) if testable else (np.nan, np.nan)
@@ -118,7 +123,7 @@ def backtest_each(
     backend_params : dict, optional
         For ``joblib.Parallel`` or ``dask.compute``, such as ``{"n_jobs": 2}``.
     **options
-        Any other argument of `backtest`. ``alpha`` goes to the forecasters that give quantiles.
+        Any other argument of `backtest`. ``alpha`` and ``n_scenarios`` go to those that can use them.
 
     Returns
     -------
@@ -174,6 +179,10 @@ def on_common_ground(results: Any) -> Results:
         name: replace(result, forecasts=result.forecasts.mask(unmade), actuals=result.actuals.mask(gaps))
         for name, result in shared.items()
     }
+    summaries = [result.scenarios for result in shared.values() if result.scenarios is not None]
+    for result in shared.values():
+        if result.scenarios is not None and len(summaries) > 1:
+            result.scenarios = reduce(ScenarioSummary._shared_with, summaries, result.scenarios)
     first_name, first = next(iter(shared.items()))
     for name, result in shared.items():
         if not np.allclose(result.actuals, first.actuals, rtol=1e-6, atol=0, equal_nan=True):
@@ -212,6 +221,9 @@ def _named(forecasters: Any) -> dict[Hashable, Any]:
 
 def _backtest_one(task: tuple[Hashable, BaseForecaster], meta: dict[str, Any]) -> BacktestResult:
     name, forecaster = task
+    if meta.get("n_scenarios") is not None and not may_draw_scenarios(forecaster):
+        alpha = meta.get("alpha")
+        meta = meta | {"n_scenarios": None, "alpha": DECILES if alpha is None else alpha}
     if not forecaster.get_tag("capability:pred_int"):
         meta = meta | {"alpha": None}
     try:

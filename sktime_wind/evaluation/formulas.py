@@ -59,13 +59,27 @@ def pinball(actual: np.ndarray, quantiles: np.ndarray, alpha: np.ndarray) -> flo
     return mean(np.maximum(alpha * shortfall, (alpha - 1) * shortfall))
 
 
+def coverage(actual: np.ndarray, quantiles: np.ndarray) -> float:
+    """The share of actuals between the outermost of `quantiles[point, level]`."""
+    return mean((quantiles[:, 0] <= actual) & (actual <= quantiles[:, -1]))
+
+
+def ramp_windows(rows: np.ndarray, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places at which each window starts and ends, among distinct rows or leads."""
+    _, starts, ends = np.intersect1d(rows + window, rows, assume_unique=True, return_indices=True)
+    return starts, ends
+
+
+def ramp_direction(change: np.ndarray, threshold: float) -> np.ndarray:
+    """1 for a rise, -1 for a fall and 0 for neither, of changes as shares of capacity. NaN stays NaN."""
+    return np.sign(change) * (np.abs(change) >= threshold)
+
+
 def ramps(
     actual_change: np.ndarray, forecast_change: np.ndarray, threshold: float, weights: Weights = None
 ) -> dict[str, float]:
     """Count of ramps, the share that were forecast, and the share of other windows given a false one."""
-    actual, forecast = (
-        np.sign(each) * (np.abs(each) >= threshold) for each in (actual_change, forecast_change)
-    )
+    actual, forecast = (ramp_direction(change, threshold) for change in (actual_change, forecast_change))
     weights, ramped = np.ones(len(actual)) if weights is None else weights, actual != 0
     return {
         "n_ramps": int(ramped.sum()),

@@ -31,9 +31,7 @@ def label_forecasts(
     outputs = [
         np.where(wanted, by_site(values), np.nan) for values in (mean, quantiles) if values is not None
     ]
-    rows = (np.arange(n_sites)[:, None] * (len(y) // n_sites) + cutoffs).ravel()
-    stamps = y.index[rows].set_names([*y.index.names[:-1], "cutoff"])
-    stamps = stamps.remove_unused_levels() if stamps.nlevels > 1 else stamps
+    rows, stamps = _rows_of_each_site(y, cutoffs), label_cutoffs(y, cutoffs)
     usable = _usable(outputs, wanted, stamps)
 
     kept, columns, levels = stamps[usable], pd.Index(leads[is_used], name="lead"), None
@@ -44,6 +42,17 @@ def label_forecasts(
         labels = pd.MultiIndex.from_product([alpha, columns], names=["alpha", "lead"])
         levels = pd.DataFrame(outputs[1][usable].swapaxes(1, 2).reshape(len(kept), -1), kept, labels, float)
     return forecasts, actuals, levels, stamps[~usable]
+
+
+def label_cutoffs(y: pd.Series, cutoffs: np.ndarray) -> pd.Index:
+    """The index of a result's frames, if every site were forecast from each of these rows."""
+    stamps = y.index[_rows_of_each_site(y, cutoffs)].set_names([*y.index.names[:-1], "cutoff"])
+    return stamps.remove_unused_levels() if stamps.nlevels > 1 else stamps
+
+
+def _rows_of_each_site(y: pd.Series, cutoffs: np.ndarray) -> np.ndarray:
+    n_sites = len(number_sites(y.index)[1])
+    return (np.arange(n_sites)[:, None] * (len(y) // n_sites) + cutoffs).ravel()
 
 
 def _usable(outputs: list[np.ndarray], wanted: np.ndarray, stamps: pd.Index) -> np.ndarray:

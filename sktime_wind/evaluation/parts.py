@@ -18,7 +18,7 @@ from ..data.run_columns import parse_run_column
 from ..forecasting.base import PanelForecaster
 from ..protocols import DeclaredTransformer, RollingForecaster
 from ..sktime_patches import Atomic
-from .chains import PIPELINES, Chain, by_series, declared_ahead
+from .chains import PIPELINES, Chain, by_series, declared_ahead, limit_of
 
 
 def parts_of(whole: Any, kind: type = BaseForecaster) -> list[Any]:
@@ -84,6 +84,32 @@ def takes_all_for_forecasts(forecaster: BaseForecaster) -> bool:
     return declares_all(getattr(forecaster, "known_future", None))
 
 
+def limit_columns(forecaster: BaseForecaster) -> list[str]:
+    """The columns that some part names as its `limit`, or that a search may give to one."""
+    parts = parts_of(forecaster)
+    names = [limit_of(part) for part in parts]
+    for parameter, choices in (item for part in parts for grid in _grids(part) for item in grid.items()):
+        if parameter.rpartition("__")[-1] == "limit" and isinstance(choices, list | tuple):
+            names += choices
+    return [name for name in names if isinstance(name, str)]
+
+
+def _grids(part: BaseForecaster) -> list[dict[str, Any]]:
+    """The choices by parameter that a search tries; none for any other forecaster."""
+    grids = getattr(part, "param_grid", getattr(part, "param_distributions", None))
+    return [
+        grid for grid in (grids if isinstance(grids, list | tuple) else [grids]) if isinstance(grid, dict)
+    ]
+
+
+def needed_columns(fitted: BaseForecaster, known: list[Hashable]) -> list[Hashable]:
+    """Those of the known columns without which there is no forecast: all but the limits."""
+    parts = [part for part in parts_of(fitted) if part.is_fitted]
+    as_weather = [name for part in parts for name in declared_ahead(part) if name != limit_of(part)]
+    limits = limit_columns(fitted)
+    return [name for name in known if name not in limits or name in as_weather]
+
+
 def restrict_to_forecasts(
     forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any
 ) -> pd.DataFrame | None:
@@ -97,7 +123,7 @@ def restrict_to_forecasts(
     parts = parts_of(forecaster)
     if X is None or named is None or not any(map(takes_all_for_forecasts, parts)):
         return X
-    kept = [*known, *(getattr(part, "capacity", None) for part in parts)]
+    kept = [*known, *(getattr(part, "capacity", None) for part in parts), *limit_columns(forecaster)]
     return X[[name for name in columns if name in kept or parse_run_column(name)]]
 
 
@@ -130,7 +156,7 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
         _check_no_reader_of_measurements(parts)
         plain = [name for name in columns if not parse_run_column(name)]
         capacities = [getattr(part, "capacity", None) for part in parts]
-        allowed = [*capacities, *name_list("known_future", named)]
+        allowed = [*capacities, *limit_columns(fitted), *name_list("known_future", named)]
         withheld = [name for name in plain if name not in allowed]
         if named is not None and withheld:
             raise ValueError(

@@ -1,6 +1,6 @@
 """History replayed to a forecaster through sktime's public calls, never past the cutoff."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -19,6 +19,7 @@ from .parts import (
     forecasters_by_site,
     ignores_recent_power,
     independent_copy,
+    needed_columns,
     part_without_update,
     rows_read_ahead,
 )
@@ -63,9 +64,7 @@ class Replay:
 
     def batch(self, chain: Chain, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
         """Forecasts by `predict_rolling`, which answers for reading nothing after each cutoff."""
-        # As in a loop, the steps are given only the rows that they have not seen.
-        first = self.cutoff_row(chain.forecaster) + 1 if chain.steps else 0
-        y, X = self.observed.y_rows(first), self.observed.X_rows(first)
+        y, X = self._batch_rows(chain)
         mean, quantiles = chain.predict_rolling(y, X, self.times[cutoffs], self.leads, self.alpha)
         sites = self.observed.sites
         shape = len(cutoffs), len(sites), len(self.leads)
@@ -76,12 +75,17 @@ class Replay:
             )
         mean = mean.reshape(shape)
         if chain.steps:
-            mean = np.where(self._has_weather(cutoffs, known)[..., None], mean, np.nan)
+            mean = np.where(self._has_weather(chain.forecaster, cutoffs, known)[..., None], mean, np.nan)
         return mean, None if quantiles is None else quantiles.reshape(*shape, -1)
+
+    def scenarios(self, chain: Chain, cutoffs: np.ndarray, n_scenarios: int) -> Iterator[np.ndarray]:
+        """Each cutoff's paths [site, lead, scenario] in turn, from the rows that `batch` reads."""
+        y, X = self._batch_rows(chain)
+        return chain.predict_rolling_scenarios(y, X, self.times[cutoffs], self.leads, n_scenarios)
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Forecasts:
         """Forecasts by `update` and `predict`, on a copy. A site with no weather forecast is NaN."""
-        has_weather = self._has_weather(cutoffs, known)
+        has_weather = self._has_weather(fitted, cutoffs, known)
         mean = np.full((*has_weather.shape, len(self.leads)), np.nan)
         quantiles = np.full((*mean.shape, len(self.alpha or ())), np.nan)
         forecaster, seen = independent_copy(fitted), self.cutoff_row(fitted)
@@ -103,7 +107,7 @@ class Replay:
     def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> Any:
         """The part, if any, that would not follow `update` over these cutoffs."""
         seen = self.cutoff_row(fitted)
-        later = cutoffs[(cutoffs > seen) & self._has_weather(cutoffs, known).any(axis=1)]
+        later = cutoffs[(cutoffs > seen) & self._has_weather(fitted, cutoffs, known).any(axis=1)]
         if len(later) == 0:
             return None
         if (part := part_without_update(fitted)) is not None:
@@ -158,6 +162,11 @@ class Replay:
                 mean[place], quantiles[place] = replay._forecast(member, cutoff, own, has_weather[[place]])
         return mean, quantiles
 
+    def _batch_rows(self, chain: Chain) -> tuple[Any, pd.DataFrame | None]:
+        # As in a loop, the steps are given only the rows that they have not seen.
+        first = self.cutoff_row(chain.forecaster) + 1 if chain.steps else 0
+        return self.observed.y_rows(first), self.observed.X_rows(first)
+
     def _rows(self, first: int, last: int) -> tuple[Any, pd.DataFrame | None]:
         return self.shown.y_rows(first, last), self.shown.X_rows(first, last)
 
@@ -183,14 +192,15 @@ class Replay:
             ahead[name] = column
         return ahead
 
-    def _has_weather(self, cutoffs: np.ndarray, known: list[Hashable]) -> np.ndarray:
+    def _has_weather(self, fitted: BaseForecaster, cutoffs: np.ndarray, known: list[Hashable]) -> np.ndarray:
         """Whether all that must be known ahead is there, as [cutoff, site]."""
         fleet, X = self.observed, self.observed.X
         if X is None:
             return np.ones((len(cutoffs), len(fleet.sites)), bool)
         runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
         has_known, has_runs = (
-            fleet.by_site(X[names].notna().all(axis=1).to_numpy()) for names in (known, runs)
+            fleet.by_site(X[names].notna().all(axis=1).to_numpy())
+            for names in (needed_columns(fitted, known), runs)
         )
         return (has_known[:, cutoffs[:, None] + self.leads].all(axis=-1) & has_runs[:, cutoffs]).T
 

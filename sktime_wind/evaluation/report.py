@@ -18,6 +18,7 @@ from . import plots
 from .comparison import PERSISTENCE, Results, compare, on_common_ground
 from .result import BacktestResult
 from .site_index import times_of
+from .totals import sum_sites
 
 _RECENT_ROWS = 336  # two weeks of hours
 _SIGNIFICANT_DIGITS = 4
@@ -34,10 +35,22 @@ _COLUMNS = {
     "skipped": ("Skipped", "{:,.0f}"),
     "pinball": ("Pinball loss", None),
     "coverage": ("Coverage", "{:.1%}"),
+    "crps": ("CRPS", None),
+    "energy_score": ("Energy score", None),
+    "variogram_score": ("Variogram score", None),
+    "energy_n": ("Horizons scored", "{:,.0f}"),
+    "energy_pinball": ("Energy: pinball loss", None),
+    "energy_coverage": ("Energy: coverage", "{:.1%}"),
+    "ramp_brier": ("Brier score", "{:.4f}"),
+    "ramp_brier_climatology": ("Climatology's", "{:.4f}"),
+    "ramp_skill": ("Ramp skill", "{:.1%}"),
+    "rise_skill": ("Of rises", "{:.1%}"),
+    "fall_skill": ("Of falls", "{:.1%}"),
     "total_cost": ("Total", None),
-    "imbalance_cost": ("Per hour and site", None),
+    "imbalance_cost": ("Per hour", None),
     "cost_per_energy": ("Per unit produced", None),
 }
+_OF_ENERGY = ["energy_n", "energy_pinball", "energy_coverage"]
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; max-width: 62rem; margin: 2rem auto;
   padding: 0 1rem; overflow-wrap: break-word }
@@ -58,7 +71,7 @@ def write_report(
     prices: Prices | None = None,
     reference: Hashable = PERSISTENCE,
 ) -> Path:
-    """Write scores, skill, calibration, cost, sites and plots as one HTML file. It needs the `plot` extra.
+    """Write scores, skill, calibration, scenarios, cost and plots as one HTML file, with the `plot` extra.
 
     Parameters
     ----------
@@ -96,7 +109,9 @@ def write_report(
         *_scores(shared, table, reference),
         *_by_time(shared),
         *_calibration(shared, table),
+        *_scenarios(shared, table),
         *([] if prices is None else _cost(shared, table, prices)),
+        *_portfolio(shared, prices),
         *_sites(shared),
         *_forecasts(shared),
         "</html>\n",
@@ -109,7 +124,7 @@ def _scores(results: Results, table: pd.DataFrame, reference: Hashable) -> Itera
     result = results[PERSISTENCE]
     cutoffs, leads = times_of(result.forecasts.index), result.forecasts.columns
     step = TimeGrid.infer(result.y.index).step
-    steps = f"steps of {step.n} {step.name}" if isinstance(step, pd.DateOffset) else "steps"
+    steps = f"steps of {step.n} {step.rule_code}" if isinstance(step, pd.offsets.BaseOffset) else "steps"
     yield _paragraph(
         f"{len(cutoffs):,} forecasts{f' at each of {len(result.sites):,} sites' if result.sites else ''}, "
         f"with cutoffs from {cutoffs[0]} to {cutoffs[-1]}, for {leads.min()} to {leads.max()} "
@@ -128,7 +143,7 @@ def _scores(results: Results, table: pd.DataFrame, reference: Hashable) -> Itera
 def _by_time(results: Results) -> Iterator[str]:
     yield "<h2>Error by lead</h2>"
     yield _image("RMSE at each lead", (8, 3.8), plots.plot_error_by_lead, results)
-    if isinstance(times_of(results[PERSISTENCE].y.index), pd.DatetimeIndex | pd.PeriodIndex):
+    if _has_dates(results):
         yield "<h2>RMSE by month</h2>"
         yield _table_of_each(results, "month", "rmse")
 
@@ -144,10 +159,60 @@ def _calibration(results: Results, table: pd.DataFrame) -> Iterator[str]:
         )
     yield _table(table.dropna(subset="pinball"), ["pinball", "coverage"])
     yield _image("The share of actuals below each quantile", (5.2, 4.6), plots.plot_reliability, results)
+    if len(alpha) > 1 and _has_dates(results):
+        yield "<h3>Coverage by month</h3>"
+        yield _table_of_each(
+            {name: each for name, each in results.items() if each.alpha}, "month", "coverage"
+        )
+
+
+def _scenarios(results: Results, table: pd.DataFrame) -> Iterator[str]:
+    if not (summaries := {name: each.scenarios for name, each in results.items() if each.scenarios}):
+        return
+    summary, table = next(iter(summaries.values())), table[[name in summaries for name in table.index]]
+    yield "<h2>Scenarios</h2>"
+    yield _table(table, ["crps", "energy_score", "variogram_score", *_OF_ENERGY])
+    yield _paragraph(
+        "CRPS judges each target alone, and the energy and variogram scores whole paths; lower is better. "
+        "Energy is the sum over one forecast's leads, and is scored where all of them were observed."
+    )
+    yield _image("Where the actuals fell among the paths", (7, 3.4), plots.plot_rank_histogram, results)
+    if table["ramp_brier"].notna().any():
+        yield "<h3>Ramps</h3>"
+        yield _table(
+            table, ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]
+        )
+        yield _paragraph(
+            f"A ramp is a rise or fall of {100 * summary.ramp_threshold:g}% of capacity over "
+            f"{summary.ramp_window} steps. Climatology is how often each site had one in the training rows, "
+            "and skill is the share of its Brier score that is removed."
+        )
+
+
+def _portfolio(results: Results, prices: Prices | None) -> Iterator[str]:
+    if not (results[PERSISTENCE].sites and any(result.scenarios for result in results.values())):
+        return
+    totals = {name: sum_sites(result) for name, result in results.items() if name != PERSISTENCE}
+    if not all(total.actuals.notna().any(axis=None) for total in totals.values()):
+        return
+    totals = on_common_ground(totals)
+    table = compare(totals, prices=prices)
+    yield "<h2>The portfolio</h2>"
+    yield _paragraph(
+        "The sum of the sites, whose errors net out. It is scored where every site was forecast and "
+        "observed, and its quantiles are those of the summed paths."
+    )
+    yield _table(table, ["n", "rmse", "nrmse", "pinball", "coverage", "crps", "ramp_skill"])
+    if drawn := {name: total for name, total in totals.items() if total.scenarios}:
+        yield _table(table[[name in drawn for name in table.index]], _OF_ENERGY)
+        yield _image("Where the total fell among its paths", (7, 3.4), plots.plot_rank_histogram, drawn)
+    if prices is not None:
+        yield _paragraph("The cost of imbalance if the sites are settled as one:")
+        yield _cost_table(totals, table, prices)
 
 
 def _cost(results: Results, table: pd.DataFrame, prices: Prices) -> Iterator[str]:
-    totals = [results[name].costs(prices).sum() for name in table.index]
+    by_site = " Each site is settled, and its hours counted, by itself." if results[PERSISTENCE].sites else ""
     terms = "prices that vary"
     if prices.is_constant:
         terms = (
@@ -157,11 +222,16 @@ def _cost(results: Results, table: pd.DataFrame, prices: Prices) -> Iterator[str
     yield "<h2>Cost of imbalance</h2>"
     yield _paragraph(
         f"The money lost against a perfect bid, at {terms}. The total settles each period once, on its "
-        "newest forecast, and each site by itself."
+        f"newest forecast.{by_site}"
     )
-    by_cost = table.assign(total_cost=totals).sort_values("total_cost")
-    yield _table(by_cost, ["total_cost", "imbalance_cost", "cost_per_energy"])
+    yield _cost_table(results, table, prices)
     yield _image("The running total of the cost", (8, 3.8), plots.plot_cost, results, prices)
+
+
+def _cost_table(results: Results, table: pd.DataFrame, prices: Prices) -> str:
+    totals = [results[name].costs(prices).sum() for name in table.index]
+    by_cost = table.assign(total_cost=totals).sort_values("total_cost")
+    return _table(by_cost, ["total_cost", "imbalance_cost", "cost_per_energy"])
 
 
 def _sites(results: Results) -> Iterator[str]:
@@ -192,6 +262,10 @@ def _largest_site(result: BacktestResult) -> Hashable:
         return None
     levels = list(range(result.actuals.index.nlevels - 1))
     return result.actuals.sum(axis=1).groupby(level=levels).sum().idxmax()
+
+
+def _has_dates(results: Results) -> bool:
+    return isinstance(times_of(results[PERSISTENCE].y.index), pd.DatetimeIndex | pd.PeriodIndex)
 
 
 def _name(label: Hashable) -> str:

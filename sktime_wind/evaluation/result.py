@@ -1,5 +1,6 @@
 """What a backtest returns, and its tables of scores."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +12,14 @@ from ..checks import check_integer, check_real
 from ..market.prices import Prices
 from ..saving import Versioned
 from . import formulas, targets
+from .capacities import capacity_by_row
 from .groups import group_targets
 from .labelling import label_forecasts
+from .scenario_scores import PathPoints, all_scores, horizon_energy
+from .scenario_summary import ScenarioSummary
 from .score_table import Points
 from .site_index import is_at, name_sites, number_sites, times_of
+from .totals import sum_sites
 
 _NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
 
@@ -42,7 +47,9 @@ class BacktestResult(Versioned):
         As it was after its last fit.
     n_fits : int
     fit_seconds, predict_seconds : float
-        Wall-clock totals.
+        Wall-clock totals, less the time for scenarios.
+    scenarios : ScenarioSummary or None
+        What was read from the paths of a backtest with `n_scenarios`.
 
     Examples
     --------
@@ -62,6 +69,7 @@ class BacktestResult(Versioned):
     n_fits: int = 0
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
+    scenarios: ScenarioSummary | None = None
 
     @classmethod
     def from_arrays(
@@ -150,7 +158,34 @@ class BacktestResult(Versioned):
             capacity = capacity.reindex(own.y.index).droplevel(levels)
         tables = {name: getattr(own, name) for name in ("forecasts", "actuals", "quantiles", "skipped", "y")}
         tables = {name: table.droplevel(levels) for name, table in tables.items() if table is not None}
-        return replace(own, capacity=capacity, **tables)
+        return replace(
+            own, capacity=capacity, scenarios=own.scenarios and own.scenarios._at_site(site), **tables
+        )
+
+    def total(self) -> "BacktestResult":
+        """The sum of a fleet's sites, as the result of a single series, whose errors net out.
+
+        Its quantiles are those of the summed paths, so they need `n_scenarios` and all the backtest's sites.
+        A cutoff at which a site has no forecast is skipped, and a target that a site lacks is a gap.
+        """
+        if not self.sites:
+            return self
+        if (total := sum_sites(self)).forecasts.empty:
+            counts = Counter(self.forecasts.index.droplevel(-1))
+            rarest = min(number_sites(self.y.index)[1], key=lambda site: counts[site])
+            raise ValueError(
+                f"No cutoff has a forecast for every site, and {rarest!r} has the fewest. Backtest "
+                "the fleet without it, or sum the others' means with select(sites=...).total()."
+            )
+        return total
+
+    def energy(self) -> pd.DataFrame:
+        """The energy over each forecast's leads, such as a gate's day: MWh, if power is in MW.
+
+        The columns are actual, which is NaN unless every lead was observed, and forecast. With scenarios,
+        each of `alpha` follows, and is NaN once leads have been cut. Without dates, a step counts as an hour.
+        """
+        return horizon_energy(self)
 
     def scores(self, by: str | Sequence[str] | None = None, prices: Prices | None = None) -> pd.DataFrame:
         """Scores pooled over every observed target of every site, not averaged over cutoffs.
@@ -168,7 +203,8 @@ class BacktestResult(Versioned):
         pd.DataFrame
             Columns n, mse, rmse, mae, bias (forecast minus actual), r2 and skill (in MSE, over
             persistence). With a capacity, also nmae, nrmse, nbias, accuracy and qualification_rate.
-            With quantiles, also pinball, and the coverage between the outermost two. With prices, also
+            With quantiles, also pinball, and the coverage between the outermost two. With scenarios, also
+            crps, ramp_brier, ramp_brier_climatology, ramp_skill, rise_skill and fall_skill. With prices, also
             imbalance_cost (for an hour at one site) and cost_per_energy (for a unit that was produced).
         """
         rows, actual = targets.target_rows(self), self.actuals.to_numpy().ravel()
@@ -181,8 +217,22 @@ class BacktestResult(Versioned):
             quantiles=targets.flat_quantiles(self),
             alpha=np.array(self.alpha),
             cost=None if prices is None else targets.hourly_costs(self, prices),
+            paths=None if self.scenarios is None else PathPoints.of(self),
         )
         return points.table(groups)
+
+    def scenario_scores(self) -> pd.Series:
+        """The pooled scores of a backtest with `n_scenarios`.
+
+        Returns
+        -------
+        pd.Series
+            The scenarios' columns of `scores`; energy_score and variogram_score, of all sites and leads at
+            once; and energy_n, energy_pinball and energy_coverage, of `energy`. A fleet also has the main
+            scores of its `total`, named total_pinball and so on. A score of whole paths leaves out
+            the forecasts that have lost leads or sites to `select`.
+        """
+        return pd.Series(all_scores(self), dtype=float)
 
     def stitched(self) -> pd.DataFrame:
         """The newest forecast for each time, such as day-ahead bids end to end.
@@ -197,7 +247,7 @@ class BacktestResult(Versioned):
 
     def optimal_bid(self, prices: Prices) -> "BacktestResult":
         """The result of bidding, in place of the mean, the quantile with the lowest expected cost."""
-        return replace(self, forecasts=targets.optimal_bids(self, prices), quantiles=None)
+        return replace(self, forecasts=targets.optimal_bids(self, prices), quantiles=None, scenarios=None)
 
     def ramp_scores(
         self, threshold: float = formulas.RAMP_THRESHOLD, window: int = formulas.RAMP_WINDOW
@@ -215,11 +265,9 @@ class BacktestResult(Versioned):
         check_integer("window", window, 1)
         if self.capacity is None:
             raise ValueError("A ramp is a share of capacity. Pass capacity= to backtest.")
-        leads = self.forecasts.columns
-        ends = np.flatnonzero(leads.isin(leads + window))
+        starts, ends = formulas.ramp_windows(self.forecasts.columns.to_numpy(), window)
         if len(ends) == 0:
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        starts = leads.get_indexer(leads[ends] - window)
         capacity = self._capacity_at(targets.target_rows(self))
         actual, forecast = (
             (values[:, ends] - values[:, starts]) / capacity[:, ends]
@@ -229,10 +277,7 @@ class BacktestResult(Versioned):
         return pd.Series(formulas.ramps(actual[seen], forecast[seen], threshold))
 
     def _capacity_at(self, rows: np.ndarray) -> np.ndarray:
-        if isinstance(self.capacity, dict):
-            numbers, sites = number_sites(self.y.index)
-            return np.array([self.capacity.get(site, np.nan) for site in sites])[numbers[rows]]
-        return pd.Series(self.capacity, self.y.index, float).to_numpy()[rows]
+        return capacity_by_row(self.capacity, self.y.index)[rows]
 
     def _on_sites(self, sites: list[Hashable]) -> "BacktestResult":
         if not (known := self.sites):

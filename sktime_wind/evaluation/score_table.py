@@ -7,6 +7,7 @@ import pandas as pd
 
 from . import formulas
 from .groups import Groups
+from .scenario_scores import PathPoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Points:
     quantiles: np.ndarray | None  # [point, alpha]
     alpha: np.ndarray
     cost: np.ndarray | None  # for each hour
+    paths: PathPoints | None
 
     def table(self, groups: Groups) -> pd.DataFrame:
         """A row of scores for each group."""
@@ -37,6 +39,8 @@ class Points:
             scores |= _capacity_scores(error / self.capacity[points])
         if self.quantiles is not None:
             scores |= _quantile_scores(actual, self.quantiles[points], self.alpha)
+        if self.paths is not None:
+            scores |= self.paths.scores(points)
         if self.cost is not None:
             scores |= _cost_scores(self.cost[points], actual)
         return scores
@@ -73,5 +77,5 @@ def _capacity_scores(share: np.ndarray) -> dict[str, float]:
 def _quantile_scores(actual: np.ndarray, levels: np.ndarray, alpha: np.ndarray) -> dict[str, float]:
     scores = {"pinball": formulas.pinball(actual, levels, alpha)}
     if len(alpha) > 1:
-        scores["coverage"] = formulas.mean((levels[:, 0] <= actual) & (actual <= levels[:, -1]))
+        scores["coverage"] = formulas.coverage(actual, levels)
     return scores

@@ -16,6 +16,7 @@ from ..data.timegrid import TimeGrid
 from .regular_fleet import RegularFleet
 
 _FEWEST_TRAINING_ROWS = 100  # to learn from what a forecaster may be shown
+_OUT_OF_REACH = 4  # times a site's peak: room to grow, and too near to be taken for another unit
 
 
 def true_readings(fleet: RegularFleet, capacity: Capacity) -> tuple[pd.Series, Capacity | pd.Series]:
@@ -37,10 +38,16 @@ def true_readings(fleet: RegularFleet, capacity: Capacity) -> tuple[pd.Series, C
     return actuals, pd.Series(clean[..., 1].ravel(), actuals.index).where(lambda values: values > 0)
 
 
-def as_screened_in_service(fleet: RegularFleet, first_cutoff: int, capacity: Capacity) -> RegularFleet:
-    """What to show a forecaster that does not screen for itself. No row is judged by a later test row."""
+def as_screened_in_service(
+    fleet: RegularFleet, first_cutoff: int, capacity: Capacity, limits: list[str]
+) -> RegularFleet:
+    """What to show a forecaster that does not screen for itself. No row is judged by a later test row.
+
+    Columns of `limits` are left to the part that reads them, since a gap in one would lift the limit.
+    """
     X = fleet.X
     numeric = [] if X is None else [name for name, dtype in X.dtypes.items() if dtype.kind in "iuf"]
+    numeric = [name for name in numeric if name not in limits]
     roles = Roles.assign(numeric, (), capacity if isinstance(capacity, str) else None)
     masked = np.concatenate(
         [
@@ -55,6 +62,17 @@ def as_screened_in_service(fleet: RegularFleet, first_cutoff: int, capacity: Cap
         in_X[cells] = in_blocks.reshape(-1, len(roles.columns))
         X = X.mask(in_X)
     return replace(fleet, power=np.where(masked[..., 0], np.nan, fleet.power), X=X)
+
+
+def with_limits_out_of_reach(fleet: RegularFleet, first_cutoff: int, limits: list[str]) -> RegularFleet:
+    """For a forecaster that takes no NaN: where there is no limit, one far above the training rows' power."""
+    if fleet.X is None or not (names := [name for name in fleet.X.columns if name in limits]):
+        return fleet
+    peaks = np.nan_to_num(fleet.power[:, : first_cutoff + 1]).max(axis=1)
+    peaks = peaks if fleet.form == "panel" else peaks.max(keepdims=True)
+    far_above = _OUT_OF_REACH * peaks.repeat(len(fleet.X) // fleet.n_blocks)
+    filled = {name: fleet.X[name].where(fleet.X[name].notna(), far_above) for name in names}
+    return replace(fleet, X=fleet.X.assign(**filled))
 
 
 def _impossible(panel: Panel, first_cutoff: int, capacity: float | None) -> np.ndarray:

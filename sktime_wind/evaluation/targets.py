@@ -73,7 +73,10 @@ def optimal_bids(result: "BacktestResult", prices: Prices) -> pd.DataFrame:
     """Shaped like `forecasts`. Each reads only the prices that were known at its cutoff."""
     _checked_grid(result, prices)
     if (quantiles := flat_quantiles(result)) is None:
-        raise ValueError("The optimal bid is a quantile, and this result has none. Pass alpha= to backtest.")
+        raise ValueError(
+            "The optimal bid is a quantile, and this result has none. Pass alpha= to backtest, "
+            "or for a fleet's total, n_scenarios=."
+        )
     forecasts, times = result.forecasts, result.y.index.get_level_values(-1)
     made = forecasts.notna().to_numpy()
     targets, cutoffs = times[target_rows(result)[made]], times[cutoff_rows(result)[made.nonzero()[0]]]

@@ -9,10 +9,21 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
+from ..protocols import ScenarioForecaster
 from .chains import Chain, Forecasts
 from .parts import known_columns, parts_of
+from .path_scorer import PathScorer
 from .replay import Replay
 from .schedule import Schedule, Step
+
+
+def cannot_draw(forecaster: BaseForecaster) -> ValueError:
+    """The error for `n_scenarios` with a forecaster that has no paths to give."""
+    return ValueError(
+        f"This {type(forecaster).__name__} draws no scenarios. They come from a neural forecaster, alone, "
+        "in a search, or behind this package's causal transformers with no decomposer of power. Leave out "
+        "n_scenarios."
+    )
 
 
 class Walk:
@@ -30,17 +41,26 @@ class Walk:
         self.replay, self.schedule, self.named, self.X = replay, schedule, named, X
         self.n_fits, self.fit_seconds, self.predict_seconds = 0, 0.0, 0.0
 
-    def forecast(self, fit: bool, refit_every: Step | None) -> Forecasts:
-        """Means [cutoff, site, lead] and quantiles [cutoff, site, lead, alpha]."""
+    def forecast(self, fit: bool, refit_every: Step | None, scorer: PathScorer | None) -> Forecasts:
+        """Means [cutoff, site, lead] and quantiles [cutoff, site, lead, alpha]. Paths go to `scorer`."""
         shape = len(self.schedule.cutoffs), len(self.replay.observed.sites), len(self.schedule.leads)
         mean = np.full(shape, np.nan)
         quantiles = np.full((*shape, len(self.replay.alpha)), np.nan) if self.replay.alpha else None
         for block in self._fitted_blocks(fit, refit_every):
+            chain = self._drawing_chain() if scorer else None
             for replay, places, leads in self._requests(block):
                 cells = np.ix_(places, np.arange(shape[1]), leads)
                 mean[cells], levels = self._predict(replay, self.schedule.cutoffs[places])
                 if quantiles is not None:
                     quantiles[cells] = levels
+                if scorer and chain:
+                    drawn = replay.scenarios(
+                        chain, self.schedule.cutoffs[places], scorer.settings.n_scenarios
+                    )
+                    for place, paths in zip(places, drawn, strict=True):
+                        # Behind a pipeline, a forecast is dropped where a step made up its weather.
+                        is_dropped = np.isnan(mean[place][:, leads, None])
+                        scorer.add(place, leads, np.where(is_dropped, np.nan, paths))
         return mean, quantiles
 
     def _fitted_blocks(self, fit: bool, refit_every: Step | None) -> Iterator[np.ndarray]:
@@ -74,6 +94,11 @@ class Walk:
     def _batched_chain(self) -> Chain | None:
         chain, is_fleet = Chain.of(self.fitted), self.replay.observed.form != "series"
         return chain if chain and chain.can_batch(self._known(), bool(self.replay.alpha), is_fleet) else None
+
+    def _drawing_chain(self) -> Chain:
+        if (chain := self._batched_chain()) is None or not isinstance(chain.forecaster, ScenarioForecaster):
+            raise cannot_draw(self.fitted)
+        return chain
 
     def _fit(self, place: int) -> None:
         began, cutoff = perf_counter(), self.schedule.cutoffs[place]

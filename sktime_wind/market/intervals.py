@@ -51,6 +51,11 @@ def step_length(grid: TimeGrid) -> pd.Timedelta:
     return pd.Timedelta(grid.step.nanos)
 
 
+def hours_in_step(grid: TimeGrid) -> float:
+    """What turns a row's power into its energy. A step with no dates, or no fixed length, counts as 1."""
+    return grid.step.nanos / HOUR.value if isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day) else 1.0
+
+
 def wall_time(instants: Any, zone: Any) -> Any:
     """What a clock in this zone shows at an instant, or at several. Without a zone, they are unchanged."""
     return instants if zone is None else instants.tz_convert(zone).tz_localize(None)

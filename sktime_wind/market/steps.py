@@ -76,7 +76,7 @@ def to_step(
     if directions is None:
         directions = [column for column in columns if quantity(column).kind in ANGLES]
     is_angle, is_energy = _chosen("directions", directions, columns), _chosen("energies", energies, columns)
-    panel = Panel.from_frames(None, frame, Roles(tuple(columns), has_power=False), _grid(frame.index, freq))
+    panel = Panel.from_frames(None, frame, Roles(tuple(columns), has_power=False), grid_of(frame.index, freq))
     intervals = Intervals.of(panel.grid, stamps)
     if panel.values.size * (intervals.length / length) > MAX_VALUES:
         raise ValueError(f"step={step!r} gives more than {MAX_VALUES:,} values. Convert a part at a time.")
@@ -124,9 +124,12 @@ def _chosen(parameter: str, names: Any, columns: list[Hashable]) -> np.ndarray:
     return np.array([column in names for column in columns])
 
 
-def _grid(index: pd.Index, freq: str | timedelta | None) -> TimeGrid:
+def grid_of(index: pd.Index, freq: str | timedelta | None) -> TimeGrid:
+    """The grid of an index, whose step is inferred unless `freq` gives it."""
     if freq is None:
         return TimeGrid.infer(index)
+    if not isinstance(index.get_level_values(-1), pd.DatetimeIndex):
+        raise ValueError("freq is for an index of dates. Periods and integers show their own step.")
     if not (length := to_duration("freq", freq)):
         raise ValueError(f"freq must be the step of data, such as '10min', not {freq!r}.")
     return TimeGrid(index.get_level_values(-1).min(), pd.tseries.frequencies.to_offset(length))

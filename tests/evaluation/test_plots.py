@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sktime.forecasting.naive import NaiveForecaster
+from tiny_models import tiny
 
-from sktime_wind import NielsenForecaster, backtest, compare, make_wind_farm, mic
+from sktime_wind import NetworkForecaster, NielsenForecaster, backtest, compare, make_wind_farm, mic
 from sktime_wind.evaluation import BacktestResult, plots
 from sktime_wind.market import Prices
 
@@ -27,8 +28,12 @@ results = {ODD: banded, "point": point}
 history = pd.DataFrame({"train_loss": [3, 2, 1], "validation_loss": [3, 1, 2]}, [0, 10, 20])
 graph = pd.DataFrame([[0, 1], [0.5, 0]], [ODD, "b"], [ODD, "b"])
 fleet = backtest(NielsenForecaster(), pd.DataFrame({ODD: y, "b": y[::-1].to_numpy()}), fh=3)
+drawn = backtest(tiny(NetworkForecaster), y, X.mast_speed.rename(ODD), fh=3, step=20, n_scenarios=20)
 
 ARGUMENTS = {
+    "plot_rank_histogram": ({ODD: drawn},),
+    "plot_scenarios": (drawn.forecaster.predict_scenarios(), y),
+    "plot_explanation": (drawn.forecaster.explain(),),
     "plot_error_by_site": (fleet,),
     "plot_site_graph": ({1: graph},),
     "plot_forecast": (banded,),

@@ -36,8 +36,15 @@ def test_a_fleets_report_holds_every_part_and_keeps_names_as_text(tmp_path):
     results = {ODD: result, ("bid", 1): result.optimal_bid(prices)}
     page = Page(write_report(results, tmp_path / "report.html", title=ODD, prices=prices, reference=ODD))
     assert "script" not in page.tags
-    assert page.texts.count(ODD) == 9
-    assert {"Scores", "Calibration", "Cost of imbalance", "RMSE by site", "bid / 1"} <= set(page.texts)
+    assert page.texts.count(ODD) == 10
+    assert {
+        "Scores",
+        "Calibration",
+        "Cost of imbalance",
+        "RMSE by site",
+        "Coverage by month",
+        "bid / 1",
+    } <= set(page.texts)
     assert f"{result.costs(prices).sum():,.0f}" in page.texts
     assert f"{result.scores()['coverage'].item():.1%}" in page.texts
     images = [base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in page.sources]

@@ -30,7 +30,7 @@ _BLOCKS = {
     "3D": "3 days",
     "7D": "a week",
 }
-_LINE_COLOUR = "#0b5fe0"
+LINE_COLOUR = "#0b5fe0"
 _OUTER_SHADE, _INNER_SHADE = 0.25, 0.45  # of the colour map "Blues"
 _MOST_BANDS_NAMED = 3
 
@@ -72,7 +72,7 @@ def plot_forecast(
     >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_forecast(result, lead=4)
     """
-    forecast, actual, quantiles = (_at_site(each, site) for each in (forecast, actual, quantiles))
+    forecast, actual, quantiles = (at_site(each, site) for each in (forecast, actual, quantiles))
     label = "forecast"
     if isinstance(forecast, BacktestResult):
         table = _along_targets(forecast, lead)
@@ -91,10 +91,10 @@ def plot_forecast(
     ax = canvas.axes(ax, (11, 4))
     entries: dict[Any, Any] = {}
     if actual is not None:
-        entries["actual"] = _draw_line(ax, actual, color=canvas.OBSERVED, lw=1)
-    entries[label] = _draw_line(ax, forecast, color=_LINE_COLOUR, lw=1.4)
+        entries["actual"] = draw_line(ax, actual, color=canvas.OBSERVED, lw=1)
+    entries[label] = draw_line(ax, forecast, color=LINE_COLOUR, lw=1.4)
     if quantiles is not None:
-        entries |= _draw_bands(ax, quantiles)
+        entries |= draw_bands(ax, quantiles)
     ax.set_ylabel(
         canvas.text(forecast.name, "power") + (f"\n(each curve's mean over {words})" if words else "")
     )
@@ -175,18 +175,19 @@ def _is_alone(values: pd.Series | pd.DataFrame) -> np.ndarray:
     return present[1:-1] & ~present[:-2] & ~present[2:]
 
 
-def _draw_line(ax: "Axes", values: pd.Series, **style: Any) -> Any:
+def draw_line(ax: "Axes", values: pd.Series, **style: Any) -> Any:
+    """A line over time, with a dot for each value that it cannot reach."""
     if (alone := _is_alone(values)).any():
         style |= {"marker": ".", "markevery": alone.tolist()}
     return ax.plot(canvas.time_axis(ax, values.index), values, **style)[0]
 
 
-def _draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
+def draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
     """Opaque bands, the widest first, so that each keeps its shade however many there are."""
     bands = quantiles.set_axis(quantiles.columns.get_level_values(-1), axis=1).sort_index(axis=1)
     pairs = list(zip(bands.columns, bands.columns[::-1], strict=True))[: bands.shape[1] // 2]
     if not pairs:
-        line = _draw_line(ax, bands.iloc[:, 0], color=_LINE_COLOUR, linestyle=":")
+        line = draw_line(ax, bands.iloc[:, 0], color=LINE_COLOUR, linestyle=":")
         return {f"{100 * bands.columns[0]:g}% quantile": line}
     times, alone, entries = canvas.time_axis(ax, bands.index), _is_alone(bands), {}
     blues = import_extra("matplotlib", "plot").colormaps["Blues"]
@@ -201,7 +202,7 @@ def _draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
     return entries
 
 
-def _at_site(data: Any, site: Hashable) -> Any:
+def at_site(data: Any, site: Hashable) -> Any:
     """One site of a fleet's result, panel or columns. The data of a single series is left as it is."""
     index = data.forecasts.index if isinstance(data, BacktestResult) else getattr(data, "index", None)
     is_panel = isinstance(index, pd.MultiIndex)
