@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real
 from ..data.frames import naming_site, split_sites
-from ..data.limits import implausible_codes, power_codes, within, without_codes
+from ..data.limits import find_peak, within
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
-from ..data.run_columns import parse_run_column
 from . import cleaning_rules as rules
 from .base import RememberingTransformer
+from .ceilings import ceilings_over, find_ceilings, lowest_ceiling
 from .inputs import check_named, is_auto, rows_to_learn_from, training_rows
 
 
@@ -26,6 +26,7 @@ class ScadaCleaner(RememberingTransformer):
     rated power and storms stay. Limits come from the rows of `fit`, up to y's end, and a verdict depends
     on no later row. What a column measures is read from its name; a lone column whose name says nothing
     is power. Use it on power in a ``TransformedTargetForecaster``, on weather in a ``ForecastingPipeline``.
+    A setpoint or a capacity column is no sensor: it loses only its sentinels, and power held at it stays.
 
     Parameters
     ----------
@@ -107,9 +108,10 @@ class ScadaCleaner(RememberingTransformer):
         return self.fill != "linear"
 
     def sources(self, column: Hashable) -> list[Hashable]:
-        """The column itself, and any wind speed that it is judged by."""
-        judges = [self.limits_[column].get("anemometer"), self.speed_ if column in self._powers else None]
-        return [column, *(name for name in judges if name is not None)]
+        """The column itself, and any wind speed or ceiling that it is judged by."""
+        limits = self.limits_[column]
+        speeds = [limits.get("anemometer"), self.speed_ if column in self._powers else None]
+        return [column, *(name for name in speeds if name is not None), *limits.get("ceilings", ())]
 
     def report(self, X: pd.DataFrame | pd.Series, y: pd.DataFrame | pd.Series | None = None) -> pd.DataFrame:
         """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
@@ -139,15 +141,22 @@ class ScadaCleaner(RememberingTransformer):
         self._check_parameters(X.columns)
         X = rows_to_learn_from(X, y)
         self.columns_ = list(X.columns)
-        speeds = self._speed_candidates(X, y)
-        inputs = (*X.columns, *(name for name in speeds if name not in X.columns))
+        speeds, ceilings = self._speed_candidates(X, y), find_ceilings(X, y)
+        kinds = {name: "ceiling" if name in ceilings else self._kind(name) for name in X.columns}
+        self._check_roles(kinds)
+        over_power = self._ceilings_over_power(X, y, ceilings)
+        kinds = dict.fromkeys(over_power, "ceiling") | kinds
+        inputs = tuple(dict.fromkeys([*X.columns, *speeds, *over_power]))
         self._recent = Panel.blank(X.index, Roles(measured=inputs, has_power=False))
         readings = self._read(X, y)
         self.limits_ = {
-            name: self._learn_limits(name, values) for name, values in _by_column(readings).items()
+            name: self._learn_limits(name, kinds.get(name, self._kind(name)), values)
+            for name, values in _by_column(readings).items()
         }
-        self._check_roles()
         self.speed_, self.power_curve_ = None, None
+        if over_power:
+            peak = find_peak(self._cleaned(readings)[self._powers[0]], widest_gap=2)
+            self.limits_[self._powers[0]] |= {"ceilings": tuple(over_power), "peak": peak}
         self._learn_curve(readings, speeds)
         verdicts = self._verdicts(readings)
         counts = [np.bincount(verdicts[name] + 1, minlength=len(rules.REASONS) + 1)[1:] for name in X]
@@ -179,38 +188,22 @@ class ScadaCleaner(RememberingTransformer):
             result[:, number] = values[times]
         return pd.DataFrame(result, X.index, X.columns, copy=False)
 
-    def _learn_limits(self, name: Hashable, values: np.ndarray) -> dict[str, Any]:
+    def _kind(self, name: Hashable) -> str | None:
         what = quantity(name)
-        kind = "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
-        real = without_codes(values)
-        possible = (self.ranges or {}).get(name, rules.possible_range(kind, real, self.capacity))
-        real = real[within(real, possible)]
-        sentinels: Any = self.sentinels
-        if is_auto(sentinels):
-            sentinels = (
-                power_codes(values, real, self.capacity) if kind == "power" else implausible_codes(real)
-            )
-        real = real[~np.isin(real, tuple(sentinels))]
-        limits: dict[str, Any] = {
-            "kind": kind,
-            "sentinels": tuple(sentinels),
-            "range": tuple(possible),
-            "moving": rules.moving_range(kind, real),
-            "stuck_after": np.inf,
-            "box_plot": rules.box_plot_fences(kind, real, None if what.is_forecast else self.whisker),
-            # The row above in a run column is a forecast for another time.
-            "fillable": kind != "power" and parse_run_column(name) is None,
-        }
-        # A nacelle holds its heading for hours, and a forecast is no sensor.
-        if self.stuck_after is not None and kind != "yaw" and not what.is_forecast:
-            lengths = rules.run_lengths(values)
-            moving = rules.is_moving(values, limits["moving"]) & np.isin(values, real)
-            limits["stuck_after"] = rules.stuck_limit(lengths[moving], self.stuck_after)
-            if kind == "direction":
-                beside = what._replace(kind="speed")
-                limits["anemometer"] = next(
-                    (c for c in self._recent.roles.columns if quantity(c) == beside), None
-                )
+        return "power" if self.columns_ == [name] and not (what.kind or what.is_forecast) else what.kind
+
+    def _ceilings_over_power(self, X: pd.DataFrame, y: pd.DataFrame | None, own: list) -> list[Hashable]:
+        if len(self._powers) != 1:
+            return []
+        frames = [X[own]] if y is None else [X[own], y.drop(columns=X.columns, errors="ignore")]
+        return [name for frame in frames for name in ceilings_over(frame, X[self._powers[0]])]
+
+    def _learn_limits(self, name: Hashable, kind: str | None, values: np.ndarray) -> dict[str, Any]:
+        given = (self.ranges or {}).get(name), self.sentinels, self.capacity, self.stuck_after, self.whisker
+        limits = rules.learn_limits(name, kind, values, *given)
+        if kind == "direction" and self.stuck_after is not None and rules.can_stick(name, kind):
+            beside, columns = quantity(name)._replace(kind="speed"), self._recent.roles.columns
+            limits["anemometer"] = next((c for c in columns if quantity(c) == beside), None)
         return limits
 
     def _speed_candidates(self, X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
@@ -226,6 +219,7 @@ class ScadaCleaner(RememberingTransformer):
         if speeds and len(self._powers) == 1:
             cleaned = self._cleaned(readings)
             power = cleaned[self._powers[0]]
+            power = np.where(np.isnan(self._ceiling(self._powers[0], cleaned)), power, np.nan)
             ranks = pd.DataFrame(np.column_stack([power, *(cleaned[name] for name in speeds)])).rank()
             fit = np.nan_to_num(ranks.corr().to_numpy()[0, 1:])
             if self.speed != "auto" or fit.max() >= rules.WEAKEST_CURVE:
@@ -234,7 +228,7 @@ class ScadaCleaner(RememberingTransformer):
         if self.speed not in ("auto", None) and self.power_curve_ is None:
             raise ValueError(
                 f"A power curve over {self.speed!r} needs one power column and {rules.FEWEST_CURVE_ROWS} "
-                "training rows with both, in m/s. Give those, or set speed=None."
+                "uncurtailed training rows with both, in m/s. Give those, or set speed=None."
             )
 
     def _verdicts(self, readings: Panel) -> dict[Hashable, np.ndarray]:
@@ -244,13 +238,20 @@ class ScadaCleaner(RememberingTransformer):
             # A vane rests when there is no wind.
             beside = limits.get("anemometer")
             calm = beside is not None and within(columns[beside], (0, rules.CALM_SPEED))
-            verdicts[name] = rules.verdicts(columns[name], calm, limits)
+            held = rules.is_held(columns[name], self._ceiling(name, columns), limits.get("peak", 0))
+            verdicts[name] = rules.verdicts(columns[name], calm | held, limits)
         if self.power_curve_ is not None:
             power = self._powers[0]
             trusted = (verdicts[power] == rules.KEPT) & (verdicts[self.speed_] == rules.KEPT)
-            off = rules.off_curve(self.power_curve_, columns[self.speed_], columns[power])
+            share = self._ceiling(power, columns) / self.limits_[power].get("peak", 1)
+            off = rules.off_curve(self.power_curve_, columns[self.speed_], columns[power], share)
             verdicts[power][trusted & off] = rules.POWER_CURVE
         return verdicts
+
+    def _ceiling(self, name: Hashable, columns: dict[Hashable, np.ndarray]) -> np.ndarray:
+        limits = self.limits_[name]
+        ceilings = [columns[ceiling] for ceiling in limits.get("ceilings", ())]
+        return lowest_ceiling(columns[name], ceilings, limits.get("peak", 0))
 
     def _cleaned(self, readings: Panel) -> dict[Hashable, np.ndarray]:
         verdicts = self._verdicts(readings)
@@ -265,7 +266,7 @@ class ScadaCleaner(RememberingTransformer):
         return list(X.columns)
 
     def _read(self, X: pd.DataFrame, y: pd.DataFrame | None) -> Panel:
-        """X, and any speed that y lends it. Absent columns are NaN."""
+        """X, and any speed or ceiling that y lends it. Absent columns are NaN."""
         blank = self._blank(X.index)
         names, roles = self._names(X), blank.roles
         panel = blank.merge(None, X.set_axis(names, axis=1), names, allow_infinite=True)
@@ -278,8 +279,8 @@ class ScadaCleaner(RememberingTransformer):
         runs = [limits["stuck_after"] for limits in self.limits_.values()]
         return int(max(filter(np.isfinite, runs), default=0)) + self.fill_limit + 1
 
-    def _check_roles(self) -> None:
-        powers = [name for name in self.columns_ if self.limits_[name]["kind"] == "power"]
+    def _check_roles(self, kinds: dict[Hashable, str | None]) -> None:
+        powers = [name for name, kind in kinds.items() if kind == "power"]
         self._powers = [name for name in powers if not quantity(name).is_forecast]
         if self.capacity is not None and not powers:
             raise ValueError("capacity is given, but no column is named as power. Rename it, or use ranges.")

@@ -1,12 +1,27 @@
 """The rules of ScadaCleaner, one column at a time: what each learns, and what it rejects."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.limits import IDLE_DRAW, OVERLOAD, UNLIMITED, gross_range, physical_range, within
-from ..data.quantities import ANGLES, turn
+from ..data.limits import (
+    ABSURD,
+    IDLE_DRAW,
+    OVERLOAD,
+    UNLIMITED,
+    gross_range,
+    implausible_codes,
+    physical_range,
+    power_codes,
+    within,
+    without_codes,
+)
+from ..data.quantities import ANGLES, quantity, turn
+from ..data.run_columns import parse_run_column
+from .ceilings import TOLERANCE
+from .inputs import is_auto
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
 KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))
@@ -19,13 +34,53 @@ _STORM_SPEED = 20.0
 # The turbines feel another wind than the mast does.
 _SPEED_SLACK = 1.15
 # Skewed, bounded or circular, so that their tails are calms, storms and rated power.
-_NO_BOX_PLOT = ("power", "speed", "u", "v", *ANGLES)
+_NO_BOX_PLOT = ("power", "ceiling", "speed", "u", "v", *ANGLES)
+
+
+def learn_limits(
+    name: Hashable,
+    kind: str | None,
+    values: np.ndarray,
+    possible: tuple[float, float] | None,
+    sentinels: Any,
+    capacity: float | None,
+    stuck_after: int | None,
+    whisker: float | None,
+) -> dict[str, Any]:
+    """The limits of each rule, from a column's training values and the cleaner's parameters."""
+    real = without_codes(values)
+    possible = possible_range(kind, real, capacity) if possible is None else possible
+    real = real[within(real, possible)]
+    if is_auto(sentinels):
+        sentinels = power_codes(values, real, capacity) if kind == "power" else implausible_codes(real)
+    real = real[~np.isin(real, tuple(sentinels))]
+    limits: dict[str, Any] = {
+        "kind": kind,
+        "sentinels": tuple(sentinels),
+        "range": tuple(possible),
+        "moving": moving_range(kind, real),
+        "stuck_after": np.inf,
+        "box_plot": box_plot_fences(kind, real, None if quantity(name).is_forecast else whisker),
+        # A gap in a limit means that there is none. The row above in a run column is for another time.
+        "fillable": kind not in ("power", "ceiling") and parse_run_column(name) is None,
+    }
+    if stuck_after is not None and can_stick(name, kind):
+        moving = is_moving(values, limits["moving"]) & np.isin(values, real)
+        limits["stuck_after"] = stuck_limit(run_lengths(values)[moving], stuck_after)
+    return limits
+
+
+def can_stick(name: Hashable, kind: str | None) -> bool:
+    """A nacelle holds its heading for hours, and neither a ceiling nor a forecast is a sensor."""
+    return kind not in ("yaw", "ceiling") and not quantity(name).is_forecast
 
 
 def possible_range(kind: str | None, readings: np.ndarray, capacity: float | None) -> tuple[float, float]:
     """What a column of this kind can read, given its training readings, which hold no code."""
     if kind == "power" and capacity is not None:
         return -IDLE_DRAW * capacity, OVERLOAD * capacity
+    if kind == "ceiling":  # Those of the training rows say nothing of the next.
+        return -ABSURD, ABSURD
     physical = physical_range(kind, readings)
     return gross_range(readings) if physical == UNLIMITED else physical
 
@@ -72,13 +127,18 @@ def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndar
     return (values > limits[0]) & (values < limits[1]) & (np.abs(values) > limits[2])
 
 
-def verdicts(values: np.ndarray, calm: Any, limits: dict[str, Any]) -> np.ndarray:
-    """For each reading, KEPT or the first rule that rejects it. Nothing is stuck where it is `calm`."""
+def is_held(power: np.ndarray, ceiling: np.ndarray, peak: float) -> np.ndarray:
+    """Which readings lie at their ceiling."""
+    return power >= ceiling - TOLERANCE * peak
+
+
+def verdicts(values: np.ndarray, may_rest: Any, limits: dict[str, Any]) -> np.ndarray:
+    """For each reading, KEPT or the first rule that rejects it. Nothing is stuck where it `may_rest`."""
     verdict = np.full(len(values), KEPT, np.int8)
     verdict[~within(values, limits["box_plot"])] = BOX_PLOT
     if np.isfinite(limits["stuck_after"]):
         frozen = run_lengths(values) >= limits["stuck_after"]
-        verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(calm)] = STUCK
+        verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(may_rest)] = STUCK
     verdict[~within(values, limits["range"])] = RANGE
     verdict[np.isin(values, limits["sentinels"])] = SENTINEL
     verdict[np.isnan(values)] = KEPT
@@ -110,9 +170,14 @@ def learn_power_curve(speed: np.ndarray, power: np.ndarray) -> pd.DataFrame | No
     return pd.DataFrame(curve, pd.Index(speeds, name="speed"))
 
 
-def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Which rows lie outside the band. A speed of exactly zero is as likely an iced anemometer."""
+def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """Which rows lie outside the band. A speed of exactly zero is as likely an iced anemometer.
+
+    `share` is the part of rated power that a ceiling allows, or NaN. The band's floor sinks with it.
+    """
     low = np.interp(speed, curve.index, curve["low"], left=-np.inf, right=-np.inf)
+    low[share <= TOLERANCE] = -np.inf  # A farm that is told to stop draws a little.
+    np.multiply(low, share, out=low, where=(low > 0) & ~np.isnan(share))
     high = np.interp(speed, curve.index, curve["high"], right=np.inf)
     return (speed > 0) & ((power < low) | (power > high))
 

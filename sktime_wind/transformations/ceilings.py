@@ -1,0 +1,92 @@
+"""Which columns are a ceiling on power, such as a setpoint or the available capacity, and so no sensor.
+
+A pipeline tells a transformer nothing of the forecaster after it, so a column's name or its values must.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from ..data.limits import ABSURD, find_peak, is_usual_code
+from ..data.quantities import WORD, quantity
+
+TOLERANCE = 0.02  # of the peak: power this near a ceiling is held by it
+
+_LIMIT_WORDS = frozenset({"limit", "limits", "setpoint", "setpoints", "cap", "curtailment"})
+_CAPACITY_WORDS = frozenset({"capacity", "available", "availability"})
+_FAR_ABOVE = 0.1  # of the peak
+_MOST_IGNORED = 0.2  # the share of a ceiling's rows that power may lie far above, as while it ramps down
+_OTHER_UNIT = 20  # times the peak
+_FEWEST_HELD_ROWS = 5
+
+
+def is_named_ceiling(name: Hashable) -> bool:
+    """Whether a name says so. Available power and a capacity factor are measurements."""
+    words, kind = {word.lower() for word in WORD.findall(str(name))}, quantity(name).kind
+    is_capacity = bool(words & _CAPACITY_WORDS) and kind is None and "factor" not in words
+    return is_capacity or (bool(words & _LIMIT_WORDS) and kind in (None, "power"))
+
+
+def find_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
+    """The ceilings among the training rows of X, whose power is y, or else a column of its own."""
+    ceilings = list(filter(is_named_ceiling, X.columns))
+    powers = [name for name in X.columns if quantity(name).kind == "power" and _may_be_power(name)]
+    if y is not None and y.shape[1] == 1 and _may_be_power(y.columns[0]) and powers != list(X.columns):
+        return ceilings + ceilings_over(X.drop(columns=ceilings), y.iloc[:, 0])
+    if len(powers) == 1:
+        return ceilings + ceilings_over(X.drop(columns=ceilings + powers), X[powers[0]])
+    return ceilings
+
+
+def ceilings_over(frame: pd.DataFrame, power: pd.Series) -> list[Hashable]:
+    """The columns that this power keeps under, and that are named as a ceiling or behave as one."""
+    power = power[~power.index.duplicated()]
+    beside, readings = frame[~frame.index.duplicated()].reindex(power.index), _readings(power)
+    peak, found = find_peak(readings, widest_gap=2), []
+    for name, column in beside.select_dtypes("number").items():
+        if is_named_ceiling(name) or _may_be_power(name):
+            values = _readings(column)
+            if _keeps_under(readings, values, peak) and (
+                is_named_ceiling(name) or _is_held(values) or _binds(readings, values, peak)
+            ):
+                found.append(name)
+    return found
+
+
+def lowest_ceiling(power: np.ndarray, ceilings: list[np.ndarray], peak: float) -> np.ndarray:
+    """The ceiling in force at each row, or NaN. One that power lies far above is not in force."""
+    obeyed = [np.where(power > values + _FAR_ABOVE * peak, np.nan, values) for values in ceilings]
+    lowest = np.fmin.reduce([np.full(len(power), np.nan), *obeyed])
+    return np.where((lowest >= 0) & (lowest < (1 - TOLERANCE) * peak), lowest, np.nan)
+
+
+def _may_be_power(name: Hashable) -> bool:
+    what = quantity(name)
+    return what.kind in (None, "power") and not what.is_forecast and not is_named_ceiling(name)
+
+
+def _readings(column: pd.Series) -> np.ndarray:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where((np.abs(values) < ABSURD) & ~is_usual_code(values), values, np.nan)
+
+
+def _keeps_under(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
+    """Whether the column is in power's unit, and seldom far below it."""
+    is_broken = (power > values + _FAR_ABOVE * peak) | (values > _OTHER_UNIT * (peak or np.inf))
+    return bool(is_broken.sum() <= _MOST_IGNORED * np.count_nonzero(~np.isnan(power + values)))
+
+
+def _is_held(values: np.ndarray) -> bool:
+    """Whether most readings repeat the last. A limit that was never set counts; rain, mostly 0, does not."""
+    changes = np.diff(values[~np.isnan(values) & (values != 0)])
+    return bool(np.count_nonzero(changes) <= len(changes) / 2)
+
+
+def _binds(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
+    """Whether power stops at the column now and then. It passes a sensor, and follows a second meter."""
+    # Any two signals of like size meet near zero and near rated power.
+    reached = (power >= values - TOLERANCE * peak) & (values > 0.1 * peak) & (values < 0.9 * peak)
+    n_held = np.count_nonzero(reached & (power <= values + TOLERANCE * peak))
+    n_partial_load = np.count_nonzero((power > 0.1 * peak) & (power < 0.9 * peak))
+    return bool(max(_FEWEST_HELD_ROWS, 0.5 * reached.sum()) <= n_held <= 0.8 * n_partial_load)
