@@ -57,4 +57,7 @@ class DeclaredTransformer(Protocol):
         """
 
     def sources(self, column: Hashable) -> list[Hashable]:
-        """The columns of the input that a column of the fitted transformer's output is made from."""
+        """The columns of the input that a column of the fitted transformer's output is made from.
+
+        After a fit on a panel, they are those of any site.
+        """

@@ -22,11 +22,6 @@ class Step(NamedTuple):
     transformer: Any
     of_power: bool  # otherwise of X
 
-    def sources(self, column: Hashable) -> list[Hashable]:
-        """The columns that this one is made from at any site, each of which may have its own transformer."""
-        each = by_series(self.transformer, "transformers_")
-        return list(dict.fromkeys(source for own in each for source in own.sources(column)))
-
 
 class Chain(NamedTuple):
     """A fitted rolling forecaster, behind any number of declared transformers."""
@@ -59,7 +54,7 @@ class Chain(NamedTuple):
             sources = [name]
             for step in reversed(self.steps):
                 if not step.of_power:
-                    sources = [source for column in sources for source in step.sources(column)]
+                    sources = [source for column in sources for source in step.transformer.sources(column)]
             made_from[name] = sources
         return made_from
 
@@ -129,9 +124,9 @@ def _has_inverse(transformer: Any) -> bool:
     return not transformer.get_tag("skip-inverse-transform")
 
 
-def by_series(estimator: Any, attribute: str = "forecasters_") -> list[Any]:
-    """The estimator, or the one that sktime fitted for each series, and keeps in this attribute."""
-    table = getattr(estimator, attribute, None)
+def by_series(estimator: Any) -> list[Any]:
+    """The estimator, or the one that sktime fitted for each series."""
+    table = getattr(estimator, "forecasters_", None)
     return list(table.to_numpy().ravel()) if isinstance(table, pd.DataFrame) else [estimator]
 
 

@@ -106,6 +106,20 @@ def test_a_feature_of_a_measurement_does_not_open_its_future():
     assert not first.iloc[1].equals(second.iloc[1])
 
 
+@pytest.mark.parametrize(
+    ("step", "column", "sources"),
+    [
+        (ScadaCleaner(), "nwp_speed", ["nwp_speed"]),
+        (MSFDecomposer(), "nwp_speed_low", ["nwp_speed"]),
+        (WindFeatures(), "nwp_direction_sin", ["nwp_direction"]),
+    ],
+)
+def test_a_fleets_chain_traces_what_is_read_ahead(step, column, sources):
+    y, weather = make_wind_farm(n_rows=150, freq="h", n_sites=2)
+    model = (step ** network(known_future=[column])).fit(y, weather[FORECASTS], LEADS)
+    assert Chain.of(model).read_ahead() == {column: sources}
+
+
 def test_a_fitted_pipeline_is_used_as_it_is():
     model = cleaning(network(known_future=KNOWN)).fit(Y[:300], X[:300], fh=LEADS)
     before = model.predict(X=X)

@@ -165,6 +165,14 @@ def test_a_panel_is_cleaned_and_reported_by_turbine(farm):
     assert cleaner.transform(X).isna().sum().sum() == 1
 
 
+def test_the_sources_after_a_fit_on_a_panel_are_those_of_any_site(farm):
+    data = farm[1].assign(power=farm[0])[:400]
+    X = pd.concat({"a": data.assign(mast_speed=np.nan), "b": data}, names=["turbine", "time"])
+    cleaner = ScadaCleaner().fit(X)
+    assert cleaner.sources("power") == ["power", "mast_speed"]
+    assert cleaner.sources("temperature") == ["temperature"]
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
