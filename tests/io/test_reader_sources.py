@@ -88,6 +88,15 @@ def test_a_workbook_in_a_zip_is_read():
     assert_frame_equal(read_measurements(io.BytesIO(zipped(a=book.getvalue()))), CLEAN)
 
 
+def test_a_workbook_with_a_damaged_part_is_refused():
+    book = io.BytesIO()
+    CLEAN.to_excel(book)
+    content, sheet = bytearray(book.getvalue()), zipfile.ZipFile(book).getinfo("xl/worksheets/sheet1.xml")
+    content[sheet.header_offset + sheet.compress_size // 2] ^= 0xFF
+    with pytest.raises(ValueError, match="may be damaged"):
+        read_measurements(io.BytesIO(content))
+
+
 def test_utf_16_without_its_mark_is_told_the_encoding():
     content = TEXT.encode("utf-16-le")
     with pytest.raises(ValueError, match="encoding='utf-16'"):

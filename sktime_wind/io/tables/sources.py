@@ -51,11 +51,10 @@ def open_files(source: Any) -> Iterator[File]:
 
 def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[File]:
     """The files in `content`, at any depth. `sizes` gathers what each layer unpacks to."""
-    if decompress := next(
-        (opens for mark, opens in _DECOMPRESSORS.items() if content.startswith(mark)), None
-    ):
-        content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
-        _add_size(name, len(content), sizes)
+    for mark, decompress in _DECOMPRESSORS.items():
+        if content.startswith(mark):
+            content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
+            _add_size(name, len(content), sizes)
     if content.startswith(_PARQUET):
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
         _add_size(name, 8 * file.metadata.num_rows * file.metadata.num_columns, sizes)
@@ -67,7 +66,11 @@ def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[File]:
             for path in filterfalse(_NOT_DATA.search, sorted(archive.namelist())):
                 yield from _unpack(path, archive.read(path), sizes)
         else:
-            yield name, archive
+            # calamine refuses a zip whose entries disagree on their dates, as shared drives leave them.
+            with zipfile.ZipFile(workbook := io.BytesIO(), "w") as copy:
+                for path in archive.namelist():
+                    copy.writestr(path, archive.read(path))
+            yield name, workbook.getvalue()
     else:
         yield name, content
 
@@ -102,7 +105,7 @@ def read_table(files: Sequence[File], options: Options) -> Table:
 
 
 def _read_file(name: str, content: Any, options: Options) -> Table:
-    if isinstance(content, zipfile.ZipFile) or (isinstance(content, bytes) and content[:4] == _OLD_WORKBOOK):
+    if isinstance(content, bytes) and content.startswith((_ZIP, _OLD_WORKBOOK)):
         return read_workbook(name, content, options.sheet)
     if options.sheet is not None:
         raise ValueError(f"sheet= is for Excel workbooks, and {name} is not one.")

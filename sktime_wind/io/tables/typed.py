@@ -2,7 +2,6 @@
 
 import datetime as dt
 import io
-import zipfile
 from typing import Any
 
 import pandas as pd
@@ -15,7 +14,7 @@ from .table import EXPONENT, TEXT, Table, matches, numbered
 from .zone_names import stated_zone
 
 
-def read_workbook(name: str, content: bytes | zipfile.ZipFile, sheet: str | int | None) -> Table:
+def read_workbook(name: str, content: bytes, sheet: str | int | None) -> Table:
     """The table on `sheet`, or on the only sheet that has one."""
     sheets = _load_sheets(name, content, sheet)
     headers = {title: header for title, rows in sheets.items() if (header := find_header(rows[:HEAD_ROWS]))}
@@ -28,17 +27,10 @@ def read_workbook(name: str, content: bytes | zipfile.ZipFile, sheet: str | int 
     return data_rows(name, pd.DataFrame(rows, range(1, len(rows) + 1), dtype=TEXT)[header.start :], header)
 
 
-def _load_sheets(name: str, content: bytes | zipfile.ZipFile, sheet: Any) -> dict[str, list[list[str]]]:
+def _load_sheets(name: str, content: bytes, sheet: Any) -> dict[str, list[list[str]]]:
     calamine = import_extra("python_calamine", "excel")
-    file = io.BytesIO(content if isinstance(content, bytes) else b"")
-    if isinstance(content, zipfile.ZipFile):
-        # calamine refuses a zip whose entries disagree on their dates, as shared drives leave them.
-        with zipfile.ZipFile(file, "w") as copy:
-            for path in content.namelist():
-                copy.writestr(path, content.read(path))
-        file.seek(0)
     try:
-        book = calamine.CalamineWorkbook.from_filelike(file)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = [one.name for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
         if sheet is not None:
             if sheet not in titles and sheet not in range(len(titles)):
