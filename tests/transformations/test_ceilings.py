@@ -119,3 +119,13 @@ def test_a_pipeline_forecasts_as_its_bare_forecaster_does(fill):
         model.update(y[N_TRAINING:1094], X[N_TRAINING:1094], update_params=False)
     assert_close(pipeline.predict(X=X), bare.predict(X=X))
     assert pipeline.predict(X=X).max() <= 30
+
+
+def test_each_site_of_a_panel_has_its_own_limit():
+    farms = {name: curtailed(LIMITS[name], "P_soll") for name in ("held", "moving, then held", "stops")}
+    y, X = (
+        pd.concat(parts, keys=farms, names=["site", "time"]) for parts in zip(*farms.values(), strict=True)
+    )
+    y, is_held = y.to_frame("power"), X["P_soll"] == y
+    pd.testing.assert_frame_equal(ScadaCleaner(fill="forward").fit_transform(X, y), X)
+    assert ScadaCleaner().fit_transform(y, X)[is_held].notna().all(axis=None)
