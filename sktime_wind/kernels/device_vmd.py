@@ -1,6 +1,6 @@
 """Causal VMD on torch tensors: `kernels.trailing_vmd.trailing_modes` for any device.
 
-`kernels.vmd_solver` explains the method. Here every window runs all the iterations and a converged one
+`kernels.vmd_iteration` explains the method. Here every window runs all the iterations and a converged one
 is frozen by a mask, because asking whether to stop would make the host wait for the device.
 """
 

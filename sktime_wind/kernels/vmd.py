@@ -58,8 +58,8 @@ def vmd(
     Parameters
     ----------
     x : array_like of shape (..., n)
-        Finite signals with time on the last axis, each decomposed on its own. float32 is kept, at about
-        twice the speed; any other type becomes float64.
+        Finite signals with time on the last axis, each decomposed on its own. float32 is kept, which
+        is faster at ``tau=0``; any other type becomes float64.
     n_modes : int
         Modes for each signal, at most 1,000.
     alpha : float, default 2000
@@ -115,8 +115,12 @@ def vmd(
     frequencies = np.empty((count, n_modes))
     converged, n_iter = np.empty(count, np.bool_), np.empty(count, np.int64)
 
+    # The dual ascent needs finer panels than float32 can check.
+    precision = np.float64 if tau > 0 else dtype
+
     def decompose(chunk: slice) -> None:
-        spectra, frequencies[chunk], n_iter[chunk], converged[chunk] = solve(signals[chunk], settings, dtype)
+        solution = solve(signals[chunk], settings, precision)
+        spectra, frequencies[chunk], n_iter[chunk], converged[chunk] = solution
         modes[chunk] = synthesise(spectra)
         residual[chunk] = signals[chunk] - modes[chunk].sum(axis=1)
 

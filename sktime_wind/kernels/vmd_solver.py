@@ -1,27 +1,35 @@
-"""The iteration of variational mode decomposition, on cosine spectra.
+"""Variational mode decomposition of a batch of signals, into cosine spectra.
 
-VMD mirrors a signal before its Fourier transform, which makes that transform a DCT-II times a fixed
-phase. Every update multiplies by a real filter, so the phase never matters: the iteration runs on n real
-numbers a mode instead of 2n complex ones, and keeps no past iterate.
+`vmd_iteration` has the method, and `vmd_panels` the frequencies at which it runs.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.fft import dct, idct
 
 from ..checks import check_integer, check_real
-from .compiling import compiled
+from .compiling import compiled, subroutine
+from .vectors import aligned_rows, lanes, load, repeat, store
+from .vmd_iteration import CENTRE, CHECKED_CENTRE, FIRST_MODE, REST, iterate
+from .vmd_panels import (
+    PANEL_NODES,
+    count_panels,
+    is_resolved,
+    panel_tolerance,
+    place_nodes,
+    polynomial_tables,
+    share_power,
+    split,
+)
 
 MAX_MODES = 1_000
 
-_LINE_BYTES = 64
-# Bins that every mode visits in turn, so that what the modes share stays in the first-level cache.
-_BLOCK = 1024
-# Shares of the signal's energy. A faint mode does not hold up convergence; an empty one has no centre.
-_FAINT = 1e-12
-_EMPTY = 1e-24
+# Iterations between two checks of the panels. A failed check repeats them.
+_LONGEST_STRETCH = 32
+# In half-widths of a filter. A centre that moved farther could cross a coarse panel between two checks.
+_FARTHEST_DRIFT = 0.5
 # A chunk is a few milliseconds of work, in a few megabytes.
 _CHUNK_UPDATES = 2**25
 _CHUNK_VALUES = 2**19
@@ -75,16 +83,28 @@ def solve(signals: np.ndarray, settings: Settings, dtype: type) -> Solution:
         np.empty(count, np.int64),
         np.empty(count, np.bool_),
     )
+    unit = math.sqrt(settings.alpha)  # a filter's half-widths in one cycle a sample
+    n_roots, n_leaves = count_panels(length, 0.5 * unit / length)
+    n_rows = FIRST_MODE + n_modes
+    rows = aligned_rows(2 * n_rows + 2, n_leaves * PANEL_NODES, dtype)
+    work, checked, powers = rows[:n_rows], rows[n_rows:-2], rows[-2:].reshape(1, -1)
     _solve_each(
         np.ascontiguousarray(dct(signals.astype(np.float64, copy=False), norm="forward", workers=1)),
         settings.start,
-        float(settings.alpha),
+        unit,
         float(settings.tol),
         int(settings.max_iter),
         float(settings.tau),
         bool(settings.dc),
-        _aligned_rows(n_modes + 3, length, dtype),
-        np.empty((4, n_modes)),
+        n_roots,
+        polynomial_tables(dtype),
+        panel_tolerance(dtype, settings.tau),
+        work,
+        checked,
+        powers,
+        np.empty((3, n_modes), dtype),
+        np.empty(n_leaves, np.int64),
+        np.empty(n_leaves, np.int64),
         *solution,
     )
     return solution
@@ -102,105 +122,115 @@ def synthesise(spectra: np.ndarray) -> np.ndarray:
     return signals
 
 
-def _aligned_rows(n_rows: int, length: int, dtype: type) -> np.ndarray:
-    """Zeroed rows of whole cache lines: vector loads never straddle two, and loops end on a whole one."""
-    row_bytes = -(-length * np.dtype(dtype).itemsize // _LINE_BYTES) * _LINE_BYTES
-    memory = np.zeros(n_rows * row_bytes + _LINE_BYTES, np.uint8)
-    first = -memory.__array_interface__["data"][0] % _LINE_BYTES
-    return memory[first : first + n_rows * row_bytes].view(dtype).reshape(n_rows, -1)
-
-
-@njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-def _filter_mode(
-    work: np.ndarray, mode: int, centre: float, first: int, last: int
-) -> tuple[float, float, float]:
-    """Refit one mode to what the others leave: its energy, moment about `centre` and squared change."""
-    real = work.dtype.type
-    frequency, rest, spectrum = work[0], work[1], work[3 + mode]
-    energy = moment = change = real(0)
-    for j in range(np.uint64(first), np.uint64(last)):
-        offset = frequency[j] - real(centre)
-        old = spectrum[j]
-        available = rest[j] + old
-        new = available / (real(1) + offset * offset)
-        spectrum[j] = new
-        rest[j] = available - new
-        energy += new * new
-        moment += new * new * offset
-        change += (new - old) * (new - old)
-    return energy, moment, change
-
-
-@compiled(error_model="numpy")
+@compiled(error_model="numpy", no_cfunc_wrapper=True)
 def _solve_each(
     cosines: np.ndarray,
     start: np.ndarray,
-    alpha: float,
+    unit: float,
     tol: float,
     max_iter: int,
     tau: float,
     dc: bool,
+    n_roots: int,
+    tables: np.ndarray,
+    tolerance: float,
     work: np.ndarray,
-    state: np.ndarray,
+    checked: np.ndarray,
+    powers: np.ndarray,
+    modes: np.ndarray,
+    slots: np.ndarray,
+    coarse_slots: np.ndarray,
     spectra: np.ndarray,
     frequencies: np.ndarray,
     n_iter: np.ndarray,
     converged: np.ndarray,
 ) -> None:
-    real = work.dtype.type
-    n_modes, length, width = len(start), cosines.shape[1], work.shape[1]
-    # Frequencies are in units of a filter's half-width, so the filter is 1 / (1 + offset²).
-    unit = np.sqrt(alpha)
-    frequency, rest, multiplier = work[0], work[1], work[2]
-    centres, energies, moments, changes = state[0], state[1], state[2], state[3]
-    for j in range(length):
-        frequency[j] = j * (0.5 * unit / length)
-
+    """Iterate in stretches, splitting the panels that a stretch outgrows. `checked` is its starting state."""
+    n_leaves, bin_width = len(slots), 0.5 * unit / cosines.shape[1]
     for signal in range(len(cosines)):
-        # A peak of one makes the result independent of the units, and keeps squares within float32.
-        peak = 1e-300
-        for j in range(length):
-            peak = max(peak, abs(cosines[signal, j]))
-        total = 1e-200
-        for j in range(length):
-            scaled = cosines[signal, j] / peak
-            rest[j] = scaled
-            total += scaled * scaled
-        for row in range(2, 3 + n_modes):
-            for j in range(length):
-                work[row, j] = 0
-        for mode in range(n_modes):
-            centres[mode] = real(start[mode] * unit)
-            energies[mode] = moments[mode] = changes[mode] = 0
+        total = share_power(cosines[signal], powers, n_roots, tables)
+        n_slots = n_roots
+        for slot in range(n_slots):
+            slots[slot] = n_roots + slot
+            place_nodes(work, slots, slot, powers, tables, bin_width)
+        for row in range(REST, len(work)):
+            for node in range(0, n_slots * PANEL_NODES, lanes(work)):
+                store(work, row, node, repeat(work, row == REST))
+        for mode in range(len(start)):
+            modes[CENTRE, mode] = start[mode] * unit
 
-        done, iteration = False, 0
-        while iteration < max_iter and not done:
-            for first in range(0, width, _BLOCK):
-                last = min(first + _BLOCK, width)
-                for mode in range(n_modes):
-                    energy, moment, change = _filter_mode(work, mode, centres[mode], first, last)
-                    energies[mode] += energy
-                    moments[mode] += moment
-                    changes[mode] += change
-                if tau > 0:
-                    # `rest` is the signal less the modes, plus `multiplier` (which is -λ/2).
-                    for j in range(np.uint64(first), np.uint64(last)):
-                        ascent = real(tau / 2) * (rest[j] - multiplier[j])
-                        multiplier[j] += ascent
-                        rest[j] += ascent
-            movement = 0.0
-            for mode in range(n_modes):
-                if energies[mode] > _EMPTY * total and not (dc and mode == 0):
-                    centres[mode] = real(centres[mode] + moments[mode] / energies[mode])
-                movement += changes[mode] / (energies[mode] + _FAINT * total)
-                energies[mode] = moments[mode] = changes[mode] = 0
-            done, iteration = movement < tol, iteration + 1
+        done, n_checked = False, 0
+        while n_checked < max_iter and not done:
+            # The gains change fastest at first, so the stretches start short.
+            iteration, n_nodes = n_checked, n_slots * PANEL_NODES
+            last = min(max_iter, n_checked + min(n_checked + 1, _LONGEST_STRETCH))
+            _copy_state(work, checked, n_nodes, modes[CENTRE], modes[CHECKED_CENTRE])
+            while iteration < last and not done:
+                done = iterate(work, n_nodes, modes, total, tol, tau, dc)
+                iteration += 1
+                for mode in range(len(start)):
+                    if abs(modes[CENTRE, mode] - modes[CHECKED_CENTRE, mode]) > _FARTHEST_DRIFT:
+                        last = iteration
 
-        n_iter[signal], converged[signal] = iteration, done
-        for mode in range(n_modes):
-            rank = 0
-            for other in range(n_modes):
-                rank += centres[other] < centres[mode] or (centres[other] == centres[mode] and other < mode)
-            frequencies[signal, rank] = max(centres[mode] / unit, 0.0)
-            for j in range(length):
-                spectra[signal, rank, j] = work[3 + mode, j] * peak
+            n_coarse = 0
+            for slot in range(n_slots):
+                if slots[slot] < n_leaves and not is_resolved(work, slot, modes, total, tables, tolerance):
+                    coarse_slots[n_coarse] = slot
+                    n_coarse += 1
+            if n_coarse == 0:
+                n_checked = iteration
+                continue
+            # Go back to the last state that the panels resolved, and repeat the stretch on finer ones.
+            done = False
+            _copy_state(checked, work, n_nodes, modes[CHECKED_CENTRE], modes[CENTRE])
+            for slot in coarse_slots[:n_coarse]:
+                split(work, np.intp(REST), slots, slot, n_slots, tables, checked)
+                place_nodes(work, slots, slot, powers, tables, bin_width)
+                place_nodes(work, slots, n_slots, powers, tables, bin_width)
+                n_slots += 1
+
+        n_iter[signal], converged[signal] = n_checked, done
+        for slot in range(n_leaves):
+            while slots[slot] < n_leaves:
+                split(work, np.intp(FIRST_MODE), slots, slot, n_slots, tables, checked)
+                n_slots += 1
+        _write_modes(work, slots, modes[CENTRE], unit, cosines[signal], spectra[signal], frequencies[signal])
+
+
+@subroutine
+def _copy_state(
+    source: np.ndarray,
+    target: np.ndarray,
+    n_nodes: int,
+    source_centres: np.ndarray,
+    target_centres: np.ndarray,
+) -> None:
+    for row in range(REST, len(source)):
+        for node in range(0, n_nodes, lanes(source)):
+            store(target, row, node, load(source, row, node))
+        if row >= FIRST_MODE:
+            target_centres[row - FIRST_MODE] = source_centres[row - FIRST_MODE]
+
+
+@subroutine
+def _write_modes(
+    work: np.ndarray,
+    slots: np.ndarray,
+    centres: np.ndarray,
+    unit: float,
+    cosines: np.ndarray,
+    spectra: np.ndarray,
+    frequencies: np.ndarray,
+) -> None:
+    """From gains in slots that are all leaves, to spectra by rising centre frequency."""
+    for mode in range(len(centres)):
+        rank = 0
+        for other in range(len(centres)):
+            rank += (centres[other] < centres[mode]) | ((centres[other] == centres[mode]) & (other < mode))
+        frequencies[rank] = centres[mode] / unit if centres[mode] > 0 else 0.0
+        for slot in range(len(slots)):
+            first = (slots[slot] - len(slots)) * PANEL_NODES
+            leaf_cosines, spectrum = cosines[first : first + PANEL_NODES], spectra[rank, first:]
+            gains = work[FIRST_MODE + mode, slot * PANEL_NODES :]
+            for node in range(len(leaf_cosines)):
+                spectrum[node] = gains[node] * leaf_cosines[node]

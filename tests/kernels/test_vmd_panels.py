@@ -1,0 +1,89 @@
+"""Iterating on panels gives what iterating on every bin gives."""
+
+import numpy as np
+import pytest
+
+from sktime_wind import vmd
+from sktime_wind.kernels import vmd_panels, vmd_solver
+from sktime_wind.kernels.trailing_vmd import trailing_modes
+
+LENGTH = 3001
+TIME = np.arange(LENGTH)
+NOISE = np.random.default_rng(0).normal(size=LENGTH)
+SIGNALS = {
+    "noise": NOISE,
+    "walk": NOISE.cumsum(),
+    "high level": 1e5 + NOISE.cumsum(),
+    "close tones": np.cos(0.7 * TIME) + np.cos(0.71 * TIME) + 0.01 * NOISE,
+    "loud and faint tone": np.cos(0.3 * TIME) + 1e-4 * np.cos(2 * TIME),
+    "chirp": np.cos(TIME**2 / LENGTH),
+    "step": (TIME > 1000) * 1.0,
+    "constant": np.full(LENGTH, 3.0),
+}
+
+
+@pytest.fixture
+def vmd_on_every_bin(monkeypatch):
+    def decompose(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(vmd_panels, "_WIDEST_PANEL", 0)
+            return vmd(*arguments, **options)
+
+    return decompose
+
+
+@pytest.mark.filterwarnings("ignore:VMD did not converge")
+@pytest.mark.parametrize(
+    "options", [{}, {"tau": 1}, {"dc": True, "init": "zero"}, {"alpha": 1}, {"alpha": 5e4}], ids=str
+)
+@pytest.mark.parametrize("name", SIGNALS)
+def test_the_modes_and_the_stop_are_the_same(vmd_on_every_bin, name, options):
+    x = SIGNALS[name]
+    result, expected = (solver(x, 4, tol=1e-6, max_iter=600, **options) for solver in (vmd, vmd_on_every_bin))
+    assert result.n_iter == expected.n_iter
+    np.testing.assert_allclose(result.modes, expected.modes, rtol=0, atol=1e-10 * np.abs(x).max())
+    np.testing.assert_allclose(result.frequencies, expected.frequencies, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["noise", "walk", "high level", "chirp", "step", "constant"])
+@pytest.mark.parametrize("length", [672, LENGTH])
+def test_float32_stays_close_to_float64(vmd_on_every_bin, name, length):
+    x = SIGNALS[name][:length].astype(np.float32)
+    expected = vmd_on_every_bin(x.astype(float), 4, tol=0, max_iter=200).modes
+    modes = vmd(x, 4, tol=0, max_iter=200).modes
+    np.testing.assert_allclose(modes, expected, rtol=0, atol=2e-5 * np.abs(x).max())
+
+
+def test_float32_with_a_dual_ascent_stops_where_float64_does(vmd_on_every_bin):
+    result = vmd(SIGNALS["step"].astype(np.float32), 1, tau=3.9)
+    assert result.modes.dtype == np.float32
+    assert result.n_iter == vmd_on_every_bin(SIGNALS["step"], 1, tau=3.9).n_iter
+
+
+@pytest.mark.parametrize("length", [31, 32, 33, 287, 511, 512, 513, 1025])
+def test_lengths_at_the_edges_of_panels(vmd_on_every_bin, length):
+    result, expected = (solver(NOISE[:length], 3, tol=0, max_iter=60) for solver in (vmd, vmd_on_every_bin))
+    np.testing.assert_allclose(result.modes, expected.modes, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("length", [70_000, 700_000])
+def test_a_long_signal_starts_on_few_panels(length):
+    n_roots, n_leaves = vmd_panels.count_panels(length, 0.5 * np.sqrt(2000) / length)
+    assert n_roots <= 9
+    assert length <= n_leaves * vmd_panels.PANEL_NODES < 1.25 * length
+
+
+def test_a_window_does_not_inherit_the_panels_of_the_one_before(monkeypatch):
+    x = np.concatenate(list(SIGNALS.values()))[:, None]
+    ends = np.arange(0, len(x), 500)
+    together = trailing_modes(x, ends, 672, 5, 8)
+    monkeypatch.setattr(vmd_solver, "_CHUNK_VALUES", 1)
+    np.testing.assert_array_equal(trailing_modes(x, ends, 672, 5, 8), together)
+
+
+def test_nothing_is_read_from_unfilled_memory(monkeypatch):
+    expected = vmd(NOISE, 3, tau=0.1, tol=0, max_iter=100).modes
+    monkeypatch.setattr(
+        vmd_solver, "aligned_rows", lambda n_rows, length, dtype: np.full((n_rows, length), np.nan, dtype)
+    )
+    np.testing.assert_array_equal(vmd(NOISE, 3, tau=0.1, tol=0, max_iter=100).modes, expected)
