@@ -1,8 +1,10 @@
-"""VMD against vmdpy and vmdrs-py at equal iterations, its growth with length, and the decomposers."""
+"""VMD against vmdpy and vmdrs-py at equal iterations, on real signals, on long ones, and the decomposers."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import vmdpy
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,6 +19,18 @@ ITERATIONS = 499
 WINDOW = 672
 N_WINDOWS = 80
 PEERS = ["vmdpy", "vmdrs-py"]
+VMDPY_TOL = 1e-7
+# vmdpy needs even lengths. 662, 2,474, 7,522 and 19,994 have the factors 331, 1,237, 3,761 and 769.
+REAL_SIGNALS = [
+    ("german-tso/Amprion.csv", 500),
+    ("stategrid/site4_last_10527.csv", 662),
+    ("kaggle-sites/Location2.csv", 1_000),
+    ("german-tso/Amprion.csv", 2_474),
+    ("stategrid/site4_last_10527.csv", 3_000),
+    ("stategrid/site1_last_10527.csv", 7_522),
+    ("kaggle-sites/Location2.csv", 10_000),
+    ("german-tso/Amprion.csv", 19_994),
+]
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +68,32 @@ def test_one_signal(benchmark, x, length, library):
     time_signals(benchmark, library, x[None, :length])
 
 
+def read_power(path, length):
+    """The first `length` readings of a file's power, standardised."""
+    table = pd.read_csv(path)
+    # The German operators give a row for each day.
+    columns = table.iloc[:, 1:] if path.parent.name == "german-tso" else table.iloc[:, -1]
+    power = columns.to_numpy(float).ravel()[:length]
+    return (power - power.mean()) / power.std()
+
+
+@pytest.mark.parametrize("library", ["vmd-float64", "vmdpy"])
+@pytest.mark.parametrize(("file", "length"), REAL_SIGNALS)
+def test_a_real_signal_stopped_where_vmdpy_stops(benchmark, data_dir, file, length, library):
+    benchmark.group = f"vmd: {length:,} points of {file}, stopped where vmdpy stops"
+    signal = read_power(data_dir / file, length)
+    run_vmdpy = partial(vmdpy.VMD, signal, 2000.0, 0.0, N_MODES, 0, 1, VMDPY_TOL)
+    if library == "vmdpy":
+        benchmark.pedantic(run_vmdpy, rounds=3 if length < 5_000 else 1)
+        return
+    modes, _, centres = run_vmdpy()
+    # vmdpy's tolerance is absolute, so ours is given its count. It returns the iterate before its last.
+    benchmark.extra_info["iterations"] = len(centres)
+    time_ours(benchmark, vmd, signal, N_MODES, tol=0, max_iter=len(centres), rounds=30)
+    same_iterate = vmd(signal, N_MODES, tol=0, max_iter=len(centres) - 1)
+    np.testing.assert_allclose(same_iterate.modes, modes[np.argsort(centres[-1])], rtol=0, atol=1e-8)
+
+
 @pytest.mark.parametrize("library", ["trailing_modes", "vmd-float32", "vmd-float64", *PEERS])
 def test_a_batch_of_rolling_windows(benchmark, x, library):
     benchmark.group = f"vmd: {N_WINDOWS} rolling windows of {WINDOW} points"
@@ -79,7 +119,7 @@ def test_trailing_modes_at_their_defaults(benchmark, x, window, count):
 @pytest.mark.parametrize("length", [70_000, 700_000])
 def test_time_and_memory_of_a_long_signal(benchmark, x, length):
     benchmark.group = "vmd: 8 modes of a long signal"
-    time_ours(benchmark, vmd, x[:length], 8, tol=0, max_iter=ITERATIONS, rounds=1)
+    time_ours(benchmark, vmd, x[:length], 8, tol=0, max_iter=ITERATIONS, rounds=5)
     tracemalloc.start()
     vmd(x[:length], 8, tol=0, max_iter=ITERATIONS)
     benchmark.extra_info["peak_mb"] = tracemalloc.get_traced_memory()[1] / 1e6
