@@ -26,4 +26,5 @@ def compiled(**options: Any) -> Callable[[Callable], Any]:
 
 def subroutine(function: Callable) -> Any:
     """`numba.njit` for a function that only compiled code calls: with no way in from Python to compile."""
-    return njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(error_model="numpy", **no_wrappers)(function)

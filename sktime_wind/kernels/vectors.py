@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# numba's annotations list the `typing` parameter, which callers do not pass.
+intrinsic: Any = extending.intrinsic
 
 _LINE_BYTES = 64
 _REGISTER_BITS = 512 if "+avx512f" in get_host_cpu_features() else 256

@@ -24,8 +24,10 @@ from .vmd_iteration import EMPTY, ENERGY, FIRST_MODE, FREQUENCY, POWER
 PANEL_NODES = 32
 # In half-widths of a filter. Wider ones would only fail their first check.
 _WIDEST_PANEL = 5
+# In a first panel. With fewer, checking and splitting cost more than they save.
+_FEWEST_LEAVES = 4
 # For a polynomial's last terms, which overstate its error. These leave errors of the size of rounding.
-_TOLERANCES = {np.float32: 3e-6, np.float64: 1e-12}
+_TOLERANCES: dict[type, float] = {np.float32: 3e-6, np.float64: 1e-12}
 
 # The rows of `tables`. Where there is a choice, those for leaves come first.
 _POSITIONS = 0  # of the nodes, as shares of a panel's width
@@ -37,7 +39,8 @@ _FROM_HALVES = _TO_HALVES + 4 * PANEL_NODES  # [half and half's node, panel's no
 def count_panels(length: int, bin_width: float) -> tuple[int, int]:
     """How many panels first cover `length` bins, and how many leaves they hold."""
     most_bins = min(_WIDEST_PANEL / bin_width, length)
-    leaves_in_each = 2 ** math.floor(math.log2(max(most_bins / PANEL_NODES, 1)))
+    most_leaves = most_bins / PANEL_NODES
+    leaves_in_each = 2 ** math.floor(math.log2(most_leaves)) if most_leaves >= _FEWEST_LEAVES else 1
     n_roots = math.ceil(length / (PANEL_NODES * leaves_in_each))
     return n_roots, n_roots * leaves_in_each
 

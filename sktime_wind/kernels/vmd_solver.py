@@ -161,14 +161,16 @@ def _solve_each(
 
         done, n_checked = False, 0
         while n_checked < max_iter and not done:
-            # The gains change fastest at first, so the stretches start short.
-            iteration, n_nodes = n_checked, n_slots * PANEL_NODES
-            last = min(max_iter, n_checked + min(n_checked + 1, _LONGEST_STRETCH))
-            _copy_state(work, checked, n_nodes, modes[CENTRE], modes[CHECKED_CENTRE])
+            iteration, last, n_nodes = n_checked, max_iter, n_slots * PANEL_NODES
+            needs_checks = n_slots < n_leaves
+            if needs_checks:
+                # The gains change fastest at first, so the stretches start short.
+                last = min(max_iter, n_checked + min(n_checked + 1, _LONGEST_STRETCH))
+                _copy_state(work, checked, n_nodes, modes[CENTRE], modes[CHECKED_CENTRE])
             while iteration < last and not done:
                 done = iterate(work, n_nodes, modes, total, tol, tau, dc)
                 iteration += 1
-                for mode in range(len(start)):
+                for mode in range(len(start) if needs_checks else 0):
                     if abs(modes[CENTRE, mode] - modes[CHECKED_CENTRE, mode]) > _FARTHEST_DRIFT:
                         last = iteration
 

@@ -60,7 +60,7 @@ def test_float32_with_a_dual_ascent_stops_where_float64_does(vmd_on_every_bin):
     assert result.n_iter == vmd_on_every_bin(SIGNALS["step"], 1, tau=3.9).n_iter
 
 
-@pytest.mark.parametrize("length", [31, 32, 33, 287, 511, 512, 513, 1025])
+@pytest.mark.parametrize("length", [31, 32, 33, 572, 573, 639, 640, 641, 1025, 2049])
 def test_lengths_at_the_edges_of_panels(vmd_on_every_bin, length):
     result, expected = (solver(NOISE[:length], 3, tol=0, max_iter=60) for solver in (vmd, vmd_on_every_bin))
     np.testing.assert_allclose(result.modes, expected.modes, rtol=0, atol=1e-11)
