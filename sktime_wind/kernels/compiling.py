@@ -27,4 +27,5 @@ def compiled(**options: Any) -> Callable[[Callable], Any]:
 def subroutine(function: Callable) -> Any:
     """`numba.njit` for a function that only compiled code calls: with no way in from Python to compile."""
     no_wrappers: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return njit(error_model="numpy", **no_wrappers)(function)
+    # A loop that sums is vectorised only if the compiler may reorder the sum.
+    return njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"}, **no_wrappers)(function)

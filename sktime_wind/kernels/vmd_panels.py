@@ -6,8 +6,10 @@ power among those nodes, by the same polynomials, then keeps every sum over the 
 stops being true is split in halves, down to a leaf, whose nodes are the bins themselves.
 
 Panels are numbered as in a heap: the halves of panel p are 2p and 2p + 1, and the upper half of the numbers
-are leaves. `powers` is one row, of the power at each panel's nodes in turn. A panel in use has a slot, which
-is a run of columns of `work`, and `slots[slot]` is its number.
+are leaves. `tree[panel, node]` holds a value at every panel's nodes. A panel in use has a slot, which is a
+run of columns of `work`, and `slots[slot]` is its number. `by_slot` is a view of `work` as [row, slot, node].
+
+Loops over nodes take their length from an array: the compiler would unroll a constant one, not vectorise it.
 """
 
 import math
@@ -16,31 +18,31 @@ from functools import cache
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
+from .alignment import aligned_rows
 from .compiling import subroutine
-from .vectors import aligned_rows, lanes, load, repeat, store, sum_lanes
-from .vmd_iteration import EMPTY, ENERGY, FIRST_MODE, FREQUENCY, POWER
+from .vmd_iteration import EMPTY, ENERGY, FIRST_MODE, FREQUENCY, POWER, REST
 
-# An even number of vectors, on any processor.
+# Whole vectors, so that no loop over the nodes ends in a scalar remainder.
 PANEL_NODES = 32
 # In half-widths of a filter. Wider ones would only fail their first check.
 _WIDEST_PANEL = 5
-# In a first panel. With fewer, checking and splitting cost more than they save.
-_FEWEST_LEAVES = 4
+# In a first panel. With fewer, checking, splitting and interpolating cost more than they save.
+_FEWEST_LEAVES = 8
+# That upkeep is mostly paid once, so this many iterations repay it on panels of half the size.
+_MANY_ITERATIONS = 200
 # For a polynomial's last terms, which overstate its error. These leave errors of the size of rounding.
 _TOLERANCES: dict[type, float] = {np.float32: 3e-6, np.float64: 1e-12}
 
-# The rows of `tables`. Where there is a choice, those for leaves come first.
-_POSITIONS = 0  # of the nodes, as shares of a panel's width
-_LAST_TERMS = 2  # from values at the nodes to the sum of the last two Chebyshev coefficients
-_TO_HALVES = 3  # [half and panel's node, half's node]
-_FROM_HALVES = _TO_HALVES + 4 * PANEL_NODES  # [half and half's node, panel's node]
 
+def count_panels(length: int, bin_width: float, sure_iterations: int = 0) -> tuple[int, int]:
+    """How many panels first cover `length` bins, and how many leaves they hold.
 
-def count_panels(length: int, bin_width: float) -> tuple[int, int]:
-    """How many panels first cover `length` bins, and how many leaves they hold."""
+    The two are equal where panels would not pay. `sure_iterations` is how many are certain to run.
+    """
     most_bins = min(_WIDEST_PANEL / bin_width, length)
     most_leaves = most_bins / PANEL_NODES
-    leaves_in_each = 2 ** math.floor(math.log2(most_leaves)) if most_leaves >= _FEWEST_LEAVES else 1
+    fewest_leaves = _FEWEST_LEAVES // 2 if sure_iterations >= _MANY_ITERATIONS else _FEWEST_LEAVES
+    leaves_in_each = 2 ** math.floor(math.log2(most_leaves)) if most_leaves >= fewest_leaves else 1
     n_roots = math.ceil(length / (PANEL_NODES * leaves_in_each))
     return n_roots, n_roots * leaves_in_each
 
@@ -52,115 +54,147 @@ def panel_tolerance(dtype: type, tau: float) -> float:
 
 
 @cache
-def polynomial_tables(dtype: type) -> np.ndarray:
-    """The `tables` that the functions below read."""
+def polynomial_tables(dtype: type) -> tuple[np.ndarray, ...]:
+    """The tables that the functions below read. Where there are two kinds, that for leaves comes first.
+
+    - `positions[kind, node]`, as shares of a panel's width;
+    - `last_terms[node]`, from values at the nodes to the sum of the last two Chebyshev coefficients;
+    - `to_halves[kind of half, half, half's node, node]`, and `from_halves` with the last two axes swapped.
+    """
     chebyshev, degree = chebpts1(PANEL_NODES), PANEL_NODES - 1
-    positions = (np.arange(PANEL_NODES) + 0.5) / PANEL_NODES, (chebyshev + 1) / 2
+    positions = np.array([(np.arange(PANEL_NODES) + 0.5) / PANEL_NODES, (chebyshev + 1) / 2])
     to_terms = chebvander(chebyshev, degree).T * (2 / PANEL_NODES)
     to_terms[0] /= 2
-    halves = [chebvander(nodes + half - 1, degree) @ to_terms for nodes in positions for half in (0, 1)]
     # An odd and an even term, since a gain that is symmetric about the panel's middle lacks the odd ones.
-    rows = np.vstack([*positions, to_terms[-1] + to_terms[-2], *(half.T for half in halves), *halves])
-    tables = aligned_rows(len(rows), PANEL_NODES, dtype)
-    tables[:] = rows
-    return tables
+    last_terms = to_terms[-1] + to_terms[-2]
+    to_halves = chebvander(np.stack([positions - 1, positions], axis=1), degree) @ to_terms
+    tables = []
+    for table in positions, last_terms, to_halves, to_halves.swapaxes(2, 3):
+        tables.append(aligned_rows(1, table.size, dtype).reshape(table.shape))
+        tables[-1][:] = table
+    return tuple(tables)
 
 
 @subroutine
-def share_power(cosines: np.ndarray, powers: np.ndarray, n_roots: int, tables: np.ndarray) -> float:
-    """Fill `powers` from a spectrum, and return their total."""
-    n_bins = powers.shape[1] // 2
-    first_leaf = n_bins // PANEL_NODES
-    # A peak of one makes the result independent of the units, and keeps squares within float32.
-    peak = 1e-300
-    for j in range(len(cosines)):
-        if abs(cosines[j]) > peak:
-            peak = abs(cosines[j])
-    total = 1e-200
-    for j in range(n_bins):
-        scaled = cosines[j] / peak if j < len(cosines) else 0.0
-        powers[0, n_bins + j] = scaled * scaled
-        total += scaled * scaled
-    for panel in range(first_leaf - 1, n_roots - 1, -1):
-        table = _FROM_HALVES + 2 * PANEL_NODES * (2 * panel < first_leaf)
-        halves = powers[0, 2 * panel * PANEL_NODES : (2 * panel + 2) * PANEL_NODES]
-        _multiply(halves, tables, table, powers, np.intp(0), panel)
-    return total
+def share_power(
+    cosines: np.ndarray, peak: float, tree: np.ndarray, n_roots: int, from_halves: np.ndarray
+) -> None:
+    """Fill `tree` with the power of a spectrum, divided by its peak."""
+    n_leaves, n_nodes = len(tree) // 2, tree.shape[1]
+    for leaf in range(n_leaves):
+        for node in range(n_nodes):
+            j = leaf * PANEL_NODES + node
+            scaled = cosines[j] / peak if j < len(cosines) else 0.0
+            tree[n_leaves + leaf, node] = scaled * scaled
+    for panel in range(n_leaves - 1, n_roots - 1, -1):
+        kind = _kind(2 * panel, n_leaves)
+        for node in range(n_nodes):
+            power = tree.dtype.type(0)
+            for j in range(n_nodes):
+                power += from_halves[kind, 0, node, j] * tree[2 * panel, j]
+                power += from_halves[kind, 1, node, j] * tree[2 * panel + 1, j]
+            tree[panel, node] = power
 
 
 @subroutine
 def place_nodes(
-    work: np.ndarray, slots: np.ndarray, slot: int, powers: np.ndarray, tables: np.ndarray, bin_width: float
+    by_slot: np.ndarray,
+    slots: np.ndarray,
+    n_slots: int,
+    tree: np.ndarray,
+    positions: np.ndarray,
+    bin_width: float,
 ) -> None:
-    """Give a slot the frequencies and powers of its panel's nodes."""
-    panel, first_leaf = slots[slot], len(slots)
-    leaf, n_bins = panel, PANEL_NODES
-    while leaf < first_leaf:
-        leaf, n_bins = 2 * leaf, 2 * n_bins
-    # A leaf's edge is half a bin below its first node.
-    edge = repeat(work, (leaf - first_leaf) * PANEL_NODES - 0.5)
-    for node in range(0, PANEL_NODES, lanes(work)):
-        position = load(tables, _POSITIONS + (panel < first_leaf), node)
-        frequency = (edge + position * repeat(work, n_bins)) * repeat(work, bin_width)
-        store(work, FREQUENCY, slot * PANEL_NODES + node, frequency)
-        store(work, POWER, slot * PANEL_NODES + node, load(powers, 0, panel * PANEL_NODES + node))
+    """Give each slot the frequencies of its panel's nodes, and their powers from `tree`."""
+    n_leaves = len(tree) // 2
+    for slot in range(n_slots):
+        panel = slots[slot]
+        kind, leaf, n_bins = _kind(panel, n_leaves), panel, PANEL_NODES
+        while leaf < n_leaves:
+            leaf, n_bins = 2 * leaf, 2 * n_bins
+        # A leaf's edge is half a bin below its first node.
+        edge = (leaf - n_leaves) * PANEL_NODES - 0.5
+        for node in range(tree.shape[1]):
+            by_slot[FREQUENCY, slot, node] = (edge + positions[kind, node] * n_bins) * bin_width
+            by_slot[POWER, slot, node] = tree[panel, node]
 
 
 @subroutine
 def is_resolved(
-    work: np.ndarray, slot: int, modes: np.ndarray, total: float, tables: np.ndarray, tolerance: float
+    by_slot: np.ndarray, slot: int, modes: np.ndarray, total: float, last_terms: np.ndarray, tolerance: float
 ) -> bool:
     """Whether a slot's polynomials give every mode's gain, and its energy however faint, to `tolerance`."""
     for mode in range(modes.shape[1]):
-        gain_terms = square_terms = power = repeat(work, 0)
-        for node in range(0, PANEL_NODES, lanes(work)):
-            gain = load(work, FIRST_MODE + mode, slot * PANEL_NODES + node)
-            term = gain * load(tables, _LAST_TERMS, node)
+        gain_terms = square_terms = power = by_slot.dtype.type(0)
+        for node in range(len(last_terms)):
+            gain = by_slot[FIRST_MODE + mode, slot, node]
+            term = gain * last_terms[node]
             gain_terms += term
             square_terms += term * gain
-            power += load(work, POWER, slot * PANEL_NODES + node)
-        energy_error = sum_lanes(square_terms) * sum_lanes(power) / (modes[ENERGY, mode] + EMPTY * total)
-        if not (abs(sum_lanes(gain_terms)) <= tolerance and abs(energy_error) <= tolerance):
+            power += by_slot[POWER, slot, node]
+        energy_error = square_terms * power / (modes[ENERGY, mode] + EMPTY * total)
+        if not (abs(gain_terms) <= tolerance and abs(energy_error) <= tolerance):
             return False
     return True
 
 
 @subroutine
 def split(
-    work: np.ndarray,
-    first_row: int,
+    by_slot: np.ndarray,
     slots: np.ndarray,
     slot: int,
     new_slot: int,
-    tables: np.ndarray,
+    n_leaves: int,
+    to_halves: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """Interpolate a slot's rows, from `first_row` on, to its panel's halves. The upper takes `new_slot`."""
+    """Interpolate a slot's gains to its panel's halves. The upper takes `new_slot`."""
     panel = slots[slot]
     slots[slot], slots[new_slot] = 2 * panel, 2 * panel + 1
-    table = _TO_HALVES + 2 * PANEL_NODES * (2 * panel < len(slots))
-    values = spare[0, :PANEL_NODES]
-    for row in range(first_row, len(work)):
-        for node in range(0, PANEL_NODES, lanes(work)):
-            store(spare, 0, node, load(work, row, slot * PANEL_NODES + node))
-        _multiply(values, tables, table, work, row, slot)
-        _multiply(values, tables, table + PANEL_NODES, work, row, new_slot)
+    for row in range(REST, len(by_slot)):
+        for node in range(by_slot.shape[2]):
+            spare[node] = by_slot[row, slot, node]
+        _halve(spare, to_halves[_kind(2 * panel, n_leaves)], by_slot[row, slot], by_slot[row, new_slot])
 
 
 @subroutine
-def _multiply(
-    values: np.ndarray, tables: np.ndarray, table: int, out: np.ndarray, row: int, slot: int
+def write_spectrum(
+    gains: np.ndarray,
+    slots: np.ndarray,
+    n_slots: int,
+    tree: np.ndarray,
+    to_halves: np.ndarray,
+    cosines: np.ndarray,
+    spectrum: np.ndarray,
 ) -> None:
-    """Write `values @ tables[table : table + len(values)]` to one slot of one row of `out`."""
-    for low in range(0, PANEL_NODES, 2 * lanes(out)):
-        high = low + lanes(out)
-        # Four sums, so that none waits for its own last addition.
-        even_low = even_high = odd_low = odd_high = repeat(out, 0)
-        for j in range(0, len(values), 2):
-            even, odd = repeat(out, values[j]), repeat(out, values[j + 1])
-            even_low += even * load(tables, table + j, low)
-            even_high += even * load(tables, table + j, high)
-            odd_low += odd * load(tables, table + j + 1, low)
-            odd_high += odd * load(tables, table + j + 1, high)
-        store(out, row, slot * PANEL_NODES + low, even_low + odd_low)
-        store(out, row, slot * PANEL_NODES + high, even_high + odd_high)
+    """Interpolate a mode's `gains[slot, node]` down `tree` to every bin, and apply them to `cosines`."""
+    n_leaves = len(tree) // 2
+    for slot in range(n_slots):
+        first, stop = slots[slot], slots[slot] + 1
+        for node in range(tree.shape[1]):
+            tree[first, node] = gains[slot, node]
+        while first < n_leaves:
+            table = to_halves[_kind(2 * first, n_leaves)]
+            for panel in range(first, stop):
+                _halve(tree[panel], table, tree[2 * panel], tree[2 * panel + 1])
+            first, stop = 2 * first, 2 * stop
+    for leaf in range(n_leaves):
+        first_bin = leaf * PANEL_NODES
+        for node in range(min(PANEL_NODES, len(cosines) - first_bin)):
+            spectrum[first_bin + node] = tree[n_leaves + leaf, node] * cosines[first_bin + node]
+
+
+@subroutine
+def _kind(panel: int, n_leaves: int) -> int:
+    return 1 if panel < n_leaves else 0
+
+
+@subroutine
+def _halve(values: np.ndarray, table: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+    """From the values at a panel's nodes to those at its halves' nodes."""
+    for node in range(len(lower)):
+        in_lower = in_upper = values.dtype.type(0)
+        for j in range(len(lower)):
+            in_lower += table[0, node, j] * values[j]
+            in_upper += table[1, node, j] * values[j]
+        lower[node], upper[node] = in_lower, in_upper

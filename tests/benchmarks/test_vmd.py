@@ -124,7 +124,7 @@ def test_time_and_memory_of_a_long_signal(benchmark, x, length):
     vmd(x[:length], 8, tol=0, max_iter=ITERATIONS)
     benchmark.extra_info["peak_mb"] = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    assert benchmark.extra_info["peak_mb"] < 100 * length / 70_000
+    assert benchmark.extra_info["peak_mb"] < 20 * length / 70_000
 
 
 @pytest.mark.parametrize("cls", [VMDDecomposer, MSFDecomposer])

@@ -1,5 +1,9 @@
 """Iterating on panels gives what iterating on every bin gives."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -60,9 +64,11 @@ def test_float32_with_a_dual_ascent_stops_where_float64_does(vmd_on_every_bin):
     assert result.n_iter == vmd_on_every_bin(SIGNALS["step"], 1, tau=3.9).n_iter
 
 
-@pytest.mark.parametrize("length", [31, 32, 33, 572, 573, 639, 640, 641, 1025, 2049])
-def test_lengths_at_the_edges_of_panels(vmd_on_every_bin, length):
-    result, expected = (solver(NOISE[:length], 3, tol=0, max_iter=60) for solver in (vmd, vmd_on_every_bin))
+@pytest.mark.parametrize("max_iter", [60, vmd_panels._MANY_ITERATIONS])
+@pytest.mark.parametrize("length", [31, 32, 33, 572, 573, 639, 640, 641, 1025, 1144, 1145, 1280, 1281, 2049])
+def test_lengths_at_the_edges_of_panels(vmd_on_every_bin, length, max_iter):
+    x = NOISE[:length]
+    result, expected = (solver(x, 3, tol=0, max_iter=max_iter) for solver in (vmd, vmd_on_every_bin))
     np.testing.assert_allclose(result.modes, expected.modes, rtol=0, atol=1e-11)
 
 
@@ -73,17 +79,60 @@ def test_a_long_signal_starts_on_few_panels(length):
     assert length <= n_leaves * vmd_panels.PANEL_NODES < 1.25 * length
 
 
-def test_a_window_does_not_inherit_the_panels_of_the_one_before(monkeypatch):
+@pytest.mark.parametrize(
+    ("length", "sure_iterations", "on_panels"),
+    [(336, 499, False), (672, 0, False), (672, 499, True), (1344, 0, True)],
+)
+def test_panels_are_used_only_where_they_pay(length, sure_iterations, on_panels):
+    n_roots, n_leaves = vmd_panels.count_panels(length, 0.5 * np.sqrt(2000) / length, sure_iterations)
+    assert (n_roots < n_leaves) == on_panels
+
+
+@pytest.mark.parametrize("length", [90, 672, 1344])
+def test_a_window_inherits_nothing_from_the_one_before(monkeypatch, length):
     x = np.concatenate(list(SIGNALS.values()))[:, None]
     ends = np.arange(0, len(x), 500)
-    together = trailing_modes(x, ends, 672, 5, 8)
+    together = trailing_modes(x, ends, length, 5, 8)
     monkeypatch.setattr(vmd_solver, "_CHUNK_VALUES", 1)
-    np.testing.assert_array_equal(trailing_modes(x, ends, 672, 5, 8), together)
+    np.testing.assert_array_equal(trailing_modes(x, ends, length, 5, 8), together)
 
 
-def test_nothing_is_read_from_unfilled_memory(monkeypatch):
-    expected = vmd(NOISE, 3, tau=0.1, tol=0, max_iter=100).modes
+@pytest.mark.parametrize("length", [101, LENGTH])
+def test_nothing_is_read_from_unfilled_memory(monkeypatch, length):
+    expected = vmd(NOISE[:length], 3, tau=0.1, tol=0, max_iter=100).modes
     monkeypatch.setattr(
         vmd_solver, "aligned_rows", lambda n_rows, length, dtype: np.full((n_rows, length), np.nan, dtype)
     )
-    np.testing.assert_array_equal(vmd(NOISE, 3, tau=0.1, tol=0, max_iter=100).modes, expected)
+    np.testing.assert_array_equal(vmd(NOISE[:length], 3, tau=0.1, tol=0, max_iter=100).modes, expected)
+
+
+def test_running_out_of_slots_changes_nothing(monkeypatch):
+    x = np.stack(list(SIGNALS.values()))
+    expected = vmd(x, 4, tau=1, tol=0, max_iter=300).modes
+    sizes, panel_memory = set(), vmd_solver._panel_memory
+
+    def record_size(n_rows, n_slots, n_leaves, dtype):
+        sizes.add(n_slots)
+        return panel_memory(n_rows, n_slots, n_leaves, dtype)
+
+    monkeypatch.setattr(vmd_solver, "_panel_memory", record_size)
+    monkeypatch.setattr(vmd_solver, "_FIRST_SLOTS", 1)
+    monkeypatch.setattr(vmd_solver, "_FIRST_SLOTS_PER_ROOT", 1)
+    np.testing.assert_array_equal(vmd(x, 4, tau=1, tol=0, max_iter=300).modes, expected)
+    assert len(sizes) > 1
+
+
+def test_the_solver_runs_as_plain_python(tmp_path):
+    """Which also checks its indices against the arrays' bounds."""
+    lengths = [101, 1145]
+    np.save(tmp_path / "x.npy", NOISE)
+    script = (
+        "import numpy as np; from sktime_wind import vmd; x = np.load('x.npy');"
+        f"np.savez('modes', *(vmd(x[:n], 2, tau=0.1, tol=0, max_iter=8).modes for n in {lengths}))"
+    )
+    environment = {**os.environ, "NUMBA_DISABLE_JIT": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    with np.load(tmp_path / "modes.npz") as interpreted:
+        for length, modes in zip(lengths, interpreted.values(), strict=True):
+            expected = vmd(NOISE[:length], 2, tau=0.1, tol=0, max_iter=8).modes
+            np.testing.assert_allclose(modes, expected, rtol=0, atol=1e-12)
