@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -173,9 +174,13 @@ class NeuralForecastBaseline(WindowBaseline):
 
     @contextmanager
     def _seeded_network(self, windows: TrailingWindows) -> Iterator[Architecture]:
-        # The stream keeps threads apart; the fork undoes Lightning's seeding of the GPUs too.
-        stream = PrivateStream(self._seed, torch.device("cpu"))
-        with stream.active(), torch.random.fork_rng(range(torch.cuda.device_count())), _float32_by_default():
+        # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
+        seed_only_the_cpu = mock.patch("torch.manual_seed", torch.default_generator.manual_seed)
+        with (
+            PrivateStream(self._seed, torch.device("cpu")).active(),
+            seed_only_the_cpu,
+            _float32_by_default(),
+        ):
             shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
             yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
 
