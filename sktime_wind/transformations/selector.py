@@ -16,6 +16,7 @@ from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
 from ..sktime_patches import ANY_FRAME
 from .base import WindTransformer
+from .ceilings import is_named_ceiling
 from .inputs import check_named, check_not_renamed, is_auto, rows_to_learn_from
 
 Measure = Callable[[np.ndarray, np.ndarray], float]
@@ -47,7 +48,7 @@ class CorrelationSelector(WindTransformer):
         The most columns to choose, besides those in `keep`.
     keep : list of column names or "auto", default="auto"
         Columns that stay whatever their score, as those in a forecaster's `known_future` must.
-        "auto" keeps those with "nwp" or "forecast" in their name.
+        "auto" keeps those with "nwp" or "forecast" in their name, and those named as a limit or a capacity.
 
     Attributes
     ----------
@@ -131,7 +132,7 @@ class CorrelationSelector(WindTransformer):
 
     def _kept(self, variables: Collection[Hashable]) -> list[Hashable]:
         if is_auto(self.keep):
-            return [name for name in variables if quantity(name).is_forecast]
+            return [name for name in variables if quantity(name).is_forecast or is_named_ceiling(name)]
         names = name_list("keep", self.keep)
         check_named("keep", names, variables)
         return names

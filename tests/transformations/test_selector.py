@@ -61,6 +61,11 @@ def test_forecast_columns_stay_and_may_come_alone():
         selector.transform(X.rename(columns={"mast_speed": "hub"}))
 
 
+def test_a_column_named_as_a_limit_stays(data):
+    X, y = data
+    assert "setpoint" in CorrelationSelector(n_features=1).fit(X.assign(setpoint=40.0), y).selected_
+
+
 def test_a_run_variable_is_scored_at_its_valid_time_and_keeps_all_its_leads(data):
     X, y = data
     runs = pd.DataFrame({"a[t+0]": np.nan, "a[t+2]": y.shift(-2), "a[t+3]": X["noise"], "b[t+2]": y})
