@@ -11,7 +11,7 @@ from ..networks.heads import Headed, LinearHead, WindHead
 from ..networks.mstgcn import MSTGCN
 from ..networks.patches import count_patches
 from ..networks.sites import SiteAttention, SiteGraph, SiteMixer, WeatherMixer
-from ..networks.time_attention import TimeAttentionNetwork
+from ..networks.time_attention import MOST_ANSWERED_VARIABLES, TimeAttentionNetwork
 from ..networks.weather_to_power import WeatherToPower
 from .configuration import Configuration
 from .context import TREND_SPANS
@@ -139,9 +139,13 @@ class TimeAttentionArchitecture(Architecture):
         return SiteAttention(torch.tensor(fleet.likeness), self.window_length, self.n_series, width)
 
     def floats_per_window(self) -> int:
-        n_series = self.n_series * (1 + self.settings["n_modes"] * self.settings["separate_modes"])
-        n_tokens = n_series * count_patches(self.window_length, self.settings["patch_length"])
-        return n_tokens * max(self.settings["n_heads"] * n_tokens, 3 * self.settings["width"])
+        n_parts = 1 + self.settings["n_modes"] * self.settings["separate_modes"]
+        tokens_each = n_parts * count_patches(self.window_length, self.settings["patch_length"])
+        n_answered = (
+            min(self.n_series, MOST_ANSWERED_VARIABLES) if self.settings["n_layers"] == 1 else self.n_series
+        )
+        scores_each = self.settings["n_heads"] * n_answered * tokens_each
+        return self.n_series * tokens_each * max(scores_each, 3 * self.settings["width"])
 
     def decomposition(self) -> Decomposition:
         return Decomposition(self.settings["n_modes"], self.settings["patch_length"], self.window_length)

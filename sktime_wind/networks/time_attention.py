@@ -10,6 +10,8 @@ from .inputs import Inputs
 from .patches import count_patches, to_patches
 
 _ROTARY_BASE = 10_000
+# The last block answers only for this many variables, so its cost is linear in the rest, which it reads.
+MOST_ANSWERED_VARIABLES = 8
 
 
 def rotate(x: Tensor, times: Tensor) -> Tensor:
@@ -27,34 +29,33 @@ class TimeAttention(nn.Module):
     """softmax((QKᵀ + same- or other-variable scalar + mask(C ⊗ T)) / √d) V."""
 
     times: Tensor
-    same_variable: Tensor
-    visible: Tensor
+    variables: Tensor
 
     def __init__(
         self, n_variables: int, n_patches: int, width: int, n_heads: int, cross_variable: bool
     ) -> None:
         super().__init__()
-        self.n_heads = n_heads
+        self.n_heads, self.cross_variable = n_heads, cross_variable
         inner = n_heads * math.ceil(width / n_heads)
         self.project = nn.Linear(width, 3 * inner)
         self.output = nn.Linear(inner, width)
         self.scalars = nn.Parameter(torch.zeros(2, n_heads, 1, 1))
-        own, every_time = torch.eye(n_variables), torch.ones(n_patches, n_patches)
-        dependence = torch.ones_like(own) if cross_variable else own
         # Positions are times, not token numbers, so that the order of the columns cannot matter.
         self.register_buffer("times", torch.arange(n_patches).repeat(n_variables), persistent=False)
-        self.register_buffer("same_variable", torch.kron(own, every_time).bool(), persistent=False)
-        self.register_buffer("visible", torch.kron(dependence, every_time.tril()).bool(), persistent=False)
+        variables = torch.arange(n_variables).repeat_interleave(n_patches)
+        self.register_buffer("variables", variables, persistent=False)
 
-    def forward(self, x: Tensor) -> Tensor:
-        """x is [batch, token, width], with tokens ordered by variable and then by time."""
+    def forward(self, x: Tensor, n_queries: int | None = None) -> Tensor:
+        """x is [batch, token, width], by variable and then by time. The first `n_queries` tokens attend."""
         projected = self.project(x).unflatten(-1, (3, self.n_heads, -1))
         # To [query, key or value; batch, head, token, channel].
         projected = torch.einsum("btqhc->qbhtc", projected)
         (query, key), value = rotate(projected[:2], self.times), projected[2]
-        bias = torch.where(self.same_variable, *self.scalars) * query.shape[-1] ** -0.5
-        mask = bias.masked_fill(~self.visible, -torch.inf)
-        heads = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask)
+        same_variable = self.variables[:n_queries, None] == self.variables
+        visible = (self.times[:n_queries, None] >= self.times) & (same_variable | self.cross_variable)
+        bias = torch.where(same_variable, *self.scalars) * query.shape[-1] ** -0.5
+        mask = bias.masked_fill(~visible, -torch.inf)
+        heads = functional.scaled_dot_product_attention(query[:, :, :n_queries], key, value, attn_mask=mask)
         return self.output(heads.transpose(1, 2).flatten(2))
 
 
@@ -68,10 +69,9 @@ class DecoderBlock(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, x: Tensor) -> Tensor:
-        for layer, norm in zip((self.attention, self.feed_forward), self.norms, strict=True):
-            x = norm(x + self.dropout(layer(x)))
-        return x
+    def forward(self, x: Tensor, n_queries: int | None = None) -> Tensor:
+        x = self.norms[0](x[:, :n_queries] + self.dropout(self.attention(x, n_queries)))
+        return self.norms[1](x + self.dropout(self.feed_forward(x)))
 
 
 class TimeAttentionNetwork(nn.Module):
@@ -100,24 +100,28 @@ class TimeAttentionNetwork(nn.Module):
         attentions = [
             TimeAttention(n_series, n_patches, width, n_heads, cross_variable) for _ in range(n_layers)
         ]
-        self.blocks = nn.Sequential(*(DecoderBlock(attention, width, dropout) for attention in attentions))
+        self.blocks = nn.ModuleList(DecoderBlock(attention, width, dropout) for attention in attentions)
         self.next_patch = nn.Linear(width, patch_length)
 
     def encode(self, past: Tensor, modes: Tensor) -> Tensor:
-        """The tokens of the raw variables, [batch, variable, patch, width]."""
+        """The tokens of the first raw variables, [batch, variable, patch, width]."""
         raw = to_patches(past.mT, self.patch_length)
         # [batch, variable, part, patch, step], where part 0 is raw and the others are modes
         parts = torch.cat([raw.unsqueeze(2), modes.movedim(1, 3)], 2)
         if not self.separate_modes:
             parts = parts.transpose(2, 3).flatten(3).unsqueeze(2)
-        tokens = self.blocks(self.embed(parts).flatten(1, 3))
-        return tokens.unflatten(1, parts.shape[1:4])[:, :, 0]
+        tokens, (*earlier, last) = self.embed(parts).flatten(1, 3), self.blocks
+        for block in earlier:
+            tokens = block(tokens)
+        answered = parts[:, :MOST_ANSWERED_VARIABLES].shape[1:4]
+        return last(tokens, math.prod(answered)).unflatten(1, answered)[:, :, 0]
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Power's last token [batch, width], and the next-patch loss over the measured values."""
         tokens = self.encode(inputs.past, inputs.modes)
         targets, observed = (
-            to_patches(x.mT, self.patch_length)[:, :, 1:] for x in (inputs.past, inputs.observed)
+            to_patches(x.mT[:, : tokens.shape[1]], self.patch_length)[:, :, 1:]
+            for x in (inputs.past, inputs.observed)
         )
         errors = (self.next_patch(tokens[:, :, :-1]) - targets).square() * observed
         return tokens[:, 0, -1], errors.sum() / observed.sum().clamp(min=1)

@@ -84,3 +84,11 @@ def test_the_next_patch_loss_leaves_out_filled_values():
     _, loss = model(SimpleNamespace(past=past, modes=modes, observed=observed))
     forecast = model.next_patch(model.encode(past, modes))[1, 2, 1, 1]
     assert_close(loss, (forecast - past[1, 9, 2]) ** 2)
+
+
+@pytest.mark.parametrize("separate_modes", [True, False])
+def test_answering_for_fewer_variables_changes_none_of_their_tokens(separate_modes, monkeypatch):
+    model, (past, modes) = network(separate_modes=separate_modes), window()
+    everything = model.encode(past, modes)
+    monkeypatch.setattr("sktime_wind.networks.time_attention.MOST_ANSWERED_VARIABLES", 2)
+    assert_close(model.encode(past, modes), everything[:, :2])
