@@ -71,7 +71,7 @@ _CODES_AS_STORED = np.unique([*USUAL_CODES, *np.array(USUAL_CODES, np.float32).t
 
 def is_usual_code(values: np.ndarray) -> np.ndarray:
     """Which values are among `USUAL_CODES`."""
-    found = (values <= -99) | (values >= 999)  # most columns come near none
+    found = (values <= -99) | (values >= 9999) | ((values >= 999) & (values < 1000))  # a quick first look
     found[found] = (
         _CODES_AS_STORED.take(np.searchsorted(_CODES_AS_STORED, values[found]), mode="clip") == values[found]
     )
@@ -164,6 +164,14 @@ def held_levels(readings: np.ndarray) -> np.ndarray:
         lowest = recent.min(0)
         levels[SUSTAINED - 1 :] = np.where(recent.max(0) > lowest, lowest, 0)
     return levels
+
+
+def sites_held_above(power: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The sites of [site, time] whose `held_levels` may pass `level`, which never falls."""
+    measured = ~np.isnan(power)
+    above = np.flatnonzero((power > level)[measured])
+    held = above[SUSTAINED - 1 :][above[SUSTAINED - 1 :] - above[: 1 - SUSTAINED] < SUSTAINED]
+    return np.unique(np.searchsorted(np.count_nonzero(measured, 1).cumsum(), held, side="right"))
 
 
 def find_peak(readings: np.ndarray, widest_gap: float) -> float:

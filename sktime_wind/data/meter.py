@@ -1,7 +1,7 @@
 """What one site's power can be, as that changes when the farm grows."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -80,20 +80,35 @@ class Meter:
             return cls(min(-IDLE_DRAW * capacity, 2 * bottom), OVERLOAD * capacity, capacity, capacity)
         if not peak:
             return cls(-ABSURD, ABSURD, 0.0)
+        if len(readings) < rows_to_show_the_peak(rows_per_day) / _DAYS_TO_SHOW_THE_PEAK:
+            # A few hours of calm can be any small share of the farm.
+            return cls(-ABSURD, ABSURD, peak, peak=peak, peak_shown_at=last_row + rows_short)
         low = min(-IDLE_DRAW * peak * (1 if shown else _EARLY_JUMP), 2 * bottom)
         high = peak * (_GROWTH if shown else _EARLY_GROWTH)
         return cls(low, high, peak, peak=peak, peak_shown_at=0 if shown else last_row + rows_short)
+
+    @classmethod
+    def stack(cls, meters: Sequence["Meter"]) -> Self:
+        """A meter whose numbers are columns [site, 1], so that its bounds serve a whole fleet at once."""
+        names = [field.name for field in fields(cls) if field.name != "capacity"]
+        columns: dict = {
+            name: np.array([getattr(meter, name) for meter in meters])[:, None] for name in names
+        }
+        return cls(**columns)
 
     @property
     def follows_peak(self) -> bool:
         """Whether the readings alone say how large the farm is."""
         return self.size > 0 and self.capacity is None
 
+    def known_peaks(self, rows: np.ndarray) -> np.ndarray:
+        """The peak at each row, unless power has since held a higher level."""
+        return np.where(rows >= self.peak_known_at, self.peak, self.size)
+
     def peaks(self, power: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The peak as it was known at each row, from power that holds nothing outside `low` to `high`."""
-        measured, levels = ~np.isnan(power), np.zeros(len(power))
+        measured, levels, known = ~np.isnan(power), np.zeros(len(power)), self.known_peaks(rows)
         levels[measured] = held_levels(power[measured])
-        known = np.where(rows >= self.peak_known_at, self.peak, self.size)
         # A few rows of junk can hold a level too, or climb by steps. So one that is far above the
         # training rows' peak must have the readings before it near, or it counts as low as those.
         is_leap = (levels > np.maximum(_GAP * self.size, known)) & (rows >= self.peak_shown_at)
@@ -123,6 +138,12 @@ class Meter:
     def knowing(self, peak: float, row: int) -> Self:
         """The meter with the peak of the rows before `row`, which can then be forgotten."""
         return replace(self, peak=peak, peak_known_at=row)
+
+    def is_suspect(self, power: np.ndarray) -> np.ndarray:
+        """The readings that could be part of a `fault_of`."""
+        return (
+            (power > self.high) | (power < self.low) | ((power != 0) & (power <= _JUMP * self.size / _KILO))
+        )
 
     def fault_of(self, power: np.ndarray, is_new: np.ndarray) -> tuple[int, str] | None:
         """Where new power, free of codes, begins to be wrong as a whole, and how. None if it is not."""

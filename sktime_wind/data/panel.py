@@ -104,6 +104,10 @@ class Panel:
         self._copy_into(values, first)
         return replace(self, first_row=first, values=values)
 
+    def of_site(self, site: int) -> Self:
+        """The site at this place, as a fleet of one."""
+        return replace(self, sites=self.sites[site : site + 1], values=self.values[site : site + 1])
+
     def tail(self, n_rows: int) -> Self:
         """The last `n_rows` rows, or all if there are fewer."""
         return self.span(max(self.first_row, self.last_row + 1 - n_rows), self.last_row)
@@ -222,7 +226,6 @@ def index_of(sites: Sequence[Hashable], times: pd.Index, names: Sequence[Hashabl
     if len(names) == 1:
         return times.rename(names[0])
     labels = pd.MultiIndex.from_tuples(sites if len(names) > 2 else [(site,) for site in sites])
-    levels = [labels.get_level_values(level).repeat(len(times)) for level in range(labels.nlevels)]
-    return pd.MultiIndex.from_arrays(
-        [*levels, times[np.tile(np.arange(len(times)), len(sites))]], names=names
-    )
+    places, stamps = times.factorize(sort=True)
+    codes = [*(own.repeat(len(times)) for own in labels.codes), np.tile(places, len(sites))]
+    return pd.MultiIndex([*labels.levels, stamps], codes, names=names, verify_integrity=False)

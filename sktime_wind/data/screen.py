@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from . import tally
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
-from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, within, without_codes
+from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, sites_held_above, within, without_codes
 from .meter import Meter
 from .panel import Panel
 from .sites import Capacity, interleave, interleaving, rating_of
@@ -74,8 +75,9 @@ class Screen:
         if is_new.any():
             self._check_power(panel, is_new)
             for site, winds in enumerate(self.winds):
-                share = self.share(screened.panel, site)
-                check_wind_units(winds, screened.panel, site, share, is_new[site], since="fit")
+                if winds:
+                    share = self.share(screened.panel, site)
+                    check_wind_units(winds, screened.panel, site, share, is_new[site], since="fit")
             self._report(panel, screened, is_new)
         return screened
 
@@ -126,20 +128,28 @@ class Screen:
         """A site's power as a share of its size."""
         return panel.power[site] / (self.meters[site].size or np.nan)
 
+    @cached_property
+    def _fleet_meter(self) -> Meter:
+        return Meter.stack(self.meters)
+
     def _mask(self, panel: Panel) -> Screened:
+        """Only a site with a code or a possible new peak is looked at by itself, since those are rare."""
         values, rows = np.where(self.limits.impossible(panel.values), np.nan, panel.values), panel.rows
-        peaks, ceiling = np.zeros(panel.power.shape), np.full(panel.power.shape, np.inf)
-        for site, meter in enumerate(self.meters):
-            power = values[site, :, 0]
-            power[meter.codes_in_range(panel.power[site])] = np.nan
-            if meter.follows_peak:
-                peaks[site] = meter.peaks(power, rows)
-                power[power > meter.highest_believed(peaks[site], rows)] = np.nan
-                ceiling[site] = meter.ceiling(peaks[site], rows)
+        power, fleet = values[..., 0], self._fleet_meter
+        for site in np.flatnonzero(is_usual_code(power).any(1)):
+            power[site, self.meters[site].codes_in_range(panel.power[site])] = np.nan
+        follows_peak = np.array([meter.follows_peak for meter in self.meters])
+        peaks = fleet.known_peaks(rows)
+        for site in sites_held_above(power, peaks):
+            if follows_peak[site]:
+                peaks[site] = self.meters[site].peaks(power[site], rows)
+        power[(power > fleet.highest_believed(peaks, rows)) & follows_peak[:, None]] = np.nan
+        ceiling = fleet.ceiling(peaks, rows)
+        peaks[~follows_peak], ceiling[~follows_peak] = 0, np.inf
         return Screened(replace(panel, values=values), peaks, ceiling)
 
     def _check_power(self, panel: Panel, is_new: np.ndarray) -> None:
-        for site in np.flatnonzero(is_new[..., 0].any(1)):
+        for site in np.flatnonzero((is_new[..., 0] & self._fleet_meter.is_suspect(panel.power)).any(1)):
             power = np.where(is_usual_code(panel.power[site]), np.nan, panel.power[site])
             if (found := self.meters[site].fault_of(power, is_new[site, :, 0])) is not None:
                 time, fault = found

@@ -145,6 +145,11 @@ def rows_per_day(step: Any) -> int:
     return count if count > 1 and not remainder else 0
 
 
+def hours_in(step: Any) -> float:
+    """A step's length; NaN if it has no fixed one."""
+    return 24 * step.nanos / _DAY if _is_fixed(step) else np.nan
+
+
 def sorted_unique(values: np.ndarray) -> np.ndarray:
     """As `np.unique`, but in linear time on the usual, sorted input."""
     ordered = np.sort(values, kind="stable")

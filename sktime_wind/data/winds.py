@@ -139,7 +139,9 @@ def check_wind_units(
         place = panel.roles.places([wind.column])[0]
         speed = np.abs(panel.values[site, :, place])
         times = np.flatnonzero(is_new[:, place] & ~np.isnan(speed))
-        for piece in np.array_split(times, max(1, len(times) // rows_in_a_piece)) if len(times) else ():
+        if len(times) < SUSTAINED and not (speed[times] > wind.storm).any():
+            continue
+        for piece in np.array_split(times, max(1, len(times) // rows_in_a_piece)):
             another_unit = wind.is_in_another_unit(speed[piece], share[piece], len(piece) >= rows_in_a_piece)
             if another_unit or wind.is_in_doubt(speed[piece], share[piece]):
                 finding = (
