@@ -11,6 +11,7 @@ from .forecasting.mstgcn import MSTGCNForecaster as MSTGCNForecaster
 from .forecasting.nielsen import NielsenForecaster as NielsenForecaster
 from .forecasting.time_attention import TimeAttentionForecaster as TimeAttentionForecaster
 from .forecasting.weather_to_power import WeatherToPowerForecaster as WeatherToPowerForecaster
+from .forecasting.zero_shot import ZeroShotForecaster as ZeroShotForecaster
 from .io.tables.measurements import read_measurements as read_measurements
 from .io.weather.alignment import align_runs as align_runs
 from .io.weather.alignment import run_age as run_age

@@ -25,6 +25,7 @@ EXTENSION_POINTS = {
     "_update",
     "_predict",
     "_predict_quantiles",
+    "_predict_var",
     "_pretrain",
     "_transform",
     "_inverse_transform",

@@ -99,7 +99,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         """Whether an update may add sites, which `_admit` is then told of."""
         return False
 
-    def _admit(self, newcomers: Panel, recent: Panel) -> None:
+    def _admit(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> None:
         """Learn what is needed of new sites. `recent` holds the last rows of every site."""
 
     def _rated_power(self) -> Capacity:
@@ -139,7 +139,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         n_wanted = self._memory(max(0, cutoff - history.cutoff))
         self._history, panel, news = history.updated(y, X, cutoff, self._memory(), n_wanted)
         if newcomers is not None:
-            self._admit(newcomers, panel)
+            self._admit(newcomers, panel, np.array([site in newcomers.sites for site in panel.sites]))
         self._observe(panel, news)
         if update_params:
             self._relearn(panel, n_new)

@@ -1,12 +1,14 @@
 """NetworkForecaster."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
 
 from ..checks import BOOLEAN, instance_of, integer, optional
 from ..data.sites import Capacity
+from ..training.recipe import Recipe
 from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
 
@@ -61,8 +63,7 @@ class NetworkForecaster(NeuralForecaster):
     >>> from sktime_wind import NetworkForecaster, make_wind_farm
     >>> class Recurrent(nn.Module):
     ...     def __init__(self, shape, width=16):
-    ...         self.limit = limit
-        super().__init__()
+    ...         super().__init__()
     ...         self.gru = nn.GRU(shape.n_variables, width, batch_first=True)
     ...
     ...     def forward(self, past, future):
@@ -96,6 +97,7 @@ class NetworkForecaster(NeuralForecaster):
         per_site: bool = False,
         use_graph: bool = True,
         limit: str | None = None,
+        use_zero_shot: bool = False,
     ) -> None:
         self.network = network
         self.network_params = network_params
@@ -115,7 +117,12 @@ class NetworkForecaster(NeuralForecaster):
         self.per_site = per_site
         self.use_graph = use_graph
         self.limit = limit
+        self.use_zero_shot = use_zero_shot
         super().__init__()
+
+    def _recipe(self) -> Recipe:
+        # A user's module is what is on trial, and it may need every step.
+        return replace(super()._recipe(), steps_for_each_body_step=1)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

@@ -38,6 +38,7 @@ _PUBLISHED: dict[str, Any] = {
     "high_band": "max",
     "dropout": 0.2,
     "recipe": "plain",
+    "use_zero_shot": False,
     "n_members": 1,
     "max_steps": 100_000,
     "batch_size": 32,
@@ -126,6 +127,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         verbose: bool = True,
         per_site: bool = False,
         limit: str | None = None,
+        use_zero_shot: bool = True,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -153,6 +155,7 @@ class MSTGCNForecaster(PretrainableForecaster):
         self.verbose = verbose
         self.per_site = per_site
         self.limit = limit
+        self.use_zero_shot = use_zero_shot
         super().__init__()
 
     @classmethod

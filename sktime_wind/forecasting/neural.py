@@ -15,55 +15,34 @@ from ..checks import (
     Constraint,
     check_integer,
     check_parameters,
-    instance_of,
     integer,
     one_of,
     optional,
     tuple_of,
 )
-from ..data.history import History, News
 from ..data.panel import Panel
-from ..data.roles import Roles
-from ..data.sites import Capacity
-from ..data.timegrid import rows_per_day
+from ..data.timegrid import hours_in, rows_per_day
 from ..model.configuration import Configuration
 from ..model.devices import CUDA_OPTIONS, Compute, resolve_device
 from ..model.explanation import explain, parts_of
-from ..model.forecast import Forecast
-from ..model.probing import probed
 from ..model.wind_model import WindModel
-from ..sktime_patches import ANY_FRAME
+from ..model.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShotMember
 from ..training.recipe import RECIPES, Recipe
 from ..training.train import train
 from ..training.trials import Trial
-from .distribution import DistributionForecaster, check_size
+from .distribution import check_size
+from .with_model import MAX_HORIZON, ModelForecaster
+from .zero_shot import shipped_model
 
 MAX_WINDOW = 4096
-MAX_HORIZON = 10_000
 _DEFAULT_HORIZONS = (48, 288)  # a day's rows, within these limits
 _WINDOWS_IN_A_HISTORY = 4  # the default window shrinks until this many fit
 _VALUES_FOR_EACH_PART = 4  # about as many as `explain` holds at once
-_FEWEST_ROWS_TO_JOIN = 100  # which show a site's size
 
 
-def _check_capacity(name: str, capacity: Any) -> None:
-    if isinstance(capacity, Mapping):
-        for site, value in capacity.items():
-            POSITIVE(f"{name}[{site!r}]", value)
-    elif not isinstance(capacity, str | None):
-        POSITIVE(name, capacity)
+class NeuralForecaster(ModelForecaster):
+    """Trains its model, and goes on learning from updates. A subclass names its architecture."""
 
-
-class NeuralForecaster(DistributionForecaster):
-    """Holds a `WindModel`, its `Calibration` and the recent `Panel`. A subclass names its architecture."""
-
-    _tags = {
-        "y_inner_mtype": ANY_FRAME,
-        "X_inner_mtype": ANY_FRAME,
-        "capability:multivariate": True,
-        "capability:random_state": True,
-        "property:randomness": "derandomized",
-    }
     # With these, sktime fits a forecaster for each series.
     _per_site_tags = {
         "y_inner_mtype": "pd.DataFrame",
@@ -71,9 +50,9 @@ class NeuralForecaster(DistributionForecaster):
         "capability:multivariate": False,
     }
     _constraints = {
+        **ModelForecaster._constraints,
         "window_length": optional(integer(2, MAX_WINDOW)),
-        "capacity": _check_capacity,
-        "limit": optional(instance_of(str)),
+        "use_zero_shot": BOOLEAN,
         "per_site": BOOLEAN,
         "recipe": one_of(*RECIPES),
         "n_members": integer(1, 100),
@@ -82,7 +61,6 @@ class NeuralForecaster(DistributionForecaster):
         "learning_rate": POSITIVE,
         "device": lambda _, value: resolve_device(value),
         "cuda_options": tuple_of(one_of(*CUDA_OPTIONS)),
-        "random_state": optional(integer(0)),
         "verbose": BOOLEAN,
     }
     _architecture: str  # a key of `ARCHITECTURES`
@@ -90,9 +68,7 @@ class NeuralForecaster(DistributionForecaster):
     _default_window: int
 
     window_length: int | None
-    known_future: Any
-    capacity: Capacity
-    limit: str | None
+    use_zero_shot = False
     per_site = False
     recipe = "tuned"
     n_members: int
@@ -101,20 +77,13 @@ class NeuralForecaster(DistributionForecaster):
     learning_rate: float
     device: str
     cuda_options: Sequence[str]
-    random_state: int | None
     verbose: bool
 
-    _model: WindModel
     _trial: Trial | None = None  # once an update has been learned from
 
     def __post_init__(self) -> None:
         if self.per_site:
             self.set_tags(**self._per_site_tags)
-
-    @property
-    def trained_until_(self) -> Any:
-        """The last stamp whose power the networks may have learned."""
-        return self._model.trained_until
 
     def explain(self, fh: Any = None, X: Any = None) -> pd.DataFrame:
         """Split `predict`'s forecast into parts that sum to it, in y's unit.
@@ -146,24 +115,19 @@ class NeuralForecaster(DistributionForecaster):
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False), {**self._constraints, **self._settings})
 
-    def _assign_roles(self, columns: list[Any]) -> Roles:
-        # Sorted, so that the order of the columns cannot matter.
-        return Roles.assign(sorted(columns, key=str), self.known_future, self.capacity, self.limit)
-
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
         configuration = self._configure(panel, leads)
-        trained = train(panel, configuration, self._recipe(), self._start(), **self._run_options())
+        trained = train(
+            panel,
+            configuration,
+            self._recipe(),
+            self._start(),
+            zero_shot=self._zero_shot(configuration),
+            **self._run_options(),
+        )
         self._model, self._calibration, self.history_, self.n_skipped_ = trained
         if configuration.has_past:
             self.window_length_, self.horizon_ = configuration.window_length, configuration.horizon
-
-    def _observe(self, panel: Panel, news: News) -> None:
-        first = max(news.first_changed, news.first_new - self._model.week)
-        self._calibration = probed(self._calibration, self._model, panel, first, news.cutoff, self._compute())
-
-    def _keep(self, history: History) -> None:
-        super()._keep(history)
-        self._calibration = self._calibration.trimmed()
 
     def _relearn(self, panel: Panel, n_new: int) -> None:
         if n_new:
@@ -174,24 +138,9 @@ class NeuralForecaster(DistributionForecaster):
     def _takes_new_sites(self) -> bool:
         return self._model.fleet is not None
 
-    def _admit(self, newcomers: Panel, recent: Panel) -> None:
-        needed = max(self._model.configuration.window_length, _FEWEST_ROWS_TO_JOIN)
-        for site, n_rows in zip(newcomers.sites, newcomers.n_measured, strict=True):
-            if n_rows < needed:
-                raise ValueError(
-                    f"y has the site {site!r}, which fit did not see. Correct the name if it is mistyped. "
-                    f"To join the fleet it needs {needed} rows of power in one update, and it has {n_rows}."
-                )
-        is_new = np.array([site in newcomers.sites for site in recent.sites])
-        self._model = self._model.joined(newcomers, recent, is_new)
-        self._calibration = self._calibration.joined(is_new)
+    def _admit(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> None:
+        super()._admit(newcomers, recent, is_new)
         self._trial = self._trial and self._trial.joined(is_new)
-
-    def _memory(self, n_new: int = 0) -> int:
-        model, configuration = self._model, self._model.configuration
-        # A row of the last week, or a new one, is a target of the cutoffs up to one horizon before it.
-        cutoffs = model.reach(np.array([configuration.horizon])) + model.week + n_new
-        return max(model.memory, configuration.rows_in_a_day + 1) + cutoffs
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
@@ -203,13 +152,13 @@ class NeuralForecaster(DistributionForecaster):
             )
         return self._model.reach(leads)
 
-    def _forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
-    ) -> Forecast:
-        # The mean under a limit depends on how much of the distribution the limit cuts off.
-        with_quantiles = with_quantiles or bool(panel.roles.limit)
-        forecast = self._model.forecast(panel, cutoffs, leads, self._compute(), with_quantiles)
-        return self._calibration.apply(forecast, cutoffs, leads) if with_quantiles else forecast
+    def _zero_shot(self, configuration: Configuration) -> ZeroShotMember | None:
+        """The pretrained member, where it suits the data. With weather forecasts it has nothing to add."""
+        hours = hours_in(configuration.step)
+        wanted = self.use_zero_shot and self.recipe == "tuned" and not configuration.roles.n_weather
+        if not (wanted and FINEST_STEP_HOURS <= hours <= COARSEST_STEP_HOURS):
+            return None
+        return ZeroShotMember.of(shipped_model(), hours, configuration.horizon, reads_others=False)
 
     def _start(self) -> WindModel | None:
         """The model that training goes on from, if any."""
@@ -244,7 +193,7 @@ class NeuralForecaster(DistributionForecaster):
             head="linear" if self.recipe == "plain" else "wind",
             n_members=self.n_members,
             roles=panel.roles,
-            capacity=dict(self.capacity) if isinstance(self.capacity, Mapping) else self.capacity,
+            capacity=self._own_capacity(),
             n_sites=len(panel.sites),
             step=panel.grid.step,
             window_length=window_length,

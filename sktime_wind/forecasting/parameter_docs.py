@@ -41,7 +41,10 @@ _TRAINING = """capacity : float, mapping or str, optional
 
 _PER_SITE = """per_site : bool, default=False
         A panel, a hierarchy or a frame with a column for each site gives one network, in which sites read
-        each other. True fits a separate network to each series instead."""
+        each other. True fits a separate network to each series instead.
+    use_zero_shot : bool
+        With the tuned recipe and no weather forecast, average the networks with `ZeroShotForecaster`'s
+        pretrained one, as far as validation asks."""
 
 _FITTED = """history_ : pd.DataFrame
         Training and validation loss by step, averaged over the members.

@@ -30,6 +30,7 @@ _PUBLISHED: dict[str, Any] = {
     "n_heads": 4,
     "dropout": 0.1,
     "recipe": "plain",
+    "use_zero_shot": False,
     "n_members": 1,
     "max_steps": 100_000,
     "batch_size": 32,
@@ -109,6 +110,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
         per_site: bool = False,
         use_graph: bool = True,
         limit: str | None = None,
+        use_zero_shot: bool = True,
     ) -> None:
         self.window_length = window_length
         self.known_future = known_future
@@ -133,6 +135,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
         self.per_site = per_site
         self.use_graph = use_graph
         self.limit = limit
+        self.use_zero_shot = use_zero_shot
         super().__init__()
 
     @classmethod

@@ -91,10 +91,10 @@ class Calibration:
         )
 
     @classmethod
-    def learn(cls, held_out: HeldOut, configuration: Configuration) -> Self:
+    def learn(cls, held_out: HeldOut | None, configuration: Configuration) -> Self:
         """The factors with which 80% intervals cover 80%, trusted as far as the sample allows."""
         blank = cls.fixed(1.0, configuration.n_sites, configuration.horizon)
-        if not len(held_out.stretch):
+        if held_out is None or not len(held_out.stretch):
             return blank
         needed = np.log(held_out.stretch.clip(np.exp(_NARROWEST), np.exp(_WIDEST)))
 

@@ -1,6 +1,10 @@
-"""Causal summaries of a series: row t of each depends on rows up to t, and on a bounded number of them."""
+"""Causal summaries of a series: row t of each depends on rows up to t, and on a bounded number of them.
+
+Time is the last axis of power, so that a fleet takes one call. Rows before `first` are read, but not given.
+"""
 
 import numpy as np
+import torch
 
 TREND_SPANS = (32, 64, 128, 256, 512)
 _DAYS = 21
@@ -9,7 +13,7 @@ _LONGEST = 50_000
 
 def _spans(day: int) -> tuple[int, int]:
     """Rows in the level's mean, and days in the daily profile, given rows in a day (0 if unknown)."""
-    return int(np.clip(_DAYS * day, TREND_SPANS[-1], _LONGEST)), min(_DAYS, _LONGEST // day) if day else 0
+    return min(max(_DAYS * day, TREND_SPANS[-1]), _LONGEST), min(_DAYS, _LONGEST // day) if day else 0
 
 
 def context_length(day: int) -> int:
@@ -30,35 +34,45 @@ def fade_gaps(values: np.ndarray, fade: int) -> np.ndarray:
     return filled
 
 
-def trailing_means(x: np.ndarray, spans: tuple[int, ...]) -> np.ndarray:
-    """Means [row, span] of the measured values; where there are few, they shrink to 0."""
-    seen = ~np.isnan(x)
-    totals = np.cumsum([np.where(seen, x, 0), seen], axis=1, dtype=np.float64)
-    means = np.empty((len(spans), len(x)), np.float32)
-    for mean, span in zip(means, spans, strict=True):
-        sums = totals.copy()
-        sums[:, span:] -= totals[:, :-span]
-        mean[:] = sums[0] / np.maximum(sums[1], span / 4)
-    return means.T
+def long_means(power: np.ndarray, day: int, first: int = 0) -> np.ndarray:
+    """The means over `TREND_SPANS`, then the three-week level, as [..., row, span]."""
+    return np.stack(_trailing_means(power, (*TREND_SPANS, _spans(day)[0]), first), -1)
 
 
-def long_means(power: np.ndarray, day: int) -> np.ndarray:
-    """The means over `TREND_SPANS`, then the three-week level, as [row, span]."""
-    return trailing_means(power, (*TREND_SPANS, _spans(day)[0]))
-
-
-def daily_profile(power: np.ndarray, day: int) -> np.ndarray:
+def daily_profile(power: np.ndarray, day: int, first: int = 0) -> np.ndarray:
     """For each row, how far power has lately been above its daily mean at that time of day."""
-    days = _spans(day)[1]
+    days, (*sites, n_rows) = _spans(day)[1], power.shape
     if not days:
-        return np.zeros_like(power)
-    anomaly = np.nan_to_num(power - trailing_means(power, (day,))[:, 0])
-    totals = np.pad(anomaly, (0, -len(power) % day)).reshape(-1, day).cumsum(0, dtype=np.float64)
-    totals[days:] = totals[days:] - totals[:-days]
-    profile = totals.ravel()[: len(power)] / days
-    sums = profile.cumsum()
-    sums[day:] = sums[day:] - sums[:-day]
-    return (profile - sums / day).astype(np.float32)
+        return np.zeros_like(power[..., first:])
+    anomaly = np.zeros((*sites, n_rows + -n_rows % day), np.float32)
+    (daily_mean,) = _trailing_means(power, (day,), 0)
+    np.subtract(power, daily_mean, out=anomaly[..., :n_rows], where=~np.isnan(power))
+    by_day, first_day = anomaly.reshape(*sites, -1, day), max(first // day - 1, 0)
+    totals = _trailing_sums(by_day.swapaxes(-1, -2), (days,), first_day)[0].swapaxes(-1, -2)
+    profile, first = (
+        totals.reshape(*sites, -1)[..., : n_rows - first_day * day] / days,
+        first - first_day * day,
+    )
+    return (profile[..., first:] - _trailing_sums(profile, (day,), first)[0] / day).astype(np.float32)
+
+
+def _trailing_means(x: np.ndarray, spans: tuple[int, ...], first: int) -> list[np.ndarray]:
+    """Means of the measured values over each span; where there are few, they shrink to 0."""
+    seen = ~np.isnan(x)
+    totals, counts = _trailing_sums(np.where(seen, x, 0), spans, first), _trailing_sums(seen, spans, first)
+    return [
+        (total / np.maximum(count, span / 4)).astype(np.float32)
+        for total, count, span in zip(totals, counts, spans, strict=True)
+    ]
+
+
+def _trailing_sums(x: np.ndarray, spans: tuple[int, ...], first: int) -> list[np.ndarray]:
+    # torch's running sum is several times faster than numpy's.
+    totals, sums = torch.from_numpy(x).cumsum(-1, dtype=torch.float64).numpy(), []
+    for span in spans:
+        sums.append(totals[..., first:].copy())
+        sums[-1][..., max(span - first, 0) :] -= totals[..., max(first - span, 0) : -span]
+    return sums
 
 
 def autocorrelation(series: list[np.ndarray], horizon: int) -> np.ndarray:

@@ -1,5 +1,10 @@
 """Which device to compute on."""
 
+import multiprocessing
+import os
+import re
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -17,6 +22,12 @@ class Compute(NamedTuple):
         """Whether one of `CUDA_OPTIONS` is in force; a CPU ignores them."""
         return self.device.type == "cuda" and option in self.cuda_options
 
+    def precision(self) -> AbstractContextManager:
+        """What a training step's forward pass runs under."""
+        if self.uses("bfloat16"):
+            return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
+        return nullcontext()
+
 
 CPU = Compute(torch.device("cpu"))
 
@@ -30,11 +41,32 @@ def resolve_device(name: str, fall_back: bool = False) -> torch.device:
     if name not in ("auto", "cpu") and (kind != "cuda" or (colon and not number.isdecimal())):
         raise ValueError(f"{wanted}, not {name!r}.")
     count = 0 if name == "cpu" or not torch.cuda.is_available() else torch.cuda.device_count()
-    if int(number or 0) < count:
-        return torch.device("cuda", int(number) if colon else torch.cuda.current_device())
+    fault = f"torch {torch.__version__} sees {count} CUDA devices"
+    for index in [int(number)] if colon else _in_order_of_choice(count):
+        if index < count and not (fault := _fault_of(index, os.getpid())):
+            return torch.device("cuda", index)
     if kind == "cuda" and not fall_back:
         raise ValueError(
-            f"device={name!r} is not available: torch {torch.__version__} sees {count} CUDA devices. "
-            "Use device='auto', or install a CUDA build of torch."
+            f"device={name!r} is not available: {fault}. "
+            "Use device='auto', or install a CUDA build of torch that supports the card."
         )
-    return torch.device("cpu")
+    return CPU.device
+
+
+def _in_order_of_choice(count: int) -> list[int]:
+    """Every card, from the current one. The workers of a pool each begin at another."""
+    first = torch.cuda.current_device() if count and torch.cuda.is_initialized() else 0
+    if not first and multiprocessing.parent_process() is not None:
+        number = re.search(r"\d+$", multiprocessing.current_process().name)
+        first = int(number[0]) if number else os.getpid()
+    return [(first + offset) % count for offset in range(count)]
+
+
+@cache
+def _fault_of(index: int, process: int) -> str:
+    """Why this process cannot use the card, if so: the build lacks its kernels, or a fork lost CUDA."""
+    try:
+        torch.ones(1, device=torch.device("cuda", index)).exp().item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0].rstrip(".")
+    return ""

@@ -1,6 +1,7 @@
 """Why a forecast is what it is: Shapley values of its inputs, against every input at its training mean."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     means = [
         _means(model, windows, *site, given, sizes, leads) for site in zip(origins, foretold, strict=True)
     ]
-    outputs = model.scaling.to_forecast(torch.cat(means, 1).numpy(), None).outputs
+    outputs = model.scaling.restore(torch.cat(means, 1).numpy())
     power = Forecast(outputs, served.bounds, served.available, served.floor).mean()
     power = power.reshape(len(ranks), -1, *power.shape[1:])  # [order, inputs given, site, lead]
     values = np.take_along_axis(np.diff(power, axis=1), ranks[..., None, None], 1).mean(0)
@@ -70,8 +71,12 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     by_site = np.zeros((*series.shape[:2], len(panel.sites) * model.reads_neighbours))
     np.put_along_axis(by_site, neighbours[:, None], of_neighbours, -1)
     parts = np.concatenate([series[..., int(not configuration.has_past) :], runs, by_site, others], -1)
-    reference, rest = power[0, 0, ..., None], served.mean()[0, ..., None] - parts.sum(-1, keepdims=True)
-    return np.concatenate([reference, parts, rest - reference] if roles.limit else [rest, parts], -1)
+    parts *= 1 - model.zero_shot_shares(leads)[:, None]
+    reference, possible = power[0, 0, ..., None], replace(served, limit=None).mean()[0, ..., None]
+    if model.zero_shot:  # which reads nothing but the site's recent power
+        parts[..., :1] += possible - reference - parts.sum(-1, keepdims=True)
+    parts = np.concatenate([possible - parts.sum(-1, keepdims=True), parts], -1)
+    return np.concatenate([parts, served.mean()[0, ..., None] - possible], -1) if roles.limit else parts
 
 
 def _orders(n_players: int) -> np.ndarray:

@@ -19,18 +19,29 @@ class FleetWindows(Windows):
     """Each site is a table, and all span the same rows, so a neighbour's origin is a fixed shift away."""
 
     def __init__(
-        self, configuration: Configuration, tables: Sequence[Table], compute: Compute, fleet: Fleet
+        self,
+        configuration: Configuration,
+        tables: Sequence[Table],
+        compute: Compute,
+        fleet: Fleet,
+        first: int,
     ) -> None:
         architecture = architecture_of(configuration)
         window_length, day = configuration.window_length, configuration.rows_per_day
-        super().__init__(tables, window_length, day, compute, architecture.decomposition())
+        super().__init__(tables, window_length, day, compute, architecture.decomposition(), first)
         self.stride, self.influence = int(self.starts[1] - self.starts[0]), fleet.influence
         sites = np.arange(len(tables))[:, None]
         nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites
         self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)
         self.recent = self.values.unfold(0, window_length, 1)  # [first row, variable, time], a view
         self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
-        angle = 2 * np.pi * np.pad(tables[0].time_of_year, (self.starts[0], self.horizon))
+        angle = (
+            2
+            * np.pi
+            * np.pad(
+                tables[0].time_of_year[self.n_dropped :], (self.starts[0] + self.n_dropped, self.horizon)
+            )
+        )
         season = np.nan_to_num(np.stack([np.sin(angle), np.cos(angle)], 1)) * fleet.has_seasons
         self.season = torch.from_numpy(season.astype(np.float32)).to(self.device)
         self.regression, self.is_cross_fitted = fleet.regression, False

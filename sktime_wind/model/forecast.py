@@ -103,7 +103,7 @@ class Forecast:
 
     def stretch_to_cover(self, power: np.ndarray) -> np.ndarray:
         """The least stretch with which the 80% interval would hold `power`, [cutoff, site, lead]."""
-        truth, bounds = self._telling(power), self.bounds
+        truth, bounds = self.telling(power), self.bounds
         lower, median, upper = (self.knots[..., knot, None] for knot in (LOWER, MEDIAN, UPPER))
         distance = np.abs(truth - median) - bounds.dead_band * (
             np.abs(truth - bounds.zero) < bounds.dead_band / 100
@@ -114,7 +114,7 @@ class Forecast:
 
     def normal_scores(self, power: np.ndarray) -> np.ndarray:
         """Where `power` [cutoff, site, lead] fell in the distribution, on the standard normal's scale."""
-        truth, knots = self._telling(power), self.knots
+        truth, knots = self.telling(power), self.knots
         right = (knots < truth).sum(-1, keepdims=True).clip(1, len(LEVELS) - 1)
         below, above = (np.take_along_axis(knots, place, -1) for place in (right - 1, right))
         share = (truth - below) / (above - below + _TINY)
@@ -124,7 +124,7 @@ class Forecast:
         levels = np.where(truth >= self.bounds.high, (1 + levels) / 2, levels)
         return ndtri(levels).clip(-_FURTHEST_SCORE, _FURTHEST_SCORE)[..., 0]
 
-    def _telling(self, power: np.ndarray) -> np.ndarray:
+    def telling(self, power: np.ndarray) -> np.ndarray:
         """Power in the outputs' units; NaN under a limit low enough to hide how wide the error was."""
         truth = power[..., None]
         if self.limit is not None:

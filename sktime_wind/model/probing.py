@@ -17,6 +17,8 @@ def scheduled(calibration: Calibration, model: WindModel, panel: Panel, compute:
     """A new model's calibration, with probes among its last training rows to draw scenarios from."""
     delay = model.reach(np.array([model.configuration.horizon]))
     schedule = Schedule.of(model.configuration, panel.last_row, delay)
+    if not model.weights:  # it has learned none of these rows, so their errors are honest
+        schedule = replace(schedule, anchor=panel.first_row + model.configuration.rows_in_a_day)
     since = max(panel.last_row + 1 - schedule.n_kept * schedule.stride, panel.first_row + delay)
     return probed(replace(calibration, schedule=schedule), model, panel, since, panel.last_row, compute)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _LOCK = threading.RLock()
 
@@ -37,3 +38,18 @@ class PrivateStream:
         for generator, state in zip(self._globals, states, strict=True):
             generator.set_state(state)
         return previous
+
+
+@contextmanager
+def reproducible_on_cuda(stream: PrivateStream) -> Iterator[None]:
+    """Draw from the stream, with kernels that add in a fixed order, so that one seed gives one result.
+
+    The settings are global, and the stream's lock keeps two fits from restoring each other's.
+    """
+    with stream.active(), sdpa_kernel(SDPBackend.MATH):
+        mode = torch.get_deterministic_debug_mode()
+        torch.set_deterministic_debug_mode(mode or "warn")  # a user's own layer may have no such kernel
+        try:
+            yield
+        finally:
+            torch.set_deterministic_debug_mode(mode)

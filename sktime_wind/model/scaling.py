@@ -75,6 +75,10 @@ class Scaling:
         scale[:, 0] = np.maximum(scale[:, 0], _LEAST_SWING * np.nan_to_num(self.ceiling, posinf=0))
         return replace(self, scale=scale)
 
+    def of_site(self, site: int) -> Self:
+        """The scaling of the site at this place."""
+        return type(self)(*(getattr(self, field.name)[site : site + 1] for field in fields(self)))
+
     def joined(self, newcomers: "Scaling", is_new: np.ndarray) -> Self:
         """The scaling of these sites and the newcomers."""
         pairs = zip(astuple(self), astuple(newcomers), strict=True)
@@ -110,12 +114,17 @@ class Scaling:
         low, high, zero = ((limit - self.centre[:, 0]) / self.scale[:, 0] for limit in limits)
         return Bounds(*map(_by_site, (low, high, zero, _DEAD_BAND * self.has_zeros)))
 
-    def to_forecast(self, outputs: np.ndarray, available: np.ndarray | None) -> Forecast:
+    def restore(self, outputs: np.ndarray) -> np.ndarray:
         """Standardised outputs [cutoff, site, lead, output] in the user's units."""
-        centre, scale = _by_site(self.centre[:, 0]), _by_site(self.scale[:, 0])
-        dead_band = _DEAD_BAND * scale * _by_site(self.has_zeros)
+        return _by_site(self.centre[:, 0]) + _by_site(self.scale[:, 0]) * outputs.astype(np.float64)
+
+    def bounded(
+        self, outputs: np.ndarray, available: np.ndarray | None, limit: np.ndarray | None
+    ) -> Forecast:
+        """Outputs in the user's units, with power's limits."""
+        dead_band = _DEAD_BAND * _by_site(self.scale[:, 0] * self.has_zeros)
         bounds = Bounds(_by_site(self.lowest), _by_site(self.ceiling), 0.0, dead_band)
-        return Forecast(centre + scale * outputs.astype(np.float64), bounds, available, _by_site(self.floor))
+        return Forecast(outputs, bounds, available, _by_site(self.floor), limit)
 
 
 def learned_power(panel: Panel, column: Sequence[Hashable] = ()) -> np.ndarray:
@@ -142,8 +151,7 @@ def _by_site(values: np.ndarray) -> np.ndarray:
 def _variables(panel: Panel, site: int) -> list[np.ndarray]:
     """One site's values of each variable that gets a scale of its own; a run's leads share one."""
     roles, values = panel.roles, panel.values[site]
-    own = replace(panel, sites=panel.sites[site : site + 1], values=values[None])
-    variables = [learned_power(own)[0], *values.T[1 : roles.n_series]]
+    variables = [learned_power(panel.of_site(site))[0], *values.T[1 : roles.n_series]]
     for variable in range(len(roles.run_variables)):
         variables.append(
             values[:, [run.place for run in roles.run_layout if run.variable == variable]].ravel()

@@ -31,7 +31,10 @@ def draw_ranks(
     scores = _with_wider_sums(_with_wider_sums(scores, 1, _WIDER_TOTAL), 2, _WIDER_ENERGY)
     first, second, common, own = np.random.SeedSequence(seed).spawn(4)
     n_blocks = (int(leads.max()) - 1) // calibration.horizon + 1
-    fields, others = (_fields(scores, _pick(ages, n_paths, picks), n_blocks) for picks in (first, second))
+    is_end_to_end = calibration.schedule is not None and calibration.schedule.stride == calibration.horizon
+    fields, others = (
+        _fields(scores, _pick(ages, n_paths, picks), n_blocks, is_end_to_end) for picks in (first, second)
+    )
     signs = np.resize(np.array([_BLEND, -_BLEND], np.float32), n_paths)[:, None, None]
     fields = (1 - _BLEND**2) ** 0.5 * fields + signs * np.where(np.isnan(others), 0, others)
     fields = np.ascontiguousarray(fields[..., : leads.max()].T)  # [lead, site, path]
@@ -85,10 +88,13 @@ def _pick(dates: np.ndarray, n_paths: int, seed: np.random.SeedSequence) -> np.n
     return picks
 
 
-def _fields(scores: np.ndarray, picks: np.ndarray, n_blocks: int) -> np.ndarray:
-    """The picked probes' scores [path, site, lead]. Past their horizon, those of the next ones follow."""
+def _fields(scores: np.ndarray, picks: np.ndarray, n_blocks: int, is_end_to_end: bool) -> np.ndarray:
+    """The picked probes' scores [path, site, lead]. Past their horizon come the next ones', or gaps."""
     padded = np.concatenate([scores, np.full((1, *scores.shape[1:]), np.nan, np.float32)])
-    places = (np.where(picks < 0, -1, (picks + block) % max(len(scores), 1)) for block in range(n_blocks))
+    following = np.where(
+        (picks >= 0) & is_end_to_end, (picks + np.arange(1, n_blocks)[:, None]) % max(len(scores), 1), -1
+    )
+    places = [picks, *following]
     return np.concatenate([padded[own] for own in places], -1)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +21,12 @@ from .fleet import Fleet
 from .fleet_windows import FleetWindows
 from .forecast import LEVELS, Forecast
 from .inference import run_networks
+from .leads import knot_shares
 from .randomness import PrivateStream
 from .scaling import Scaling
+from .summaries import context_rows
 from .windows import Table, Windows, make_tables
+from .zero_shot import ZeroShotMember
 
 Weights = dict[str, np.ndarray]
 _LONGEST_WEEK = 20_000  # rows
@@ -40,6 +44,7 @@ class WindModel:
     trained_until: Any  # the last stamp whose power the weights may have learned
     winds: tuple[Wind, ...] = ()  # of a pretrained model's fleet, to tell a new farm's units by
     fleet: Fleet | None = None  # of a model with a past, for several sites
+    zero_shot: ZeroShotMember | None = None  # with no `weights`, it is the whole model
     _live_networks: dict[torch.device, list[nn.Module]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -55,8 +60,12 @@ class WindModel:
     @property
     def memory(self) -> int:
         """How many rows up to the cutoff a forecast can depend on."""
+        return max(self._trained_memory, context_rows(self.zero_shot.step_hours) if self.zero_shot else 0)
+
+    @cached_property
+    def _trained_memory(self) -> int:
         configuration = self.configuration
-        if not configuration.has_past:
+        if not (configuration.has_past and configuration.n_members):
             return 1
         decomposition = architecture_of(configuration).decomposition()
         # The window, the fading of a gap before it, and the reach of a decomposition before that.
@@ -77,7 +86,7 @@ class WindModel:
         """How many rows of weather after the cutoff are read, so that no lead depends on the others."""
         configuration = self.configuration
         if configuration.has_horizon:
-            return configuration.horizon
+            return max(configuration.horizon, int(leads.max()))
         if leads.max() <= configuration.weather_horizon:
             return configuration.weather_horizon
         return int(leads.max()) + architecture_of(configuration).rows_past_the_last_lead()
@@ -97,15 +106,38 @@ class WindModel:
         configuration, horizon = self.configuration, self.reach(leads)
         panel = panel.span(max(panel.first_row, cutoffs.min() + 1 - self.memory), cutoffs.max() + horizon)
         times = cutoffs - panel.first_row
-        windows = self.windows(make_tables(panel, self.scaling, horizon, configuration.has_past), compute)
-        n_outputs = 1 + len(LEVELS) * with_quantiles
-        bounds = self.scaling.standard_bounds() if configuration.mean_of_quantiles else None
-        outputs = run_networks(self.networks(compute.device), windows, times, leads, n_outputs, bounds)
+        if configuration.n_members:
+            outputs = self._trained_outputs(panel, times, leads, compute, with_quantiles)
+        if self.zero_shot:
+            pretrained = self.zero_shot.outputs(panel, self.scaling, times, leads, with_quantiles)
+            if configuration.n_members:
+                outputs += self.zero_shot_shares(leads)[:, None] * (pretrained - outputs)
+            else:
+                outputs = pretrained
         available, limit = (
             panel.select(column)[:, times[:, None] + leads].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
         )
-        return replace(self.scaling.to_forecast(outputs, available), limit=limit)
+        return self.scaling.bounded(outputs, available, limit)
+
+    def zero_shot_shares(self, leads: np.ndarray) -> np.ndarray:
+        """The pretrained member's weight at each lead."""
+        if self.zero_shot is None:
+            return np.zeros(len(leads))
+        return self.zero_shot.shares @ knot_shares(leads, self.configuration.horizon)
+
+    def _trained_outputs(
+        self, panel: Panel, times: np.ndarray, leads: np.ndarray, compute: Compute, with_quantiles: bool
+    ) -> np.ndarray:
+        configuration, n_outputs = self.configuration, 1 + len(LEVELS) * with_quantiles
+        if self.zero_shot and (n_unread := times.min() + 1 - self._trained_memory) > 0:
+            panel, times = panel.span(panel.first_row + n_unread, panel.last_row), times - n_unread
+        tables = make_tables(panel, self.scaling, self.reach(leads), configuration.has_past)
+        windows = self.windows(tables, compute, int(times.min()))
+        bounds = self.scaling.standard_bounds() if configuration.mean_of_quantiles else None
+        return self.scaling.restore(
+            run_networks(self.networks(compute.device), windows, times, leads, n_outputs, bounds)
+        )
 
     def trained_to(self, stamp: Any) -> Self:
         """The same weights, which rows up to this stamp have had a say in."""
@@ -115,7 +147,6 @@ class WindModel:
 
     def joined(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> Self:
         """The model with the newcomers' sites too. `recent` holds every site, and shows who leads whom."""
-        assert self.fleet is not None
         configuration = replace(self.configuration, n_sites=len(recent.sites))
         scaling = self.scaling.joined(Scaling.learn(newcomers, configuration.capacity).for_fleet(), is_new)
         power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
@@ -124,16 +155,16 @@ class WindModel:
             self,
             configuration=configuration,
             scaling=scaling,
-            fleet=self.fleet.joined(power, is_new, self.correlation),
+            fleet=self.fleet and self.fleet.joined(power, is_new, self.correlation),
             weights=with_new_sites(self.weights, is_new),
             trained_until=max(self.trained_until, newcomers.grid.stamp(newcomers.last_row)),
         )
 
-    def windows(self, tables: Sequence[Table], compute: Compute) -> Windows:
-        """These tables as the networks read them."""
+    def windows(self, tables: Sequence[Table], compute: Compute, first: int = 0) -> Windows:
+        """These tables as the networks read them, from cutoffs at the place `first` or later."""
         if self.fleet is None:
-            return Windows.of(self.configuration, tables, compute)
-        return FleetWindows(self.configuration, tables, compute, self.fleet)
+            return Windows.of(self.configuration, tables, compute, first)
+        return FleetWindows(self.configuration, tables, compute, self.fleet, first)
 
     def networks(self, device: torch.device) -> list[nn.Module]:
         """The members as torch modules, which are kept for the next call and must not be trained."""

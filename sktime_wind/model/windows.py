@@ -1,6 +1,7 @@
 """Series held once on the device, from which batches of windows are gathered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from .scaling import Scaling, learned_power
 
 _HELD = 0.5  # how far power that a limit holds counts as observed
 MODE_BUDGET = 128 * 2**20  # bytes
+_CACHED_VALUES = 50_000
 
 
 class Table(NamedTuple):
@@ -76,7 +78,8 @@ class Windows:
     """Tables laid end to end, with blank rows between them that no window can cross.
 
     An origin is the row of a cutoff. `starts` holds the row at which each table begins. `day` is the
-    number of rows in a day, or 0.
+    number of rows in a day, or 0. No origin lies before the row `first` of its table, so most earlier rows
+    are only summarised.
     """
 
     stride = 0  # rows from one table's start to the next, if all span the same times
@@ -90,21 +93,29 @@ class Windows:
         day: int,
         compute: Compute,
         decomposition: Decomposition | None = None,
+        first: int = 0,
     ) -> None:
         horizon, device = tables[0].runs.shape[1], compute.device
         self.horizon, self.compute, self.device, self.decomposition = horizon, compute, device, decomposition
         before = max(window_length + (decomposition.reach if decomposition else 0), day, 1)
-        padded = [Table(*(_pad(x, before, horizon) for x in table)) for table in tables]
+        # A gap fades over one window.
+        n_dropped = self.n_dropped = max(first - before - window_length, 0)
         self.lengths = np.array([len(table.targets) for table in tables])
-        self.starts = np.cumsum([before, *(self.lengths[:-1] + before + horizon)])
+        extents = before + self.lengths - n_dropped + horizon
+        places = np.cumsum([before, *extents[:-1]])
+        self.starts = places - n_dropped
 
-        def join(arrays: Sequence[np.ndarray]) -> Tensor:
-            return torch.from_numpy(arrays[0] if len(arrays) == 1 else np.concatenate(arrays)).to(device)
+        def join(arrays: Sequence[np.ndarray], blank: float = np.nan) -> Tensor:
+            joined = np.full((extents.sum(), *arrays[0].shape[1:]), blank, np.float32)
+            for place, array in zip(places.tolist(), arrays, strict=True):
+                joined[place : place + len(array)] = array
+            return torch.from_numpy(joined).to(device)
 
-        self.targets, measured, self.ahead, self.runs, time_of_day = map(
-            join, list(zip(*padded, strict=True))[:5]
-        )
-        self.censoring = join([table.censoring for table in padded]) if tables[0].censoring.size else None
+        def kept(field: str) -> Tensor:
+            return join([getattr(table, field)[n_dropped:] for table in tables])
+
+        self.targets, measured, self.ahead, self.runs, time_of_day = map(kept, Table._fields[:5])
+        self.censoring = kept("censoring") if tables[0].censoring.size else None
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
         self.has_past = window_length > 0
         angle = 2 * torch.pi * time_of_day[:, None] * torch.arange(1, 3, device=device)
@@ -115,9 +126,12 @@ class Windows:
             if self.censoring is not None:
                 self.observed = self.observed.half()
                 self.observed[(self.targets >= self.censoring)[:, 0], 0] = _HELD
-            self.values = join([fade_gaps(table.measured, window_length) for table in padded])
-            self.means = join([long_means(table.measured[:, 0], day) for table in padded]).contiguous()
-            self.profile = join([daily_profile(table.measured[:, 0], day) for table in padded])
+            # The blank rows between tables outlast any fading.
+            self.values = torch.from_numpy(fade_gaps(measured.cpu().numpy(), window_length)).to(device)
+            self.means, self.profile = (
+                join([own for power in _stacked_power(tables) for own in summary(power, day, n_dropped)], 0)
+                for summary in (long_means, daily_profile)
+            )
             self.lags = torch.arange(1 - window_length, 1, device=device)
             # For each lead, the latest row at or before the cutoff with the same time of day.
             self.same_time = -((-1 - self.steps) % max(day, 1))
@@ -125,10 +139,12 @@ class Windows:
             self.patch_ends = torch.arange(0, -window_length, -decomposition.patch_length).flip(0).to(device)
 
     @classmethod
-    def of(cls, configuration: Configuration, tables: Sequence[Table], compute: Compute) -> Self:
+    def of(cls, configuration: Configuration, tables: Sequence[Table], compute: Compute, first: int) -> Self:
         """The windows that this configuration's networks read."""
         decomposition = architecture_of(configuration).decomposition()
-        return cls(tables, configuration.window_length, configuration.rows_per_day, compute, decomposition)
+        return cls(
+            tables, configuration.window_length, configuration.rows_per_day, compute, decomposition, first
+        )
 
     def sites_of(self, origins: Tensor) -> Tensor | None:
         """The place of each origin's site, if the tables are the sites of a fleet."""
@@ -209,7 +225,8 @@ def gather_rows(table: Tensor, rows: Tensor) -> Tensor:
     return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
-def _pad(x: np.ndarray, before: int, after: int) -> np.ndarray:
-    padded = np.full((before + len(x) + after, *x.shape[1:]), np.nan, np.float32)
-    padded[before : before + len(x)] = x
-    return padded
+def _stacked_power(tables: Sequence[Table]) -> Iterator[np.ndarray]:
+    """Power [table, row], of as many tables of one length at a time as a CPU's cache holds."""
+    for length, alike in groupby(tables, lambda table: len(table.targets)):
+        power, size = [table.measured[:, 0] for table in alike], max(_CACHED_VALUES // length, 1)
+        yield from (np.stack(power[start : start + size]) for start in range(0, len(power), size))

@@ -94,15 +94,16 @@ class WindHead(nn.Module):
         parts += [swings[:, -_N_LAGS:].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
         return torch.cat([*parts, missing[:, -1], missing.mean(1), inputs.trends], 1)
 
-    def forward(self, inputs: Inputs, features: Tensor, fleet: FleetTerms | None = None) -> Tensor:
-        """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
+    def forward(self, inputs: Inputs, features: Tensor | None, fleet: FleetTerms | None = None) -> Tensor:
+        """From features [batch, 1 or lead, k], if any, to the mean and quantiles [batch, lead, 1 + level]."""
         context = self.summarise(inputs)
         shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
         per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
-        features = self.features(_FEATURE_GAIN * features)
-        past, ahead = self.context(context)[:, None] + features, self.per_lead(per_lead) + shift
+        past, ahead = self.context(context)[:, None], self.per_lead(per_lead) + shift
+        if features is not None:
+            past = past + self.features(_FEATURE_GAIN * features)
         correlation = self.correlation[inputs.leads]
         if fleet is not None:
             past, ahead, correlation = past + fleet.past, ahead + fleet.per_lead, fleet.correlation
@@ -161,8 +162,11 @@ class Headed(nn.Module):
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The outputs [batch, lead, site, 1 + level] for one site, and the weighted auxiliary loss."""
+        fleet = None if self.fleet is None else self.fleet(inputs)
+        if not inputs.n_read:
+            return self.head(inputs, None, fleet).unsqueeze(2), inputs.past.new_zeros(())
         features, loss = self.body(inputs.for_body())
         features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)
-        features = functional.pad(features, (0, 0, 0, 0, 0, len(inputs.past) - len(features)))
-        fleet = None if self.fleet is None else self.fleet(inputs)
+        if n_hidden := len(inputs.past) - len(features):
+            features = functional.pad(features, (0, 0, 0, 0, 0, n_hidden))
         return self.head(inputs, features, fleet).unsqueeze(2), self.auxiliary_weight * loss

@@ -70,22 +70,30 @@ class SiteMixer(nn.Module):
         return self.edges().softmax(-1)
 
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
-        """From tokens [scale, batch, node, channel] to weights [scale, batch, hop, neighbour]."""
+        """From tokens [batch, node, scale, channel] to weights [batch, scale, hop, neighbour]."""
         raise NotImplementedError
 
     def forward(self, fleet: FleetInputs) -> Tensor:
         """What the neighbours say, [batch, width]."""
         past, level = (values.clamp(-_FURTHEST, _FURTHEST) for values in (fleet.past, fleet.level))
-        filtered = torch.einsum("bnvt,tsk->sbnvk", past, self.filters).flatten(3)
-        context = torch.cat([1 - fleet.observed, level[..., None]], -1)
-        features = torch.cat([filtered, context.expand(N_SCALES, -1, -1, -1)], -1)
-        tokens = (features.flatten(1, 2) @ self.embed).unflatten(1, features.shape[1:3])
-        tokens = functional.leaky_relu(tokens, 0.3)
+        filtered = (past @ self.filters.flatten(1)).flatten(2)
+        features = torch.cat([filtered, 1 - fleet.observed, level[..., None]], -1)
+        tokens = functional.leaky_relu(features @ self._embedding(past.shape[2]), 0.3)
+        weights = self.weights(fleet.sites, tokens.unflatten(-1, (N_SCALES, -1)))
         # A silent neighbour's share goes to the others.
-        weights = self.weights(fleet.sites, tokens) * fleet.observed[:, None, 1:, 0]
+        weights = weights * fleet.observed[:, None, None, 1:, 0]
         heard = weights.sum(-1, keepdim=True)
-        mixed = torch.cat([weights @ tokens[:, :, 1:] / (heard + 0.02), 1 - heard], -1)
-        return self.merge(mixed.transpose(0, 1).flatten(1))
+        # Every scale's weights on every scale's tokens, since a CPU is slow at many tiny products.
+        sums = functional.pad(weights.flatten(1, 2), (1, 0)) @ tokens
+        sums = sums.view(*weights.shape[:3], N_SCALES, -1).diagonal(0, 1, 3).movedim(-1, 1)
+        return self.merge(torch.cat([sums / (heard + 0.02), 1 - heard], -1).flatten(1))
+
+    def _embedding(self, n_variables: int) -> Tensor:
+        """Each scale's embedding of its own filters and of the context, as one matrix."""
+        n_filtered = n_variables * (1 + _BLOCKS)
+        of_filters = self.embed[:, :n_filtered].unflatten(1, (n_variables, -1))
+        of_filters = torch.einsum("svkc,st->vsktc", of_filters, torch.eye(N_SCALES, device=self.embed.device))
+        return torch.cat([of_filters.flatten(0, 2), self.embed[:, n_filtered:].transpose(0, 1)]).flatten(1)
 
 
 class SiteGraph(SiteMixer):
@@ -115,13 +123,13 @@ class SiteGraph(SiteMixer):
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
         # Propagation is linear, so the site's row of each power of the graph does all of it.
         graphs = self.graphs().transpose(0, 1)
-        hops = [graphs[:, :, None]]
+        hops = [graphs]
         if self.depth > 1:
             among = functional.pad(graphs.flatten(1), (0, 1)).index_select(1, self.second_hops.flatten())
             among = among.unflatten(1, self.second_hops.shape)
             for _ in range(1, self.depth):
-                hops.append(hops[-1] @ among)
-        return torch.cat(hops, 2).index_select(1, sites)
+                hops.append((hops[-1][..., None] * among).sum(-2))
+        return torch.stack(hops, 2).transpose(0, 1).contiguous().index_select(0, sites)
 
 
 class SiteAttention(SiteMixer):
@@ -132,9 +140,9 @@ class SiteAttention(SiteMixer):
         self.query = nn.Parameter(torch.zeros(N_SCALES, 1 + _CHANNELS, _CHANNELS))
 
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
-        query = tokens[:, :, 0] @ self.query[:, 1:] + self.query[:, :1]
-        scores = (tokens[:, :, 1:] @ query[..., None]).mT * _CHANNELS**-0.5
-        return (scores + self.edges().transpose(0, 1).index_select(1, sites)[:, :, None]).softmax(-1)
+        query = torch.einsum("bsc,scd->bsd", tokens[:, 0], self.query[:, 1:]) + self.query[:, 0]
+        scores = (tokens[:, 1:] * query[:, None]).sum(-1).mT * _CHANNELS**-0.5
+        return (scores + self.edges().index_select(0, sites)).softmax(-1)[:, :, None]
 
 
 class WeatherMixer(nn.Module):

@@ -39,6 +39,11 @@ def save_model(estimator: Any, path: str | os.PathLike) -> None:
     """
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise TypeError(f"save_model takes an estimator and then a path, not a {type(estimator).__name__}.")
+    write_state(estimator, Path(path))
+
+
+def write_state(estimator: Any, path: Path) -> None:
+    """Write anything that `to_plain` takes apart, as `load_model` reads it."""
     arrays: dict[str, np.ndarray] = {}
 
     def set_aside(value: Any) -> dict[str, str]:
@@ -54,7 +59,7 @@ def save_model(estimator: Any, path: str | os.PathLike) -> None:
 
     state = json.dumps(to_plain(estimator), default=set_aside, allow_nan=False)
     header = {"sktime_wind_format": str(FORMAT), "state": state, "sha256": _digest(state, arrays)}
-    _replace_file(Path(path), save(arrays, header))
+    _replace_file(path, save(arrays, header))
 
 
 def load_model(path: str | os.PathLike) -> Any:

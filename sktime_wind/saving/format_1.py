@@ -59,6 +59,7 @@ def _neural(cls: Any, state: State) -> None:
     state["limit"] = None
     if "window_length" in state:
         state.setdefault("use_graph", True)
+        state["use_zero_shot"] = False
         state["per_site"] = "forecasters_" in state
         if state["per_site"]:
             state["_tags_dynamic"] = state["_tags_dynamic"] | cls._per_site_tags

@@ -36,6 +36,8 @@ _CLASSES = {
     "Calibration": "sktime_wind.model.calibration:Calibration",
     "Schedule": "sktime_wind.model.calibration:Schedule",
     "Trial": "sktime_wind.training.trials:Trial",
+    "ZeroShotModel": "sktime_wind.model.zero_shot:ZeroShotModel",
+    "ZeroShotMember": "sktime_wind.model.zero_shot:ZeroShotMember",
     "WallClockGrid": "sktime_wind.saving.format_1:WallClockGrid",
     "TickGrid": "sktime_wind.saving.format_1:TickGrid",
     "ForecastingHorizon": "sktime.forecasting.base._fh:ForecastingHorizon",

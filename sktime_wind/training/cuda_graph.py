@@ -10,11 +10,10 @@ _WARM_UP = 3
 class GraphedStep:
     """Runs `step` eagerly a few times, as capture requires, then captures it once and replays it."""
 
-    def __init__(self, step: Callable[[], None], generator: torch.Generator) -> None:
+    def __init__(self, step: Callable[[], None], device: torch.device) -> None:
         self.step, self.calls = step, 0
         self.graph = torch.cuda.CUDAGraph()
-        self.graph.register_generator_state(generator)
-        self.stream = torch.cuda.Stream(generator.device)
+        self.stream = torch.cuda.Stream(device)
 
     def __call__(self) -> None:
         self.calls += 1
@@ -26,6 +25,7 @@ class GraphedStep:
             main.wait_stream(self.stream)
             return
         if self.calls == _WARM_UP + 1:
-            with torch.cuda.graph(self.graph, stream=self.stream):
+            # In the default mode, any other thread's use of the GPU would spoil the capture.
+            with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
                 self.step()
         self.graph.replay()

@@ -20,8 +20,20 @@ class FlatAdamW:
         self.recipe = recipe
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
-        nn.utils.vector_to_parameters(self.weights, self.parameters)
-        self.views = [parameter.data for parameter in self.parameters]
+        self.gradient = torch.zeros_like(self.weights)
+        sizes = [parameter.numel() for parameter in self.parameters]
+        # cuDNN lays out a recurrent layer's weights in its own way.
+        recurrent = {
+            p for layer in network.modules() if isinstance(layer, nn.RNNBase) for p in layer.parameters()
+        }
+        self.views = []
+        for parameter, weights, gradient in zip(
+            self.parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
+        ):
+            self.views.append(weights.view_as(parameter))
+            if parameter not in recurrent:
+                parameter.data = self.views[-1]
+            parameter.grad = gradient.view_as(parameter)
         self.average = self.weights.clone()
         self.first_moment, self.second_moment = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.schedule = _schedule(recipe, steps, peak_rate).to(self.weights)
@@ -29,10 +41,12 @@ class FlatAdamW:
 
     def step(self, loss: Tensor) -> None:
         """Move the weights against the clipped gradient of `loss`."""
-        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradient = torch.cat([part.reshape(-1) for part in parts])
+        gradient = self.gradient.zero_()
+        loss.backward()
         gradient /= (gradient.norm() / self.recipe.gradient_limit).clamp(min=1)
-        self._reclaim(keep_values=True)
+        apart = self._held_apart()
+        for weights, view in apart:
+            view.copy_(weights)
         rate, decay, blend = self.schedule.index_select(0, self.count)[0]
         self.first_moment.lerp_(gradient, 1 - self.recipe.betas[0])
         self.second_moment.lerp_(gradient.square_(), 1 - self.recipe.betas[1])
@@ -40,25 +54,31 @@ class FlatAdamW:
         self.weights.mul_(decay).sub_(rate * self.first_moment / spread)
         self.average.lerp_(self.weights, blend)
         self.count += 1
+        _publish(apart)
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Let the network run on the averaged weights for a moment."""
         current = self.weights.clone()
         self.weights.copy_(self.average)
+        _publish(self._held_apart())
         try:
             yield
         finally:
             self.weights.copy_(current)
-            self._reclaim(keep_values=False)
+            _publish(self._held_apart())
 
-    def _reclaim(self, keep_values: bool) -> None:
-        """Make each parameter a view of the vector again, where a layer has given it other memory."""
-        for parameter, view in zip(self.parameters, self.views, strict=True):
-            if parameter.data_ptr() != view.data_ptr():
-                if keep_values:
-                    view.copy_(parameter.data)
-                parameter.data = view
+    def _held_apart(self) -> list[tuple[Tensor, Tensor]]:
+        """The weights that a layer keeps in memory of its own, each with its part of the vector."""
+        pairs = zip(self.parameters, self.views, strict=True)
+        return [
+            (parameter.data, view) for parameter, view in pairs if parameter.data_ptr() != view.data_ptr()
+        ]
+
+
+def _publish(apart: list[tuple[Tensor, Tensor]]) -> None:
+    for weights, view in apart:
+        weights.copy_(view)
 
 
 def _schedule(recipe: Recipe, steps: int, peak_rate: float) -> Tensor:

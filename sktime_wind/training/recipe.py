@@ -44,6 +44,8 @@ class Recipe:
     # Batches
     leads_per_step: int = 12  # neighbouring leads teach much the same, so a step samples this many
     augmentation: Augmentation | None = Augmentation()
+    # The body costs more than the head and overfits sooner, so it takes part in one step of this many.
+    steps_for_each_body_step: int = 4
     # The shares of windows whose weather is shown only for a stretch of leads, and for all of them.
     # The rest are shown the leads that fit was asked for.
     inner_stretch_share: float = 0.1
@@ -89,6 +91,12 @@ class Recipe:
     influences: tuple[float, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the neighbours, for validation to try
     useful_influence: float = 0.5  # below this, the final pass teaches the sites to do without them
 
+    # The pretrained member's share, which validation then moves
+    zero_shot_share: float = 0.5  # with a long history; with none it is 1
+    zero_shot_days: float = 60.0  # of history, over which the excess falls by a factor of e
+    zero_shot_prior_errors: float = 150.0  # independent errors that weigh as much as that share
+    least_zero_shot_share: float = 0.1  # below this it is not worth its time
+
     # Going on from earlier weights, whose knowledge a few rows could undo
     pretrained_rate_share: float = 1 / 8
     update_rate_share: float = 0.05
@@ -106,7 +114,9 @@ class Recipe:
     def for_fleet(self, has_weather: bool) -> Self:
         """The recipe for one network of several sites."""
         decay = self.weight_decay * (self.fleet_weather_decay_factor if has_weather else 1)
-        return replace(self, batch_size=self.batch_size * self.fleet_batch_factor, weight_decay=decay)
+        batch_size = self.batch_size * self.fleet_batch_factor
+        # Over a long history, the neighbours say more than the pretrained model knows.
+        return replace(self, batch_size=batch_size, weight_decay=decay, zero_shot_share=0.0)
 
     def steps(self, n_rows: int, pretrained: bool) -> int:
         """How many steps to train for, before the final pass."""
@@ -124,6 +134,7 @@ RECIPES = {
     # Adam at a constant rate, as in the papers.
     "plain": Recipe(
         augmentation=None,
+        steps_for_each_body_step=1,
         one_cycle=False,
         weight_decay=0.0,
         averaging=0.0,

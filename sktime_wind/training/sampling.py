@@ -10,7 +10,7 @@ from .split import Rows
 
 
 class Sampler:
-    """Draws training batches on the device, from a generator of its own and with no host transfer.
+    """Draws training batches on the device, with no host transfer.
 
     `requested` masks the leads that fit was asked for, and `zero` is each site's zero power, standardised.
     """
@@ -20,8 +20,8 @@ class Sampler:
         self.recency_exponent = 1.0
         if recipe.augmentation and len(windows.starts) == 1 and not windows.has_weather:
             self.recency_exponent = recipe.augmentation.recency_exponent
-        device = windows.device
-        self.generator = None if device.type == "meta" else torch.Generator(device).manual_seed(seed)
+        # A CUDA graph follows only the global generator, for which the trainer's stream stands in.
+        self.generator = torch.Generator().manual_seed(seed) if windows.device.type == "cpu" else None
 
     def draw(self, rows: Rows) -> tuple[Inputs, Tensor, Tensor | None]:
         """A batch of inputs, its targets, and the levels at which limits hide them."""

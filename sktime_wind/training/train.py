@@ -7,26 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from ..data.panel import Panel
 from ..model.architectures import architecture_of
-from ..model.calibration import Calibration, HeldOut
+from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.devices import CPU, Compute
 from ..model.fleet import Fleet
 from ..model.fleet_windows import FleetWindows
-from ..model.forecast import Forecast
 from ..model.probing import in_an_outage, scheduled
 from ..model.regression import Regression
 from ..model.scaling import Scaling
 from ..model.wind_model import WindModel, weights_of
 from ..model.windows import Table, Windows, make_tables
+from ..model.zero_shot import ZeroShotMember
 from .members import Members
 from .recipe import Recipe
 from .split import Rows, Split, split_rows, usable_origins
 from .trainer import Check, Task, best_check
+from .validation import Validation, weigh_zero_shot
 
 _MONTHS_TO_SHOW_THE_SEASONS = 12
 
@@ -46,11 +46,15 @@ def train(
     recipe: Recipe,
     start: WindModel | None = None,
     *,
+    zero_shot: ZeroShotMember | None = None,
     seed: int = 0,
     compute: Compute = CPU,
     verbose: bool = False,
 ) -> Trained:
-    """A model of the panel's sites, from nothing or from the pretrained model `start`."""
+    """A model of the panel's sites, from nothing or from the pretrained model `start`.
+
+    `zero_shot` gets as large a share of its forecasts as validation asks.
+    """
     scaling = Scaling.learn(panel, configuration.capacity)
     scaling = scaling.within(start.scaling) if start else scaling
     is_fleet = configuration.has_past and configuration.n_sites > 1
@@ -61,9 +65,13 @@ def train(
         untrained, task = _with_fleet(untrained, tables, recipe, compute)
     else:
         task = _task(untrained, tables, recipe, compute)
-    trained = _train(untrained, task, verbose)
+    model, validation, history, n_skipped = _train(untrained, task, verbose)
+    recipe = task.recipe
     del task, tables
-    return trained._replace(calibration=scheduled(trained.calibration, trained.model, panel, compute))
+    if zero_shot:
+        model, validation = weigh_zero_shot(replace(model, zero_shot=zero_shot), panel, validation, recipe)
+    calibration = Calibration.learn(validation and validation.held_out(), configuration)
+    return Trained(model, scheduled(calibration, model, panel, compute), history, n_skipped)
 
 
 def pretrain(
@@ -87,7 +95,7 @@ def pretrain(
     # Standardised bounds differ little between farms, so the first farm's serve for all.
     untrained = _untrained(configuration, scalings[0], tables, start, seed, last_stamp)
     task = _task(untrained, tables, recipe, compute)
-    return replace(_train(untrained, task, verbose).model, scaling=shared)
+    return replace(_train(untrained, task, verbose)[0], scaling=shared)
 
 
 def fine_tune(
@@ -171,8 +179,13 @@ def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Comput
     return Task(model.windows(tables, compute), recipe, requested, model.scaling.standard_bounds())
 
 
-def _train(model: WindModel, task: Task, verbose: bool) -> Trained:
-    """Train with early stopping, calibrate on the held-out rows, then pass over those too."""
+def _train(
+    model: WindModel, task: Task, verbose: bool
+) -> tuple[WindModel, Validation | None, pd.DataFrame, int]:
+    """Train with early stopping, forecast the held-out rows, then pass over those too.
+
+    The last two results are those of `Trained`.
+    """
     recipe = task.recipe
     architecture_of(model.configuration).check_memory(recipe.batch_size)
     networks = model.new_networks(task.windows.device)
@@ -191,14 +204,14 @@ def _train(model: WindModel, task: Task, verbose: bool) -> Trained:
         if model.fleet:
             influence = _choose_influence(members, task.windows, recipe, split.validation)
             model = replace(model, fleet=replace(model.fleet, influence=influence))
-        calibration = Calibration.learn(_held_out(networks, task, split.validation), model.configuration)
+        validation = Validation.of(networks, task, split.validation)
         if task.windows.influence >= recipe.useful_influence:
             task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
         if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
             members.run(_final_rows(split), final_steps, recipe.final_rate_share * rate)
     model = replace(model, weights=tuple(map(weights_of, networks)))
-    return Trained(model, calibration, _history(checks), split.n_skipped)
+    return model, validation, _history(checks), split.n_skipped
 
 
 def _choose_influence(members: Members, windows: Windows, recipe: Recipe, validation: Rows) -> float:
@@ -210,25 +223,6 @@ def _choose_influence(members: Members, windows: Windows, recipe: Recipe, valida
 
     windows.influence = min(recipe.influences, key=loss) if len(validation.origins) else 1.0
     return windows.influence
-
-
-def _held_out(networks: list[nn.Module], task: Task, validation: Rows) -> HeldOut:
-    windows, origins = task.windows, validation.origins
-    if not len(origins):
-        return HeldOut(np.zeros(0), np.zeros(0), np.zeros(0), n_independent=0)
-    outputs, truth, leads = task.held_out(networks, validation)
-    censoring, of_origins = windows.censoring_at(origins, leads), windows.sites_of(origins)
-    limit = None if censoring is None else censoring.mT.cpu().numpy()[..., None]
-    forecast = Forecast(outputs.transpose(1, 2).double().cpu().numpy(), task.bounds_at(origins), limit=limit)
-    stretch = forecast.stretch_to_cover(truth.mT.double().cpu().numpy())
-    origin, site, lead = np.nonzero(~np.isnan(stretch))
-    n_targets = int((~validation.targets.isnan()).sum())
-    return HeldOut(
-        stretch=stretch[origin, site, lead],
-        sites=site if of_origins is None else of_origins.cpu().numpy()[origin],
-        leads=1 + leads.cpu().numpy()[lead],
-        n_independent=n_targets / max(windows.horizon, task.recipe.rows_per_independent_error),
-    )
 
 
 def _final_rows(split: Split) -> Rows:

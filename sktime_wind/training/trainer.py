@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from torch import Tensor, nn
 
 from ..model.forecast import LEVELS, Bounds
 from ..model.inference import average_outputs
-from ..model.randomness import PrivateStream
+from ..model.randomness import PrivateStream, reproducible_on_cuda
 from ..model.wind_model import load_weights, weights_of
 from ..model.windows import Windows
 from .cuda_graph import GraphedStep
@@ -98,31 +100,28 @@ class Trainer:
 
     def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
         """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""
-        compute = self.task.windows.compute
+        windows = self.task.windows
 
-        def step() -> None:
+        def step(with_body: bool) -> None:
             inputs, truth, censoring = self.sampler.draw(rows)
-            precision = (
-                torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
-                if compute.uses("bfloat16")
-                else nullcontext()
-            )
-            with precision:
-                outputs, auxiliary = self.network(inputs)
+            with windows.compute.precision():
+                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
             loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
             optimiser.step(loss + auxiliary)
             self.total_loss += loss.detach()
 
-        run: Callable[[], None] = step
-        if compute.uses("graph") and self.sampler.generator:
-            run = GraphedStep(step, self.sampler.generator)
-
         def private_step() -> None:
-            # Only networks with dropout need the stream, and its lock makes members take turns.
+            # Only a body with dropout needs the stream, and its lock makes members take turns.
             with self.stream.active() if self.stream.drew else nullcontext():
-                run()
+                step(with_body=True)
 
-        return private_step
+        body_step: Callable[[], None] = partial(step, True) if windows.device.type == "cuda" else private_step
+        head_step: Callable[[], None] = partial(step, False)
+        if windows.compute.uses("graph"):
+            body_step, head_step = (GraphedStep(kind, windows.device) for kind in (body_step, head_step))
+        n_head_steps = self.recipe.steps_for_each_body_step - 1 if windows.has_past else 0
+        steps = cycle([body_step, *n_head_steps * [head_step]])
+        return lambda: next(steps)()
 
     def loss(self, outputs: Tensor, truth: Tensor, sites: Tensor | None = None) -> Tensor:
         """The loss of outputs [origin, lead, site, output]. In a fleet, each origin is of one of `sites`."""
@@ -139,7 +138,9 @@ class Trainer:
         """Take `count` steps, and return their mean loss."""
         self.network.train()
         self.total_loss.zero_()
-        with torch.enable_grad():
+        # cuDNN resets its dropout at each change of stream, so a GPU keeps one for all these steps.
+        on_gpu = self.task.windows.device.type == "cuda"
+        with torch.enable_grad(), reproducible_on_cuda(self.stream) if on_gpu else nullcontext():
             for _ in range(count):
                 take_step()
                 self.on_step()

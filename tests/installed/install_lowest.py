@@ -1,4 +1,4 @@
-"""`pip install`, with every dependency in pyproject.toml held at the lowest version that it allows."""
+"""`pip install`, with every dependency in pyproject.toml but torch held at the lowest version that it allows."""
 
 import re
 import subprocess
@@ -12,6 +12,8 @@ project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
 requirements = chain(project["dependencies"], *project["optional-dependencies"].values())
 # A constraint may not name an extra, as dask[distributed] does.
 pins = [re.sub(r"\[.*\]", "", requirement).replace(">=", "==") for requirement in requirements]
+# The lowest torch is gigabytes of CUDA, and too old for the baselines extra.
+pins = [pin for pin in pins if not pin.startswith("torch==")]
 
 with tempfile.TemporaryDirectory() as folder:
     constraints = Path(folder, "lowest.txt")

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import socket
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -51,3 +52,10 @@ def test_a_baseline_names_the_baselines_extra(name):
 def test_runs_are_read_from_a_table_without_xarray(tmp_path):
     (tmp_path / "runs.csv").write_text("run,lead,speed\n2024-03-14 12:00,6,7.5\n")
     assert sktime_wind.read_runs(tmp_path / "runs.csv")["speed"].tolist() == [7.5]
+
+
+def test_the_pretrained_model_forecasts_with_no_network(monkeypatch):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it reached for the network"))
+    y, _ = sktime_wind.make_wind_farm(500)
+    assert sktime_wind.ZeroShotForecaster().fit(y, fh=96).predict_scenarios().notna().all(axis=None)
+    assert len((files("sktime_wind.forecasting") / "zero_shot.model").read_bytes()) < 5 * 2**20

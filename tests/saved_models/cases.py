@@ -27,6 +27,11 @@ def forecasts_only():
     return y, X[["nwp_speed"]]
 
 
+def power_only():
+    y, X = farm()
+    return y, X[[]]
+
+
 def panel(site=farm):
     """Two sites of different sizes, not in sorted order."""
     y, X = site()
@@ -83,7 +88,8 @@ class Case(NamedTuple):
 
 def cases():
     training = {"max_steps": 30, "batch_size": 16, "random_state": 0}
-    window = training | {"window_length": 12, "n_members": 1}
+    # A file with the pretrained member holds its weights, so only one trained case has it.
+    window = training | {"window_length": 12, "n_members": 1, "use_zero_shot": False}
     weather = {"known_future": ("nwp_speed",), "capacity": 99.0}
     graph = window | {"width": 4, "channels": 2}
     attention = window | {"width": 8, "n_modes": 2, "patch_length": 4}
@@ -95,12 +101,13 @@ def cases():
     steps = [wind.ScadaCleaner(), wind.WindFeatures(), wind.CorrelationSelector(n_features=1)]
     pipeline = ForecastingPipeline([*steps, wind.MSTGCNForecaster(**plain | weather)])
     return {
-        "mstgcn": Case(wind.MSTGCNForecaster(**graph | {"n_members": 2})),
+        "mstgcn": Case(wind.MSTGCNForecaster(**graph | {"n_members": 2, "use_zero_shot": True})),
         "mstgcn_published": Case(wind.MSTGCNForecaster.as_published(**graph | weather | {"n_heads": 2})),
         "time_attention": Case(wind.TimeAttentionForecaster(**attention | weather)),
         "time_attention_published": Case(wind.TimeAttentionForecaster.as_published(**attention)),
         "network": Case(wind.NetworkForecaster(network_params={"width": 4}, n_modes=1, **window)),
         "weather_to_power": Case(weather_to_power()),
+        "zero_shot": Case(wind.ZeroShotForecaster(), lambda: panel(power_only)),
         "nielsen": Case(wind.NielsenForecaster()),
         "persistence": Case(make_baseline("persistence")),
         "ridge": Case(make_baseline("ridge", window_length=4)),

@@ -1,5 +1,7 @@
 """Models saved in every released format still open, and give the output that was recorded then."""
 
+from dataclasses import replace
+
 import pytest
 from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
 from saved_models.verify import reopen, saved_in, verify
@@ -7,6 +9,7 @@ from tiny_models import assert_close
 
 from sktime_wind import load_model, save_model
 from sktime_wind.saving import FORMAT
+from sktime_wind.training.recipe import RECIPES, Recipe
 
 SAVED = [path for folder in sorted(FOLDER.glob("format_*")) for path in saved_in(folder)]
 each_saved = pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -32,9 +35,12 @@ def test_a_migrated_model_can_learn_from_an_update_and_be_fitted_again(name):
     assert model.fit(rows(y, 0, N_TRAINING), X, LEADS).predict(X=X).notna().all(axis=None)
 
 
-def test_migrated_pretrained_weights_are_the_start_of_the_next_fit():
+def test_migrated_pretrained_weights_are_the_start_of_the_next_fit(monkeypatch):
+    """Trained as format 1's models were, and read as they were, a refit gives the saved forecast."""
+    monkeypatch.setitem(RECIPES, "tuned", Recipe(steps_for_each_body_step=1))
     model, (y, X) = reopen(FOLDER / "format_1" / "pretrained.pkl"), cases()["pretrained"].data()
     refitted = model.clone().fit(y[:N_TRAINING], X, LEADS)
+    refitted._model = replace(refitted._model, configuration=model._model.configuration)
     assert_close(refitted.predict(X=X), model.predict(X=X))
 
 

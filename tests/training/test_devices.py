@@ -1,5 +1,6 @@
 """Device placement, on meta tensors everywhere and on a real GPU with `pytest -m cuda`."""
 
+import multiprocessing
 import os
 import pickle
 import subprocess
@@ -14,6 +15,7 @@ from tiny_models import (
     WINDOWED,
     assert_close,
     farm,
+    first_rows,
     fitted,
     fleet,
     training_job,
@@ -23,9 +25,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
+from sktime_wind.baselines import BiLSTM
+from sktime_wind.model import devices
 from sktime_wind.model.devices import CUDA_OPTIONS, resolve_device
 from sktime_wind.model.inference import average_outputs
+from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
 from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.split import Rows
 from sktime_wind.training.trainer import Trainer
 
@@ -42,6 +48,13 @@ class DeviceOnly(TorchDispatchMode):
             # The states of generators are bytes, and live on the host for a GPU too.
             assert tensor.is_meta or not tensor.ndim or tensor.dtype == torch.uint8, function
         return result
+
+
+def pretend_cards(monkeypatch, faults):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(faults))
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(faults))
+    monkeypatch.setattr(devices, "_fault_of", lambda index, process: faults[index])
 
 
 def tiny_job(cls, monkeypatch, is_fleet=False, **params):
@@ -67,10 +80,11 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     windows.device, rows = META, Rows(*(x.to(META) for x in rows))
     task = task._replace(requested=task.requested.to(META))
     trainer = Trainer(network.to(META), task, 0, lambda: None)
-    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 1, 0.01))
+    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 2, 0.01))
     with DeviceOnly():
         step()
-        outputs, _ = next(average_outputs([network.eval()], windows, rows.origins, windows.steps))
+        step()  # without the body
+        _, outputs, _ = next(average_outputs([network.eval()], windows, rows.origins, windows.steps))
     assert outputs.is_meta
     assert outputs.shape[1:3] == (windows.horizon, 1)
 
@@ -92,10 +106,43 @@ def test_an_absent_device_is_a_clear_error(cls):
     ],
 )
 def test_auto_takes_cuda_where_there_is_one(name, count, expected, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: count > 0)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: count)
-    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    pretend_cards(monkeypatch, count * [""])
     assert resolve_device(name) == torch.device(expected)
+
+
+def test_auto_passes_over_a_card_that_the_build_cannot_use_and_cuda_says_why(monkeypatch):
+    pretend_cards(monkeypatch, ["no kernel image", ""])
+    assert resolve_device("auto") == torch.device("cuda:1")
+    pretend_cards(monkeypatch, ["no kernel image"])
+    assert resolve_device("auto") == torch.device("cpu")
+    with pytest.raises(ValueError, match="not available: no kernel image"):
+        resolve_device("cuda")
+
+
+def test_the_workers_of_a_pool_take_different_cards(monkeypatch):
+    pretend_cards(monkeypatch, ["", ""])
+    monkeypatch.setattr(multiprocessing, "parent_process", object)
+    cards = set()
+    for name in ("LokyProcess-1", "LokyProcess-2"):
+        monkeypatch.setattr(multiprocessing.current_process(), "name", name)
+        cards.add(resolve_device("auto").index)
+    assert cards == {0, 1}
+
+
+def test_the_settings_for_a_reproducible_gpu_are_put_back():
+    with reproducible_on_cuda(PrivateStream(0, torch.device("cpu"))):
+        assert torch.are_deterministic_algorithms_enabled()
+        assert not torch.backends.cuda.mem_efficient_sdp_enabled()
+    assert not torch.are_deterministic_algorithms_enabled()
+    assert torch.backends.cuda.mem_efficient_sdp_enabled()
+
+
+def test_a_recurrent_layer_learns_in_the_memory_that_it_laid_out_itself():
+    layer = torch.nn.LSTM(2, 3)
+    places, before = [p.data_ptr() for p in layer.parameters()], layer.weight_hh_l0.detach().clone()
+    FlatAdamW(layer, Recipe(), 1, 0.01).step(layer(torch.ones(4, 2))[0].sum())
+    assert [p.data_ptr() for p in layer.parameters()] == places
+    assert (layer.weight_hh_l0 != before).all()
 
 
 @pytest.mark.parametrize("cls", NEURAL)
@@ -156,3 +203,28 @@ def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
         [sys.executable, "-c", script], input=saved, env=hidden, capture_output=True, check=True
     )
     assert_close(np.array(done.stdout.split(), float), expected)
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.filterwarnings("error:RNN module weights")
+@pytest.mark.parametrize(
+    ("cls", "params"),
+    [*((cls, {"dropout": 0.1}) for cls in WINDOWED[:2]), (NetworkForecaster, {"network": BiLSTM})],
+)
+def test_one_seed_gives_one_forecast_of_a_fleet_on_a_gpu(cls, params):
+    (y, X), model = fleet(), weather_driven(cls, max_steps=50, device="cuda", **params)
+    first, second = (model.clone().fit(first_rows(y, 140), X, fh=LEADS).predict(X=X) for _ in range(2))
+    assert first.equals(second)
+
+
+@pytest.mark.cuda
+@needs_gpu
+def test_a_worker_forked_after_a_fit_on_a_gpu_is_given_the_cpu():
+    fitted(NetworkForecaster, device="cuda")
+    worker = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(resolve_device("auto").type != "cpu")
+    )
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0
