@@ -1,80 +1,63 @@
-"""Score the default forecasters on five fixed tasks, as shares of persistence's errors.
+"""Score forecasters and their peers on the manual's fixed tasks, as shares of persistence's errors.
 
-Usage: python examples/accuracy.py DATA_FOLDER [--models NAME ...] [--validation]
+Usage: python examples/accuracy.py DATA_FOLDER [--tasks NAME ...] [--models NAME ...] [--seeds 0 1 2]
 
-Each model is fitted on the first 80% of a series and forecasts from 250 cutoffs spread over the rest.
-NAME is a forecaster of sktime_wind or a baseline. Choose settings with --validation, which drops the last
-20% of every series first.
+A task is one of tasks.py, or "sites" or "fleets" for all of a kind. A model is a forecaster of sktime_wind,
+a baseline, or a peer: "lightgbm", or "chronos2", which needs chronos-forecasting and downloads its weights.
+Choose settings with --validation, which drops the last 20% of the rows first.
 """
 
 import argparse
 import time
+from itertools import product
 from pathlib import Path
 
-import numpy as np
+from peers import PEERS
+from tasks import DECILES, FLEETS, SITES, load_task
 
 import sktime_wind
 from sktime_wind.baselines import BASELINES, make_baseline
-from sktime_wind.datasets import load_gefcom2014, load_german_tso, load_kaggle_site, load_stategrid
 
-DECILES = np.arange(1, 10) / 10
-N_CUTOFFS = 250
+GROUPS = {"sites": SITES, "fleets": FLEETS}
 
 
-def tasks(folder):
-    """Name, power, X, horizon, and whether X is known ahead."""
-    y, X = load_stategrid(folder / "stategrid" / "site1_first_20000.csv")
-    speeds = X[["speed_10m", "speed_50m", "speed_hub"]]
-    yield "stategrid-3h", y, speeds.where(speeds >= 0), 12, False
-    yield "50hertz-24h", *load_german_tso(folder / "german-tso" / "50Hertz.csv"), 96, False
-    y, X = load_kaggle_site(folder / "kaggle-sites" / "Location1.csv")
-    speeds = X[["windspeed_100m", "windspeed_10m", "windgusts_10m"]]
-    yield "location1-48h", y, speeds, 48, False
-    yield "location1-48h-nwp", y, speeds, 48, True
-    y, X = (part[:"2013-12-01 00:00"] for part in load_gefcom2014(folder / "gefcom2014", site=1))
-    weather = X[["u100", "v100"]].assign(
-        speed_100m=np.hypot(X.u100, X.v100), speed_10m=np.hypot(X.u10, X.v10)
-    )
-    yield "gefcom1-24h-nwp", y, weather, 24, True
-
-
-def score(name, y, X, horizon, known_ahead):
-    known_future = tuple(X) if known_ahead else ()
-    if name in BASELINES:
-        model = make_baseline(name, known_future=known_future)
-    else:
-        model = getattr(sktime_wind, name)(known_future=known_future, random_state=0)
-    split, leads, power = int(0.8 * len(y)), np.arange(1, horizon + 1), y.to_numpy()
-    began = time.perf_counter()
-    model.fit(y.iloc[:split], X=None if X is None else X.iloc[:split], fh=leads)
-    seconds = time.perf_counter() - began
-
-    cutoffs = np.linspace(split, len(y) - horizon, N_CUTOFFS).astype(int) - 1
-    cutoffs = cutoffs[np.isfinite(power[cutoffs[:, None] + np.arange(horizon + 1)]).all(1)]
-    truth = power[cutoffs[:, None] + leads]
-    persistence_errors = truth - power[cutoffs, None]
+def forecast(name, task, **settings):
+    """The mean [cutoff, site, lead] and any deciles. A model gets those of the `settings` that it takes."""
+    if name in PEERS:
+        return PEERS[name](task)
+    model = make_baseline(name) if name in BASELINES else getattr(sktime_wind, name)()
+    settings["known_future"] = tuple(task.X) if task.known_ahead else ()
+    model.set_params(**{key: value for key, value in settings.items() if key in model.get_params()})
+    X = None if name == "ZeroShotForecaster" else task.X
+    model.fit(task.y(task.n_training), X, fh=task.leads)
     alpha = DECILES if model.get_tag("capability:pred_int") else None
-    mean, quantiles = model.predict_rolling(y, X, y.index[cutoffs], leads, alpha)
-    line = f"MSE {np.mean((truth - mean) ** 2) / np.mean(persistence_errors**2):.3f}"
-    if quantiles is not None:
-        misses = truth[..., None] - quantiles
-        pinball = np.mean(misses * (DECILES - (misses < 0))) / (np.abs(persistence_errors).mean() / 2)
-        covered = np.mean((misses[..., 0] >= 0) & (misses[..., -1] <= 0))
-        line += f"  pinball {pinball:.3f}  80% interval covers {covered:.1%}"
-    return f"{line}  fit {seconds:.0f} s"
+    outputs = model.predict_rolling(task.y(), X, task.power.index[task.cutoffs], task.leads, alpha)
+    return [part if task.is_fleet or part is None else part[:, None] for part in outputs]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--models", nargs="+", default=["MSTGCNForecaster", "TimeAttentionForecaster"])
-    parser.add_argument("--validation", action="store_true")
+    add = parser.add_argument
+    add("data", type=Path)
+    add("--tasks", nargs="+", choices=[*GROUPS, *SITES, *FLEETS], default=["sites"])
+    add("--models", nargs="+", default=["MSTGCNForecaster", "TimeAttentionForecaster"])
+    add("--seeds", nargs="+", type=int, default=[0])
+    add("--no-graph", dest="use_graph", action="store_false", help="leave no path between the sites")
+    add("--no-zero-shot", dest="use_zero_shot", action="store_false", help="leave out the pretrained member")
+    add("--max-steps", type=int, help="cut the training short, for a quick look")
+    add("--validation", action="store_true")
     options = parser.parse_args()
-    for task, y, X, horizon, known_ahead in tasks(options.data):
-        rows = int(0.8 * len(y)) if options.validation else len(y)
-        for name in options.models:
-            result = score(name, y.iloc[:rows], None if X is None else X.iloc[:rows], horizon, known_ahead)
-            print(f"{task:18} {name:24} {result}", flush=True)
+    settings = {name: False for name in ("use_graph", "use_zero_shot") if not getattr(options, name)}
+    settings |= {"max_steps": options.max_steps} if options.max_steps else {}
+    for task_name in (name for chosen in options.tasks for name in GROUPS.get(chosen, [chosen])):
+        task = load_task(options.data, task_name)
+        task = task.without_test_rows() if options.validation else task
+        for name, seed in product(options.models, options.seeds):
+            began = time.perf_counter()
+            scores = task.score(*forecast(name, task, random_state=seed, **settings))
+            figures = "  ".join(f"{score} {value:.4f}" for score, value in scores.items())
+            seconds = time.perf_counter() - began
+            print(f"{task_name:18} {name:24} seed {seed}  {figures}  {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

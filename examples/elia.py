@@ -33,7 +33,9 @@ def as_log(forecast: pd.Series) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file")
-    data = pd.read_parquet(parser.parse_args().file).tz_localize("UTC").tz_convert(ZONE)[FIRST_ROW:]
+    parser.add_argument("--max-steps", type=int, help="cut the training short, for a quick look")
+    options = parser.parse_args()
+    data = pd.read_parquet(options.file).tz_localize("UTC").tz_convert(ZONE)[FIRST_ROW:]
     y, X = data["power"], data[["fc_day_ahead_11h"]]
     log, capacity = as_log(X["fc_day_ahead_11h"]), float(data["capacity"][FIRST_TEST_ROW:].iloc[0])
 
@@ -43,7 +45,7 @@ def main() -> None:
 
     shared = {"known_future": ("fc_day_ahead_11h",), "capacity": capacity}
     models = {
-        "MST-GCN": MSTGCNForecaster(**shared, random_state=0),
+        "MST-GCN": MSTGCNForecaster(**shared, max_steps=options.max_steps, random_state=0),
         "ridge": RidgeBaseline(**shared, window_length=N_LEADS),
     }
     results = backtest_each(

@@ -35,6 +35,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--months", nargs="+", default=[f"2013-{month:02}" for month in range(1, 13)])
     parser.add_argument("--climatology", action="store_true")
+    parser.add_argument("--max-steps", type=int, help="cut the training short, for a quick look")
     options = parser.parse_args()
     y, X = load_gefcom2014(options.data / "gefcom2014")
     X, times, losses = with_speeds(X), y.index.get_level_values("time"), []
@@ -47,9 +48,9 @@ def main():
             by_site = y["power"][past].groupby(level="site").quantile(PERCENTILES).unstack()
             quantiles = by_site.to_numpy().repeat(n_hours, axis=0)
         else:
-            model = WeatherToPowerForecaster(known_future="all", capacity=1.0, random_state=0).fit(
-                y[past], X=X[past]
-            )
+            model = WeatherToPowerForecaster(
+                known_future="all", capacity=1.0, max_steps=options.max_steps, random_state=0
+            ).fit(y[past], X=X[past])
             quantiles = model.predict_quantiles(range(1, n_hours + 1), X=X[ahead], alpha=list(PERCENTILES))
         losses.append(pinball(y[ahead], quantiles))
         print(f"{month}  {losses[-1]:.5f}  {time.perf_counter() - began:.0f} s", flush=True)

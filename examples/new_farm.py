@@ -1,10 +1,10 @@
-"""What pretraining on a fleet is worth to a farm with 14 days of history, on GEFCom2014.
+"""What pretraining is worth to a farm with a few days of history, on GEFCom2014.
 
-Usage: python examples/new_farm.py DATA_FOLDER [--start 2013-01-01]
+Usage: python examples/new_farm.py DATA_FOLDER [--no-weather] [--days 14] [--start 2013-01-01]
 
-Each half of the ten farms is new in turn. The fleet is the other half, less any farm that shares a new
-farm's weather series, up to the end of those 14 days.
-Both models then forecast 24 hours from every fifth hour of the next 60 days, without refitting.
+Each of the ten farms is new in turn, and forecasts 24 hours from every fifth hour of the next 60 days,
+without refitting. With weather forecasts, it starts from a model of the other half of the farms, less any
+that shares its weather series, trained up to the same day. Without, it has the package's pretrained member.
 """
 
 import argparse
@@ -28,22 +28,30 @@ def loss(model, power, weather, cutoff):
     return pinball(result.actuals, quantiles)
 
 
+def pretrained_on_the_others(model, y, X, new, cutoff):
+    sites, times = (y.index.get_level_values(level) for level in ("site", "time"))
+    fleet = [site for site in sites.unique() if not any(np.allclose(X.loc[site], X.loc[own]) for own in new)]
+    known = sites.isin(fleet) & (times <= cutoff)
+    return model.clone().pretrain(y[known], X=X[known], fh=list(LEADS))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--no-weather", action="store_true")
+    parser.add_argument("--days", type=int, default=14)
     parser.add_argument("--start", type=pd.Timestamp, default="2013-01-01")
+    parser.add_argument("--max-steps", type=int, help="cut the training short, for a quick look")
     options = parser.parse_args()
     y, X = load_gefcom2014(options.data / "gefcom2014")
-    X, cutoff = with_speeds(X), options.start + pd.Timedelta(days=14)
-    sites, times = (y.index.get_level_values(level) for level in ("site", "time"))
+    X, cutoff = with_speeds(X), options.start + pd.Timedelta(days=options.days)
     period, losses = slice(options.start, cutoff + pd.Timedelta(days=60)), {}
-    cold = MSTGCNForecaster(known_future=tuple(X), capacity=1.0, random_state=0)
-    for new in np.array_split(sites.unique(), 2):
-        fleet = [site for site in sites.unique() if not any(np.allclose(X.loc[site], X.loc[n]) for n in new)]
-        known = sites.isin(fleet) & (times <= cutoff)
-        warm = cold.clone().pretrain(y[known], X=X[known], fh=list(LEADS))
+    default = MSTGCNForecaster(known_future="all", capacity=1.0, max_steps=options.max_steps, random_state=0)
+    cold = default.clone().set_params(use_zero_shot=False)
+    for new in np.array_split(y.index.unique("site"), 2):
+        warm = default if options.no_weather else pretrained_on_the_others(default, y, X, new, cutoff)
         for site in new:
-            farm = y["power"].loc[site][period], X.loc[site][period], cutoff
+            farm = y["power"].loc[site][period], None if options.no_weather else X.loc[site][period], cutoff
             losses[site] = {"from nothing": loss(cold, *farm), "pretrained": loss(warm, *farm)}
     table = pd.DataFrame(losses).T
     table.loc["mean"] = table.mean()

@@ -11,6 +11,7 @@ The defaults are a cut for a small CPU. To lift it: --max-steps 0 --inputs 10
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import pandas as pd
@@ -73,20 +74,21 @@ def make_jobs(site1, site4):
         for p in points
     ]
     no_norm = make_baseline("itransformer", model_params={"use_norm": False})
+    alone = partial(MSTGCNForecaster, use_zero_shot=False)  # the paper's claims are about its network
     variants = {
-        "whole": MSTGCNForecaster(),
-        "D": MSTGCNForecaster(use_decomposition=False),
-        "DT": MSTGCNForecaster(use_decomposition=False, use_temporal=False),
-        "DG": MSTGCNForecaster(use_decomposition=False, use_graph=False),
+        "whole": alone(),
+        "D": alone(use_decomposition=False),
+        "DT": alone(use_decomposition=False, use_temporal=False),
+        "DG": alone(use_decomposition=False, use_graph=False),
     }
     jobs = [
-        Job(site1, "defaults", "ours", MSTGCNForecaster()),
+        Job(site1, "defaults", "ours", alone()),
         *baseline_jobs(site1, REFERENCES),
         *grid,
         Job(site1, "itransformer_no_norm", "baselines", no_norm),
         *baseline_jobs(site1, CONVENTIONAL + TRANSFORMERS[:-1]),
         Job(site1, "as_published", "published", MSTGCNForecaster.as_published()),
-        Job(site4, "defaults", "ours", MSTGCNForecaster()),
+        Job(site4, "defaults", "ours", alone()),
         *baseline_jobs(site4, REFERENCES + CONVENTIONAL + TRANSFORMERS),
         Job(site4, "as_published", "published", MSTGCNForecaster.as_published()),
         *ablation_jobs(replace(site1, horizons=(2, 24)), variants),

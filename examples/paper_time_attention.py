@@ -12,6 +12,8 @@ The defaults are a cut for a small CPU. To lift it:
 --max-steps 0 --each-horizon --stride 1 --all-series --full-ablation
 """
 
+from functools import partial
+
 import matplotlib.pyplot as plt
 import pandas as pd
 from experiments import (
@@ -71,9 +73,10 @@ def load_tasks(options):
 def make_jobs(tasks, ablated, budget):
     """Every job, the most important first."""
     jobs = []
+    alone = partial(TimeAttentionForecaster, use_zero_shot=False)  # the paper's claims are about its network
     for task in tasks:
         jobs += [
-            Job(task, "defaults", "ours", TimeAttentionForecaster()),
+            Job(task, "defaults", "ours", alone()),
             *baseline_jobs(task, REFERENCES + LIGHT),
         ]
     for task in tasks:
@@ -81,10 +84,10 @@ def make_jobs(tasks, ablated, budget):
         jobs += [Job(task, name, "baselines", model) for name, model in models.items()]
     jobs += [Job(task, "as_published", "published", TimeAttentionForecaster.as_published()) for task in tasks]
     variants = {
-        "whole": TimeAttentionForecaster(**budget),
-        "no_vmd": TimeAttentionForecaster(n_modes=0, **budget),
-        "no_patching": TimeAttentionForecaster(patch_length=1, **budget),
-        "no_cross_variable": TimeAttentionForecaster(cross_variable=False, **budget),
+        "whole": alone(**budget),
+        "no_vmd": alone(n_modes=0, **budget),
+        "no_patching": alone(patch_length=1, **budget),
+        "no_cross_variable": alone(cross_variable=False, **budget),
     }
     return jobs + ablation_jobs(ablated, variants)
 

@@ -1,10 +1,12 @@
-"""The fast examples run, and print or draw what they promise."""
+"""The examples run, cut short where they are slow, and print or draw what they promise."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
 
 import matplotlib
+import pandas as pd
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -61,3 +63,62 @@ def test_weather_archive_backtests_a_fleet_on_runs_from_netcdf(run):
     assert "250 simulated runs for 5 farms" in printed
     assert printed.split("With the runs")[1].count("\nsite_") == 5
     assert "NaN" not in printed
+
+
+@pytest.mark.parametrize(
+    ("models", "tasks"),
+    [
+        (["MSTGCNForecaster", "ZeroShotForecaster", "persistence"], ["50hertz-24h"]),
+        (["TimeAttentionForecaster", "lightgbm"], ["gefcom1-24h-nwp", "gefcom-24h-nwp"]),
+    ],
+)
+def test_accuracy_scores_each_model_on_each_task(run, data_dir, models, tasks, monkeypatch):
+    monkeypatch.setattr("peers.N_EXAMPLES", 2000)
+    printed = run("accuracy.py", data_dir, "--tasks", *tasks, "--models", *models, "--max-steps", 10)
+    shares = [float(share) for share in re.findall(r"MSE (\S+)", printed)]
+    assert len(shares) == len(models) * len(tasks)
+    assert all(0.1 < share < 1.001 for share in shares)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "last_line"),
+    [
+        ("gefcom2012.py", [], r"RMSE 0\.[123]\d+"),
+        ("gefcom2014.py", ["--months", "2013-01"], r"mean +0\.\d+"),
+        ("new_farm.py", [], r"mean +0\.\d+ +0\.\d+ +\S+"),
+        ("new_farm.py", ["--no-weather", "--days", 3], r"mean +0\.\d+ +0\.\d+ +-0\.\d+"),
+        ("updates.py", ["--farms", 1, "--days", 16], r" *no readings( +[01]\.\d+){3}"),
+    ],
+)
+def test_a_study_on_public_data_ends_with_its_figure(run, data_dir, name, arguments, last_line):
+    assert re.fullmatch(last_line, run(name, data_dir, *arguments, "--max-steps", 4).splitlines()[-1])
+
+
+def test_day_ahead_bid_prices_a_portfolio_and_writes_its_reports(run, data_dir, tmp_path):
+    printed = run("day_ahead_bid.py", data_dir / "gefcom2012", "--max-steps", 30)
+    mean, optimal = (
+        float(re.search(rf"{bid} +([\d,]+)", printed)[1].replace(",", ""))
+        for bid in ("bidding the mean", "the optimal bid")
+    )
+    assert optimal < mean
+    assert len(list(tmp_path.glob("*.html"))) == 2
+
+
+def test_elia_is_scored_through_the_log_and_beaten_at_first(run, data_dir, tmp_path):
+    table = pd.read_parquet(data_dir / "totals" / "elia_belgium.parquet")
+    table["2023-11":"2024-01-20"].to_parquet(tmp_path / "elia.parquet")
+    assert re.search(r"ridge beats Elia at [1-9]\d* of 24", run("elia.py", "elia.parquet", "--max-steps", 4))
+
+
+def test_curtailment_compares_three_fits_with_and_without_weather(run):
+    printed = run("curtailment.py", "--max-steps", 3)
+    assert printed.count("curtailed, with limit=") == 2
+    assert "NaN" not in printed
+
+
+@pytest.mark.parametrize("name", ["paper_mstgcn.py", "paper_time_attention.py"])
+def test_a_papers_script_reports_on_what_it_has_run(run, data_dir, tmp_path, name):
+    run(name, data_dir, "results", "--models", "defaults", "persistence", "--max-steps", 2, "--stride", 50)
+    report = (tmp_path / "results" / "report.md").read_text(encoding="utf-8")
+    assert "| defaults |" in report
+    assert "untested" in report

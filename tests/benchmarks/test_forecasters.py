@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from neuralforecast import NeuralForecast, models
 from neuralforecast.losses.pytorch import MSE
+from own_process import needs_linux, time_alone
 from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetForecaster
 from sktime.forecasting.model_evaluation import evaluate
 from sktime.forecasting.model_selection import ForecastingGridSearchCV
@@ -210,25 +211,14 @@ def test_import(benchmark, statement):
     assert benchmark.pedantic(run_python, (statement,), rounds=2) == ""
 
 
-LONG_SERIES = """
-from pathlib import Path
-import sktime_wind
-y, X = sktime_wind.make_wind_farm({n_rows})
-X = X.join(X.shift(1).add_suffix("_earlier"))
-result = sktime_wind.backtest(sktime_wind.{name}Forecaster(random_state=0), y, X, fh=12)
-peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
-print(X.shape[1], result.fit_seconds, result.predict_seconds, int(peak.split()[1]) / 2**20)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+@needs_linux
 @pytest.mark.parametrize("n_rows", [70_000, 700_000])
 @pytest.mark.parametrize("name", AT_DEFAULTS[:2])
 def test_long_series(benchmark, name, n_rows):
-    """Simulated data, in a process of its own so that the peak memory is this job's alone."""
-    benchmark.group = "fit and backtest on 12 columns"
-    n_columns, *figures = benchmark.pedantic(
-        run_python, (LONG_SERIES.format(name=name, n_rows=n_rows),)
-    ).split()
-    benchmark.extra_info.update(zip(("fit_s", "backtest_s", "peak_gb"), map(float, figures), strict=True))
-    assert n_columns == "12"
+    benchmark.group = "fit and backtest on 12 simulated columns"
+    time_alone(
+        benchmark,
+        f"y, X = make_wind_farm({n_rows}); X = X.join(X.shift(1).add_suffix('_earlier'))",
+        fit=f"model = {name}Forecaster(random_state=0).fit(y[:{n_rows * 4 // 5}], X, fh=12)",
+        backtest="backtest(model, y, X, fit=False)",
+    )
