@@ -30,10 +30,10 @@ _TRAINING = """capacity : float, mapping or str, optional
     learning_rate : float
         The peak rate.
     device : str, default="auto"
-        "cpu", "cuda" or "cuda:N". "auto" takes CUDA where there is one.
+        "cpu", "cuda" or "cuda:N". "auto" takes CUDA where torch can use a card.
     cuda_options : tuple of str, default=()
-        Optimisations that have not yet run on a real GPU: "graph" replays each step as a CUDA graph,
-        "bfloat16" trains in mixed precision, and "vmd" decomposes on the device. A CPU ignores them.
+        "graph" replays each step as a CUDA graph, "bfloat16" trains in mixed precision, and "vmd"
+        decomposes on the device. A CPU ignores them.
     random_state : int, optional
         The same seed gives the same forecast on the same machine.
     verbose : bool, default=True

@@ -1,4 +1,4 @@
-"""`pip install`, with every dependency in pyproject.toml but torch held at the lowest version that it allows."""
+"""`pip install`, with every dependency but torch held at the lowest version that pyproject.toml allows."""
 
 import re
 import subprocess
