@@ -107,8 +107,9 @@ class Recipe:
     most_rounds: int = 8  # in one update
     trial_windows: int = 1000  # in one round
     parts_of_a_round: int = 7  # whose errors count as independent
+    fewest_parts_to_serve: int = 14  # one spell of weather can favour either side
     most_parts: int = 56  # that a verdict rests on
-    evidence_to_serve: float = 2.5  # in standard errors
+    evidence_to_serve: float = 3.2  # in standard errors; high, since it is asked anew every week
     evidence_to_go_back: float = 1.0
 
     def for_fleet(self, has_weather: bool) -> Self:

@@ -81,7 +81,8 @@ class Trial:
     def _judged(self, model: WindModel, recipe: Recipe) -> tuple[Self, WindModel]:
         """Put a clear winner in service. A challenger that clearly loses starts again."""
         evidence = [_standard_errors_above_zero(gains, recipe.parts_of_a_round) for gains in self.gains.T]
-        if evidence[_CHALLENGER] > recipe.evidence_to_serve:
+        is_tried = np.count_nonzero(~np.isnan(self.gains[:, _CHALLENGER])) >= recipe.fewest_parts_to_serve
+        if is_tried and evidence[_CHALLENGER] > recipe.evidence_to_serve:
             winner = self.rivals[_CHALLENGER]
         elif evidence[_ORIGINAL] > recipe.evidence_to_go_back:
             winner = self.rivals[_ORIGINAL]
