@@ -17,7 +17,7 @@ from .limits import (
     is_usual_code,
     within,
 )
-from .training_faults import check_capacity, check_one_sign, check_one_unit, moves_like_wind
+from .training_faults import StampOf, check_capacity, check_one_sign, check_one_unit, moves_like_wind
 
 _DAYS_TO_SHOW_THE_PEAK = 14
 _FEWEST_ROWS_TO_SHOW_THE_PEAK, _ROWS_WITHOUT_A_CLOCK = 300, 1000
@@ -46,6 +46,7 @@ class Meter:
     def learn(
         cls,
         readings: np.ndarray,
+        stamp_of: StampOf,
         last_row: int,
         rows_per_day: int,
         capacity: float | None,
@@ -61,8 +62,8 @@ class Meter:
         shown = rows_short <= 0
         peak = find_peak(readings, _GAP if shown else _EARLY_GAP)
         stood_still = _stood_still(readings, peak)
-        check_one_sign(readings)
-        check_one_unit(readings, rows_to_show_the_peak(rows_per_day))
+        check_one_sign(readings, stamp_of)
+        check_one_unit(readings, rows_to_show_the_peak(rows_per_day), stamp_of)
         if capacity is not None:
             check_capacity(readings, peak, capacity, shown, f"capacity={capacity:g}")
         elif column is not None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import astuple, dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,11 @@ class Screen:
             with naming_site(site):
                 readings = without_codes(values[:, 0])
                 day, column = rows_per_day(panel.grid.step), _capacity_column(panel, values)
-                meters.append(Meter.learn(readings, panel.last_row, day, rating, column))
+                meters.append(
+                    Meter.learn(
+                        readings, partial(_stamp_of, panel, values[:, 0]), panel.last_row, day, rating, column
+                    )
+                )
             by_site.append(_site_limits(panel, values, meters[-1]))
         limits = Limits(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
         unchecked = cls(limits, tuple(meters), ((),) * len(meters))
@@ -176,6 +180,11 @@ def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
         readings = pd.Series(panel.values[site, times, variable], panel.grid.stamps(panel.first_row + times))
         found[panel.sites[site], names[variable]] = readings
     return found
+
+
+def _stamp_of(panel: Panel, power: np.ndarray, place: int) -> Any:
+    """The stamp of the reading at this place, once gaps and codes are left out."""
+    return panel.grid.stamp(panel.rows[np.isin(power, without_codes(power))][place])
 
 
 def _capacity_column(panel: Panel, values: np.ndarray) -> tuple[Hashable, float] | None:

@@ -1,9 +1,13 @@
 """Training power that is wrong as a whole: its sign, its unit, or the capacity that is given for it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from .limits import OVERLOAD, SUSTAINED, held_levels, within
 
+StampOf = Callable[[int], Any]  # from a place among the readings
 _EVIDENCE = 48  # readings that show whether a stretch moves as the wind does
 _OFTEN = 0.01  # of the rows
 _SMALLEST_PEAK = 0.05  # of capacity, once the peak has been shown
@@ -24,7 +28,7 @@ def moves_like_wind(readings: np.ndarray) -> bool:
     )
 
 
-def check_one_sign(readings: np.ndarray) -> None:
+def check_one_sign(readings: np.ndarray, stamp_of: StampOf) -> None:
     """Refuse power whose sign is turned round part of the way through."""
     size = np.quantile(np.abs(readings), 0.95)
     signs = np.sign(readings[np.abs(readings) > 0.2 * size])
@@ -33,12 +37,16 @@ def check_one_sign(readings: np.ndarray) -> None:
     # A mode or a detrended series changes sign with nearly every swell.
     seldom_turns = 0 < 10 * np.count_nonzero(np.diff(signs)) < n_swells
     if seldom_turns and len(negative) >= _EVIDENCE and moves_like_wind(negative):
-        raise ValueError("Part of y is metered as negative. Generation must be positive: multiply it by -1.")
+        raise ValueError(
+            f"Part of y is metered as negative, first at {stamp_of(int((readings < -0.2 * size).argmax()))}. "
+            "Generation must be positive: multiply it by -1."
+        )
 
 
-def check_one_unit(readings: np.ndarray, rows_to_show_the_peak: int) -> None:
+def check_one_unit(readings: np.ndarray, rows_to_show_the_peak: int, stamp_of: StampOf) -> None:
     """Refuse power that changes its unit part of the way through."""
-    for positive in (readings[readings > 0], readings[readings > 0][::-1]):
+    for places in (np.flatnonzero(readings > 0), np.flatnonzero(readings > 0)[::-1]):
+        positive = readings[places]
         peaks = np.maximum.accumulate(held_levels(positive))
         for leap in np.flatnonzero(peaks[1:] > 2 * peaks[:-1]) + 2 - SUSTAINED:
             small, large = positive[:leap], positive[leap : leap + _EVIDENCE]
@@ -49,8 +57,9 @@ def check_one_unit(readings: np.ndarray, rows_to_show_the_peak: int) -> None:
             is_apart = peaks[-1] > ratio * top and np.median(large) > _ABRUPT * top
             if is_apart and moves_like_wind(small[small <= 2 * top]) and moves_like_wind(large):
                 raise ValueError(
-                    f"y leaps between {top:.4g} at most and about {np.median(large):.4g}, so part of it "
-                    "is in another unit, such as kW for MW. Convert it to one unit."
+                    f"y leaps between {top:.4g} at most and about {np.median(large):.4g}, near "
+                    f"{stamp_of(places[leap])}, so part of it is in another unit, such as kW for MW. "
+                    "Convert it to one unit."
                 )
 
 
