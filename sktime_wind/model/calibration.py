@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import count
-from math import gcd
+from math import gcd, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -202,11 +202,12 @@ def _follow(
     """The logarithms of the factors after one probe, whose targets [site, lead] needed these."""
     measured = ~np.isnan(needed)
     misses = needed > by_lead @ shares + by_site[:, None]
-    miss_rate = misses.sum() / measured.sum()
+    n_measured, (n_sites, n_leads) = np.count_nonzero(measured), needed.shape
+    miss_rate = np.count_nonzero(misses) / n_measured
     excess = (misses - miss_rate) * measured
     # One lead, or one site of many, is too little to move them all by a whole step.
-    change = _PACE * (miss_rate - (1 - _COVERAGE)) * np.sqrt(measured.mean())
+    change = _PACE * (miss_rate - (1 - _COVERAGE)) * sqrt(n_measured / needed.size)
     if leads_differ:
-        change = change + _PACE_OF_A_PART * (shares @ excess.mean(0)) / shares.sum(1)
-    by_site = by_site + days * _PACE_OF_A_PART * excess.mean(1)
+        change = change + _PACE_OF_A_PART / n_sites * (shares @ excess.sum(0)) / shares.sum(1)
+    by_site = by_site + days * _PACE_OF_A_PART / n_leads * excess.sum(1)
     return (by_lead + days * change).clip(_NARROWEST, _WIDEST), by_site.clip(_NARROWEST, _WIDEST)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
 from scipy import linalg
 
 from ..data.sites import interleave
@@ -105,9 +106,10 @@ def _features(power: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _apply(weights: np.ndarray, power: np.ndarray, times: np.ndarray) -> np.ndarray:
     chunks = np.array_split(times, len(times) // _CHUNK_ROWS + 1)
-    return np.concatenate([np.tensordot(_features(power, chunk), weights, 1) for chunk in chunks]).swapaxes(
-        0, 1
-    )
+    # numpy's own threads would go on spinning, and slow the networks that run next.
+    matrix = torch.from_numpy(weights).flatten(1)
+    products = torch.cat([torch.from_numpy(_features(power, chunk)) @ matrix for chunk in chunks])
+    return products.numpy().reshape(len(times), *weights.shape[1:]).swapaxes(0, 1)
 
 
 def _cross_fit(power: np.ndarray, decay: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -260,5 +260,5 @@ def test_a_mistyped_capacity_ahead_is_refused_until_an_update_has_shown_it():
 def test_a_change_of_unit_or_sign_in_the_training_rows_is_placed_in_time(factor):
     y = make_wind_farm(3000, freq="h")[0]
     y = y.where(y.index < "2024-03-10", factor * y).mask(y.index < "2024-01-20")
-    with pytest.raises(ValueError, match="2024-03-1[01] "):
+    with pytest.raises(ValueError, match=r"2024-03-1[01] "):
         NielsenForecaster().fit(y)
