@@ -6,18 +6,18 @@ from .frames import describe_site
 from .limits import find_peak, is_usual_code, without_codes
 from .panel import Panel
 
-_TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
-_FAR_ABOVE = 0.1  # of the peak
+TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
+FAR_ABOVE = 0.1  # of the peak
 _FEWEST_ROWS = 10  # that show a limit to be in another unit
-_MOST_IGNORED = 0.2  # the share of limits that power may lie far above, as while it ramps down
-_OTHER_UNIT = 20  # times the peak
+MOST_IGNORED = 0.2  # the share of limits that power may lie far above, as while it ramps down
+OTHER_UNIT = 20  # times the peak
 
 
 def censoring(power: np.ndarray, limit: np.ndarray, peak: np.ndarray) -> np.ndarray:
     """The level above which each reading [site, time] says nothing, or NaN. It is the reading, if held."""
-    nearly = limit - _TOLERANCE * peak[:, None]
+    nearly = limit - TOLERANCE * peak[:, None]
     level = np.where(power >= nearly, power, nearly)
-    return np.where(limit < (1 - _TOLERANCE) * peak[:, None], level, np.nan)
+    return np.where(limit < (1 - TOLERANCE) * peak[:, None], level, np.nan)
 
 
 def likely_power(power: np.ndarray, level: np.ndarray, peak: np.ndarray) -> np.ndarray:
@@ -34,8 +34,8 @@ def check_limits(panel: Panel) -> None:
                 continue
             peak = find_peak(without_codes(power), widest_gap=2)
             first = panel.grid.stamp(panel.first_row + int(both.argmax()))
-            is_ignored = (power[both] > limit[both] + _FAR_ABOVE * peak).mean() > _MOST_IGNORED
-            is_out_of_reach = limit[both].min() > _OTHER_UNIT * peak > 0 and len(np.unique(limit[both])) > 3
+            is_ignored = (power[both] > limit[both] + FAR_ABOVE * peak).mean() > MOST_IGNORED
+            is_out_of_reach = limit[both].min() > OTHER_UNIT * peak > 0 and len(np.unique(limit[both])) > 3
             if is_ignored or is_out_of_reach:
                 raise ValueError(
                     f"From {first}{describe_site(site)}, the limit column {name!r} lies far "

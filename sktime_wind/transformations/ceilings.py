@@ -8,16 +8,12 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..data.curtailment import FAR_ABOVE, MOST_IGNORED, OTHER_UNIT, TOLERANCE
 from ..data.limits import ABSURD, find_peak, is_usual_code
 from ..data.quantities import WORD, quantity
 
-TOLERANCE = 0.02  # of the peak: power this near a ceiling is held by it
-
 _LIMIT_WORDS = frozenset({"limit", "limits", "setpoint", "setpoints", "cap", "curtailment"})
 _CAPACITY_WORDS = frozenset({"capacity", "available", "availability"})
-_FAR_ABOVE = 0.1  # of the peak
-_MOST_IGNORED = 0.2  # the share of a ceiling's rows that power may lie far above, as while it ramps down
-_OTHER_UNIT = 20  # times the peak
 _FEWEST_HELD_ROWS = 5
 
 
@@ -56,7 +52,7 @@ def ceilings_over(frame: pd.DataFrame, power: pd.Series) -> list[Hashable]:
 
 def lowest_ceiling(power: np.ndarray, ceilings: list[np.ndarray], peak: float) -> np.ndarray:
     """The ceiling in force at each row, or NaN. One that power lies far above is not in force."""
-    obeyed = [np.where(power > values + _FAR_ABOVE * peak, np.nan, values) for values in ceilings]
+    obeyed = [np.where(power > values + FAR_ABOVE * peak, np.nan, values) for values in ceilings]
     lowest = np.fmin.reduce([np.full(len(power), np.nan), *obeyed])
     return np.where((lowest >= 0) & (lowest < (1 - TOLERANCE) * peak), lowest, np.nan)
 
@@ -73,8 +69,8 @@ def _readings(column: pd.Series) -> np.ndarray:
 
 def _keeps_under(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
     """Whether the column is in power's unit, and seldom far below it."""
-    is_broken = (power > values + _FAR_ABOVE * peak) | (values > _OTHER_UNIT * (peak or np.inf))
-    return bool(is_broken.sum() <= _MOST_IGNORED * np.count_nonzero(~np.isnan(power + values)))
+    is_broken = (power > values + FAR_ABOVE * peak) | (values > OTHER_UNIT * (peak or np.inf))
+    return bool(is_broken.sum() <= MOST_IGNORED * np.count_nonzero(~np.isnan(power + values)))
 
 
 def _is_held(values: np.ndarray) -> bool:
