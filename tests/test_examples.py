@@ -122,3 +122,7 @@ def test_a_papers_script_reports_on_what_it_has_run(run, data_dir, tmp_path, nam
     report = (tmp_path / "results" / "report.md").read_text(encoding="utf-8")
     assert "| defaults |" in report
     assert "untested" in report
+
+
+def test_decomposition_leakage_scores_its_four_ways_on_a_simulated_farm(run):
+    assert run("decomposition_leakage.py").count("whole-series modes") == 3

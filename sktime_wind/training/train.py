@@ -29,6 +29,7 @@ from .trainer import Check, Task, best_check
 from .validation import Validation, weigh_zero_shot
 
 _MONTHS_TO_SHOW_THE_SEASONS = 12
+_DEEPEST_DRAW = 0.25  # of the peak
 
 
 class Trained(NamedTuple):
@@ -68,8 +69,12 @@ def train(
     model, validation, history, n_skipped = _train(untrained, task, verbose)
     recipe = task.recipe
     del task, tables
-    if zero_shot:
-        model, validation = weigh_zero_shot(replace(model, zero_shot=zero_shot), panel, validation, recipe)
+    # The pretrained model knows only power, and not its modes or changes, which swing below zero.
+    if zero_shot and (scaling.lowest >= -_DEEPEST_DRAW * scaling.peak).all():
+        # Weights from other farms stand for a long history.
+        days = np.inf if start else panel.n_measured.max() / configuration.rows_in_a_day
+        model = replace(model, zero_shot=zero_shot)
+        model, validation = weigh_zero_shot(model, panel, validation, recipe, days)
     calibration = Calibration.learn(validation and validation.held_out(), configuration)
     return Trained(model, scheduled(calibration, model, panel, compute), history, n_skipped)
 

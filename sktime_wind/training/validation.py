@@ -62,14 +62,13 @@ class Validation(NamedTuple):
 
 
 def weigh_zero_shot(
-    model: WindModel, panel: Panel, validation: Validation | None, recipe: Recipe
+    model: WindModel, panel: Panel, validation: Validation | None, recipe: Recipe, days: float
 ) -> tuple[WindModel, Validation | None]:
     """The model with its pretrained member's share at each lead, and the validation of the two together.
 
-    The shorter the history, the less its validation rows can say, and the more the member is trusted.
+    The fewer `days` of history, the less its validation rows can say, and the more the member is trusted.
     """
     assert model.zero_shot is not None
-    days = panel.n_measured.max() / model.configuration.rows_in_a_day
     usual = recipe.zero_shot_share + (1 - recipe.zero_shot_share) * np.exp(-days / recipe.zero_shot_days)
     if usual < recipe.least_zero_shot_share:
         return replace(model, zero_shot=None), validation

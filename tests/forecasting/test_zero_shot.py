@@ -137,3 +137,16 @@ def test_it_is_no_member_beside_weather_forecasts_or_in_the_papers_recipe(settin
         for wanted in (True, False)
     ]
     assert differs(*forecasts) == is_member
+
+
+def test_it_is_no_member_for_a_series_that_swings_below_zero():
+    changes = power(300).diff()
+    assert tiny(MSTGCNForecaster).fit(changes, fh=4)._model.zero_shot is None
+
+
+def test_it_does_not_crowd_out_weights_that_were_pretrained_on_other_farms():
+    cold, leads = tiny(MSTGCNForecaster), np.arange(1, 5)
+    warm = cold.clone().pretrain(make_wind_farm(300, freq="h", n_sites=3)[0], fh=leads)
+    shares = [model.fit(power(72), fh=leads)._model.zero_shot_shares(leads) for model in (cold, warm)]
+    assert shares[0].min() > 0.9
+    assert shares[1].max() < 0.6
