@@ -1,7 +1,6 @@
 """What the transformers share: their declarations, and the rows that some of them remember."""
 
-from collections.abc import Callable, Hashable
-from functools import wraps
+from collections.abc import Hashable
 from typing import Any, Self
 
 import pandas as pd
@@ -11,21 +10,6 @@ from ..data.panel import Panel
 from ..data.tally import one_warning
 from ..saving import Versioned
 from ..sktime_patches import PatchedTransformer
-
-Sources = Callable[[Any, Hashable], list[Hashable]]
-
-
-def _at_any_site(sources: Sources) -> Sources:
-    """On a panel, sktime fits a transformer for each site, and the one that holds them learns nothing."""
-
-    @wraps(sources)
-    def of_all_sites(self: Any, column: Hashable) -> list[Hashable]:
-        if not hasattr(self, "transformers_"):
-            return sources(self, column)
-        by_site = self.transformers_.to_numpy().ravel()
-        return list(dict.fromkeys(source for own in by_site for source in own.sources(column)))
-
-    return of_all_sites
 
 
 class WindTransformer(Versioned, PatchedTransformer):
@@ -39,19 +23,21 @@ class WindTransformer(Versioned, PatchedTransformer):
         "capability:missing_values": True,
     }
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass writes its `sources` for one series, as it does its `_fit`."""
-        super().__init_subclass__(**options)
-        if "sources" in vars(cls):
-            cls.sources = _at_any_site(cls.sources)  # type: ignore[method-assign, assignment]
-
     @property
     def is_causal(self) -> bool:
         """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
         return True
 
     def sources(self, column: Hashable) -> list[Hashable]:
-        """The columns of the input that a column of the output is made from."""
+        """The columns of the input that a column of the output is made from, at any site."""
+        if not hasattr(self, "transformers_"):
+            return self._sources(column)
+        # On a panel, sktime fits a transformer for each site, and the one that holds them learns nothing.
+        by_site = self.transformers_.to_numpy().ravel()
+        return list(dict.fromkeys(source for own in by_site for source in own.sources(column)))
+
+    def _sources(self, column: Hashable) -> list[Hashable]:
+        """`sources` for one series."""
         return [column]
 
     def transform(self, X: Any, y: Any = None) -> Any:

@@ -107,7 +107,7 @@ class ScadaCleaner(RememberingTransformer):
         """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
         return self.fill != "linear"
 
-    def sources(self, column: Hashable) -> list[Hashable]:
+    def _sources(self, column: Hashable) -> list[Hashable]:
         """The column itself, and any wind speed or ceiling that it is judged by."""
         limits = self.limits_[column]
         speeds = [limits.get("anemometer"), self.speed_ if column in self._powers else None]

@@ -38,7 +38,7 @@ class Decomposer(RememberingTransformer):
         """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
         return self.causal
 
-    def sources(self, column: Hashable) -> list[Hashable]:
+    def _sources(self, column: Hashable) -> list[Hashable]:
         """The column of the input that a part was split from."""
         parts_each = len(self.part_columns_) // len(self.columns_)
         return [self.columns_[self.part_columns_.get_loc(column) // parts_each]]

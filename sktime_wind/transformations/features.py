@@ -94,11 +94,11 @@ class WindFeatures(WindTransformer):
         self.drop_directions = drop_directions
         super().__init__()
 
-    def sources(self, column: Hashable) -> list[Hashable]:
+    def _sources(self, column: Hashable) -> list[Hashable]:
         """The columns of the input that a column of the output is made from."""
         if column not in self.recipes_:
             return [column]
-        return [source for name in self.recipes_[column][1] for source in self.sources(name)]
+        return [source for name in self.recipes_[column][1] for source in self._sources(name)]
 
     def _fit(self, X: pd.DataFrame, y: pd.DataFrame | None = None) -> Self:
         check_choice("drop_directions", self.drop_directions, (False, True))
