@@ -174,15 +174,14 @@ class NeuralForecastBaseline(WindowBaseline):
 
     @contextmanager
     def _seeded_network(self, windows: TrailingWindows) -> Iterator[Architecture]:
-        # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
-        seed_only_the_cpu = mock.patch("torch.manual_seed", torch.default_generator.manual_seed)
-        with (
-            PrivateStream(self._seed, torch.device("cpu")).active(),
-            seed_only_the_cpu,
-            _float32_by_default(),
-        ):
-            shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
-            yield Architecture(self.model, *shape, self.hidden_size, self._seed, self.model_params or {})
+        shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
+        with PrivateStream(self._seed, torch.device("cpu")).active(), _float32_by_default():
+            # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
+            with mock.patch("torch.manual_seed", torch.default_generator.manual_seed):
+                network = Architecture(
+                    self.model, *shape, self.hidden_size, self._seed, self.model_params or {}
+                )
+            yield network
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
