@@ -49,11 +49,9 @@ def daily_profile(power: np.ndarray, day: int, first: int = 0) -> np.ndarray:
     np.subtract(power, daily_mean, out=anomaly[..., :n_rows], where=~np.isnan(power))
     by_day, first_day = anomaly.reshape(*sites, -1, day), max(first // day - 1, 0)
     totals = _trailing_sums(by_day.swapaxes(-1, -2), (days,), first_day)[0].swapaxes(-1, -2)
-    profile, first = (
-        totals.reshape(*sites, -1)[..., : n_rows - first_day * day] / days,
-        first - first_day * day,
-    )
-    return (profile[..., first:] - _trailing_sums(profile, (day,), first)[0] / day).astype(np.float32)
+    n_dropped = first_day * day
+    profile, start = totals.reshape(*sites, -1)[..., : n_rows - n_dropped] / days, first - n_dropped
+    return (profile[..., start:] - _trailing_sums(profile, (day,), start)[0] / day).astype(np.float32)
 
 
 def _trailing_means(x: np.ndarray, spans: tuple[int, ...], first: int) -> list[np.ndarray]:

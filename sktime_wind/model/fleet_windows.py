@@ -35,13 +35,8 @@ class FleetWindows(Windows):
         self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)
         self.recent = self.values.unfold(0, window_length, 1)  # [first row, variable, time], a view
         self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
-        angle = (
-            2
-            * np.pi
-            * np.pad(
-                tables[0].time_of_year[self.n_dropped :], (self.starts[0] + self.n_dropped, self.horizon)
-            )
-        )
+        blank_rows = self.starts[0] + self.n_dropped, self.horizon
+        angle = 2 * np.pi * np.pad(tables[0].time_of_year[self.n_dropped :], blank_rows)
         season = np.nan_to_num(np.stack([np.sin(angle), np.cos(angle)], 1)) * fleet.has_seasons
         self.season = torch.from_numpy(season.astype(np.float32)).to(self.device)
         self.regression, self.is_cross_fitted = fleet.regression, False
