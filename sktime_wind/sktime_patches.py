@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from sktime.transformations.base import BaseTransformer
@@ -95,6 +96,40 @@ class PatchedForecaster(Atomic, BaseForecaster):
     def _label_forecasts(self, columns: Sequence[Hashable]) -> None:
         """sktime labels a forecast's columns in the order of the last y, whatever their order at fit."""
         self._y_metadata: dict[str, Any] = self._y_metadata | {"feature_names": list(columns)}
+
+    def _predict_like_y(self, fh: Any, X: Any) -> Any:
+        """sktime's `predict`, less its slow search for the type of a frame that we have just made."""
+        self.check_is_fitted()
+        if self._is_vectorized or (kind := self._y_metadata["mtype"]) not in ("pd.Series", *ANY_FRAME):
+            return BaseForecaster.predict(self, fh, X)
+        X, _ = self._check_X(X=X)
+        forecast = self._predict(self._check_fh(fh), X)
+        if kind != "pd.Series":
+            return forecast
+        return pd.Series(forecast.to_numpy()[:, 0], forecast.index, name=self._converter_store_y.get("name"))
+
+    def _check_X_y(self, X: Any = None, y: Any = None, **inner_types: Any) -> tuple[Any, Any, Any, Any]:
+        """Accept plain frames like the last ones, and leave any other to sktime, whose check is slow."""
+        if inner_types or not self._is_fitted or self._is_vectorized:
+            return super()._check_X_y(X, y, **inner_types)
+        knows_y = y is None or (self._is_like_last_y(y) and _is_plain(y))
+        knows_X = X is None or (
+            isinstance(X, pd.DataFrame) and _is_plain(X) and self.get_tag("capability:exogenous")
+        )
+        if knows_y and knows_X:
+            return X, y.to_frame() if isinstance(y, pd.Series) else y, None, None
+        return super()._check_X_y(X, y)
+
+    def _is_like_last_y(self, y: Any) -> bool:
+        kind, names = self._y_metadata["mtype"], self._y_metadata["feature_names"]
+        if isinstance(y, pd.Series):
+            return kind == "pd.Series" and y.name == self._converter_store_y.get("name")
+        return isinstance(y, pd.DataFrame) and kind == "pd.DataFrame" and list(y.columns) == names
+
+    def _update_y_X(self, y: Any, X: Any = None, enforce_index_type: Any = None) -> None:
+        """sktime's search for y's cutoff is a fifth of an update's time, and an update sets its own."""
+        if not self._is_fitted or self.get_config()["remember_data"]:
+            super()._update_y_X(y, X, enforce_index_type)
 
     def _check_fh(self, fh: Any, pred_int: bool = False) -> ForecastingHorizon | None:
         """Accept a horizon that plainly lies ahead, and leave any other to sktime.
@@ -189,6 +224,15 @@ class PatchedTransformer(Atomic, BaseTransformer):
             self.transformers_ = _like(table, list((estimators | results).values()))
             return self
         return X[1].reconstruct(list(results.values()))
+
+
+def _is_plain(data: pd.Series | pd.DataFrame) -> bool:
+    """Whether it holds floats on stamps in order, which sktime would pass as they are."""
+    if not (isinstance(data.index, pd.DatetimeIndex) and data.index.is_monotonic_increasing):
+        return False
+    if isinstance(data, pd.Series):
+        return data.dtype == np.float64
+    return data.columns.is_unique and all(dtype == np.float64 for dtype in data.dtypes.tolist())
 
 
 def _by_site(frame: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:

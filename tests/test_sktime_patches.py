@@ -1,6 +1,7 @@
 """Why each of sktime's private methods is patched. If a test's second half fails, the patch can go."""
 
 import warnings
+from copy import copy
 from importlib import import_module
 from pkgutil import walk_packages
 
@@ -12,10 +13,10 @@ from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import SlidingWindowSplitter
 from sktime.transformations.base import BaseTransformer
 from sktime.transformations.compose import Id
-from tiny_models import LEADS, differs, farm, first_rows, fleet, last_rows
+from tiny_models import LEADS, differs, farm, first_rows, fleet, last_rows, weather_driven
 
 import sktime_wind
-from sktime_wind import NielsenForecaster, ScadaCleaner
+from sktime_wind import MSTGCNForecaster, NielsenForecaster, ScadaCleaner
 from sktime_wind.sktime_patches import PatchedForecaster, PatchedTransformer, called_from_a_loop
 
 Y = farm()[0]
@@ -46,7 +47,8 @@ def test_no_other_file_overrides_a_private_method_of_sktime():
                     private = {name for name in vars(cls) if name[0] == "_" and name[-1] != "_"}
                     methods = {name for name in private if callable(getattr(base, name, None))}
                     overridden |= dict.fromkeys(methods - EXTENSION_POINTS, module.name)
-    assert overridden == dict.fromkeys(["_check_fh", "_vectorize"], "sktime_wind.sktime_patches")
+    patched = ["_check_fh", "_check_X_y", "_update_y_X", "_vectorize"]
+    assert overridden == dict.fromkeys(patched, "sktime_wind.sktime_patches")
 
 
 def test_check_fh_takes_the_second_of_an_autumns_two_equal_hours(unpatch):
@@ -110,3 +112,47 @@ def test_sktimes_loops_are_recognised_through_a_pipeline(loop, monkeypatch):
     else:
         getattr(model, loop)(Y[160:], cv if loop == "update_predict" else LEADS)
     assert set(answers[1:]) == {True}
+
+
+def outcome(call):
+    try:
+        return call()
+    except (TypeError, ValueError) as error:
+        return type(error)
+
+
+Y_FORMS = {
+    "series": lambda y: y,
+    "nameless": lambda y: y.rename(None),
+    "frame": lambda y: y.to_frame(),
+    "renamed": lambda y: y.to_frame("other"),
+    "integers": lambda y: y.astype(int),
+    "nullable": lambda y: y.astype("Float64"),
+    "reversed": lambda y: y[::-1],
+}
+X_FORMS = {
+    "frame": lambda X: X,
+    "reversed": lambda X: X[::-1],
+    "text": lambda X: X.assign(note="calm"),
+    "repeated column": lambda X: X[["mast_speed", "nwp_speed", "nwp_speed"]],
+}
+
+
+@pytest.mark.parametrize("at_fit", ["series", "nameless", "frame"])
+@pytest.mark.parametrize(
+    ("y_form", "X_form"), [*((name, "frame") for name in Y_FORMS), *(("series", name) for name in X_FORMS)]
+)
+def test_the_short_cuts_give_what_sktimes_own_checks_and_conversions_do(at_fit, y_form, X_form, unpatch):
+    y, X = farm()
+    model = weather_driven(MSTGCNForecaster).fit(Y_FORMS[at_fit](y[:150]), X, fh=LEADS)
+    new_y, new_X = Y_FORMS[y_form](y[150:160]), X_FORMS[X_form](X)
+    ours = outcome(lambda: copy(model).update(new_y, new_X).predict(X=new_X))
+    unpatch("_check_X_y")
+    unpatch("_update_y_X")
+    theirs = outcome(lambda: BaseForecaster.predict(copy(model).update(new_y, new_X), X=new_X))
+    if isinstance(theirs, type):
+        assert ours is theirs
+    elif isinstance(theirs, pd.Series):
+        pd.testing.assert_series_equal(ours, theirs)
+    else:
+        pd.testing.assert_frame_equal(ours, theirs)

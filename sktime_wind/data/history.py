@@ -94,7 +94,7 @@ class History:
         if recent.last_row > self.cutoff:
             recent = recent.span(recent.first_row, self.cutoff)
         known = recent.span(recent.first_row, self.cutoff + reach)
-        panel = known.merge(None, X, roles.known_ahead, since=self.cutoff + 1)
+        panel = known if X is None else known.merge(None, X, roles.known_ahead, since=self.cutoff + 1)
         if X is not None and (runs := [column for column in roles.runs if column in X.columns]):
             # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
             given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)
@@ -149,4 +149,6 @@ class History:
 
 
 def _is_new(panel: Panel, known: Panel) -> np.ndarray:
+    if panel is known:
+        return np.zeros(panel.values.shape, bool)
     return (panel.values != known.values) & ~np.isnan(panel.values)

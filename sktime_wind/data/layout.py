@@ -90,6 +90,9 @@ class Layout:
         if not (self.labels or self.columns):
             return stamps.rename(names[-1]), values[0]
         place_of = {site: place for place, site in enumerate(panel.sites)}
+        if not (self.columns or self.totals):
+            in_order = values[[place_of[label] for label in self.labels]]
+            return index_of(self.labels, stamps, names), in_order.reshape(-1, values.shape[-1])
         table = []
         for label in self.labels or (None,):
             by_column = []

@@ -59,7 +59,7 @@ class Limits:
         """Which of the values [..., row, variable] cannot be true. Gaps and infinities are not counted."""
         impossible = (values < self.low[..., None, :]) | (values > self.high[..., None, :])
         if (suspects := is_usual_code(values)).any():
-            *sites, _, variables = places = np.nonzero(suspects)
+            *sites, _, variables = places = np.unravel_index(np.flatnonzero(suspects), suspects.shape)
             codes = np.abs(values[places][:, None] - USUAL_CODES).argmin(1)
             impossible[places] |= self.is_code[*sites, variables, codes]
         return impossible & np.isfinite(values)

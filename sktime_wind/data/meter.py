@@ -132,6 +132,10 @@ class Meter:
         """The highest reading that is believed at once."""
         return peaks * np.where(rows >= self.peak_shown_at, _JUMP, _EARLY_JUMP)
 
+    def may_disbelieve(self, power: np.ndarray) -> np.ndarray:
+        """Whether power is above `highest_believed` at its lowest."""
+        return power > _JUMP * self.size
+
     def ceiling(self, peaks: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """What no forecast from each row may pass."""
         return np.where(rows >= self.peak_shown_at, _CEILING * peaks, np.inf)

@@ -225,7 +225,10 @@ def index_of(sites: Sequence[Hashable], times: pd.Index, names: Sequence[Hashabl
     """The labels of these stamps, site by site."""
     if len(names) == 1:
         return times.rename(names[0])
-    labels = pd.MultiIndex.from_tuples(sites if len(names) > 2 else [(site,) for site in sites])
-    places, stamps = times.factorize(sort=True)
-    codes = [*(own.repeat(len(times)) for own in labels.codes), np.tile(places, len(sites))]
-    return pd.MultiIndex([*labels.levels, stamps], codes, names=names, verify_integrity=False)
+    by_level = zip(*sites, strict=True) if len(names) > 2 else [sites]
+    places, labels = zip(
+        *(pd.Index(own, tupleize_cols=False).factorize(sort=True) for own in by_level), strict=True
+    )
+    rows, stamps = times.factorize(sort=True)
+    codes = [*(own.repeat(len(times)) for own in places), np.tile(rows, len(sites))]
+    return pd.MultiIndex([*labels, stamps], codes, names=names, verify_integrity=False)

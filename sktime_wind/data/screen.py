@@ -28,7 +28,6 @@ class Screened(NamedTuple):
 
     panel: Panel
     peaks: np.ndarray  # [site, time], as known at each row
-    ceiling: np.ndarray  # [site, time]: what no forecast from that row may pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +127,11 @@ class Screen:
                 "a row at its new capacity to update."
             )
 
+    def ceiling(self, screened: Screened, cutoffs: np.ndarray) -> np.ndarray:
+        """What no forecast from these rows may pass, as [cutoff, site]."""
+        peaks = screened.peaks[:, cutoffs - screened.panel.first_row]
+        return np.where(self._follows_peak, self._fleet_meter.ceiling(peaks, cutoffs).T, np.inf)
+
     def share(self, panel: Panel, site: int) -> np.ndarray:
         """A site's power as a share of its size."""
         return panel.power[site] / (self.meters[site].size or np.nan)
@@ -136,21 +140,25 @@ class Screen:
     def _fleet_meter(self) -> Meter:
         return Meter.stack(self.meters)
 
+    @cached_property
+    def _follows_peak(self) -> np.ndarray:
+        return np.array([meter.follows_peak for meter in self.meters])
+
     def _mask(self, panel: Panel) -> Screened:
         """Only a site with a code or a possible new peak is looked at by itself, since those are rare."""
         values, rows = np.where(self.limits.impossible(panel.values), np.nan, panel.values), panel.rows
         power, fleet = values[..., 0], self._fleet_meter
         for site in np.flatnonzero(is_usual_code(power).any(1)):
             power[site, self.meters[site].codes_in_range(panel.power[site])] = np.nan
-        follows_peak = np.array([meter.follows_peak for meter in self.meters])
         peaks = fleet.known_peaks(rows)
-        for site in sites_held_above(power, peaks):
-            if follows_peak[site]:
-                peaks[site] = self.meters[site].peaks(power[site], rows)
-        power[(power > fleet.highest_believed(peaks, rows)) & follows_peak[:, None]] = np.nan
-        ceiling = fleet.ceiling(peaks, rows)
-        peaks[~follows_peak], ceiling[~follows_peak] = 0, np.inf
-        return Screened(replace(panel, values=values), peaks, ceiling)
+        highest = np.fmax.reduce(power, axis=1, keepdims=True, initial=0)
+        may_grow = np.flatnonzero(self._follows_peak & (highest > fleet.size)[:, 0])
+        for site in may_grow[sites_held_above(power[may_grow], peaks[may_grow])]:
+            peaks[site] = self.meters[site].peaks(power[site], rows)
+        for site in np.flatnonzero(self._follows_peak & fleet.may_disbelieve(highest)[:, 0]):
+            power[site, power[site] > self.meters[site].highest_believed(peaks[site], rows)] = np.nan
+        peaks[~self._follows_peak] = 0
+        return Screened(replace(panel, values=values), peaks)
 
     def _check_power(self, panel: Panel, is_new: np.ndarray) -> None:
         for site in np.flatnonzero((is_new[..., 0] & self._fleet_meter.is_suspect(panel.power)).any(1)):

@@ -41,7 +41,7 @@ class AtomicForecaster(PatchedForecaster):
     def predict(self, fh: Any = None, X: Any = None) -> Any:
         """The mean at the leads `fh`. `X` holds what is known ahead."""
         with self._snapshot() as snapshot:
-            return BaseForecaster.predict(snapshot, fh, X)
+            return snapshot._predict_like_y(fh, X)
 
     def predict_quantiles(self, fh: Any = None, X: Any = None, alpha: Any = None) -> Any:
         """Quantiles at the levels `alpha`, by default 0.05 and 0.95."""

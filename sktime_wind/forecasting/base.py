@@ -183,7 +183,7 @@ class PanelForecaster(Versioned, AtomicForecaster):
         forecast = self._forecast(screened.panel, cutoffs, leads, with_quantiles)
         if not self._needs_ceiling():
             return forecast
-        return forecast.capped(screened.ceiling[:, cutoffs - screened.panel.first_row].T)
+        return forecast.capped(self._history.screen.ceiling(screened, cutoffs))
 
     def _check_parameters(self) -> None:
         """Refuse a bad parameter before any work is done."""

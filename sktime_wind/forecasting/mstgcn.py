@@ -170,7 +170,7 @@ class MSTGCNForecaster(PretrainableForecaster):
             raise AttributeError("graphs_ exists once the forecaster is fitted, and not with per_site=True.")
         if self._model.fleet is not None:
             return self._graphs_of_sites() if self.use_graph else {}
-        branch: Any = self._model.networks(CPU.device)[0].get_submodule("body").graph
+        branch: Any = self._model.ensemble(CPU.device).networks[0].get_submodule("body").graph
         if branch is None:
             return {}
         with torch.no_grad():
@@ -182,7 +182,7 @@ class MSTGCNForecaster(PretrainableForecaster):
     def _graphs_of_sites(self) -> dict[int, pd.DataFrame]:
         assert self._model.fleet is not None
         mixers: list[Any] = [
-            network.get_submodule("fleet.mixer") for network in self._model.networks(CPU.device)
+            network.get_submodule("fleet.mixer") for network in self._model.ensemble(CPU.device).networks
         ]
         with torch.no_grad():
             weights = torch.stack([mixer.graphs() for mixer in mixers]).mean(0).numpy()

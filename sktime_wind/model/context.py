@@ -34,42 +34,50 @@ def fade_gaps(values: np.ndarray, fade: int) -> np.ndarray:
     return filled
 
 
-def long_means(power: np.ndarray, day: int, first: int = 0) -> np.ndarray:
-    """The means over `TREND_SPANS`, then the three-week level, as [..., row, span]."""
-    return np.stack(_trailing_means(power, (*TREND_SPANS, _spans(day)[0]), first), -1)
+def long_context(power: np.ndarray, day: int, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The means over `TREND_SPANS` and then the three-week level, [..., row, span], and the daily profile."""
+    seen = ~np.isnan(power)
+    totals, counts = _running(np.where(seen, power, 0), torch.float64), _running(seen, torch.int32)
 
+    def trailing_means(span: int, first: int) -> np.ndarray:
+        # Where few values were measured, the mean shrinks to 0.
+        means = _trailing(totals, span, first)
+        means /= np.maximum(_trailing(counts, span, first), span / 4, dtype=np.float32)
+        return means.astype(np.float32)
 
-def daily_profile(power: np.ndarray, day: int, first: int = 0) -> np.ndarray:
-    """For each row, how far power has lately been above its daily mean at that time of day."""
-    days, (*sites, n_rows) = _spans(day)[1], power.shape
+    level_span, days = _spans(day)
+    means = np.stack([trailing_means(span, first) for span in (*TREND_SPANS, level_span)], -1)
     if not days:
-        return np.zeros_like(power[..., first:])
+        return means, np.zeros_like(power[..., first:])
+    *sites, n_rows = power.shape
     anomaly = np.zeros((*sites, n_rows + -n_rows % day), np.float32)
-    (daily_mean,) = _trailing_means(power, (day,), 0)
-    np.subtract(power, daily_mean, out=anomaly[..., :n_rows], where=~np.isnan(power))
-    by_day, first_day = anomaly.reshape(*sites, -1, day), max(first // day - 1, 0)
-    totals = _trailing_sums(by_day.swapaxes(-1, -2), (days,), first_day)[0].swapaxes(-1, -2)
+    np.subtract(power, trailing_means(day, 0), out=anomaly[..., :n_rows], where=seen)
+    return means, _daily_profile(anomaly.reshape(*sites, -1, day), days, first, n_rows)
+
+
+def _daily_profile(anomaly: np.ndarray, days: int, first: int, n_rows: int) -> np.ndarray:
+    """For each row, how far power has lately been above its daily mean at that time of day.
+
+    `anomaly` is how far it was at each row, as [..., day, time of day].
+    """
+    *sites, _, day = anomaly.shape
+    first_day = max(first // day - 1, 0)
+    totals = _trailing(_running(anomaly.swapaxes(-1, -2), torch.float64), days, first_day).swapaxes(-1, -2)
     n_dropped = first_day * day
     profile, start = totals.reshape(*sites, -1)[..., : n_rows - n_dropped] / days, first - n_dropped
-    return (profile[..., start:] - _trailing_sums(profile, (day,), start)[0] / day).astype(np.float32)
+    daily_mean = _trailing(_running(profile, torch.float64), day, start) / day
+    return (profile[..., start:] - daily_mean).astype(np.float32)
 
 
-def _trailing_means(x: np.ndarray, spans: tuple[int, ...], first: int) -> list[np.ndarray]:
-    """Means of the measured values over each span; where there are few, they shrink to 0."""
-    seen = ~np.isnan(x)
-    totals, counts = _trailing_sums(np.where(seen, x, 0), spans, first), _trailing_sums(seen, spans, first)
-    return [
-        (total / np.maximum(count, span / 4)).astype(np.float32)
-        for total, count, span in zip(totals, counts, spans, strict=True)
-    ]
-
-
-def _trailing_sums(x: np.ndarray, spans: tuple[int, ...], first: int) -> list[np.ndarray]:
+def _running(values: np.ndarray, dtype: torch.dtype) -> np.ndarray:
     # torch's running sum is several times faster than numpy's.
-    totals, sums = torch.from_numpy(x).cumsum(-1, dtype=torch.float64).numpy(), []
-    for span in spans:
-        sums.append(totals[..., first:].copy())
-        sums[-1][..., max(span - first, 0) :] -= totals[..., max(first - span, 0) : -span]
+    return torch.from_numpy(values).cumsum(-1, dtype=dtype).numpy()
+
+
+def _trailing(running: np.ndarray, span: int, first: int) -> np.ndarray:
+    """Sums over the last `span` rows, from a running sum."""
+    sums = running[..., first:].copy()
+    sums[..., max(span - first, 0) :] -= running[..., max(first - span, 0) : -span]
     return sums
 
 

@@ -115,7 +115,7 @@ def _means(
         with torch.inference_mode():
             players = _Players(*own.split(sizes, 1))
             inputs = _with_only(windows.inputs(chunk, computed), players, model.configuration.roles, foretold)
-            outputs = torch.stack([network(inputs)[0] for network in model.networks(CPU.device)]).mean(0)
+            outputs = model.ensemble(CPU.device)(inputs)
         if model.configuration.mean_of_quantiles:
             outputs = with_mean_of_quantiles(
                 outputs, model.scaling.standard_bounds(), windows.sites_of(chunk)

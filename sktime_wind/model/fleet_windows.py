@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..networks.inputs import FleetInputs, Inputs
+from ..networks.sites import NEIGHBOUR_ROWS
 from .architectures import architecture_of
 from .configuration import Configuration
 from .devices import Compute
@@ -33,7 +34,8 @@ class FleetWindows(Windows):
         sites = np.arange(len(tables))[:, None]
         nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites
         self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)
-        self.recent = self.values.unfold(0, window_length, 1)  # [first row, variable, time], a view
+        self.n_recent = min(window_length, NEIGHBOUR_ROWS)
+        self.recent = self.values.unfold(0, self.n_recent, 1)  # [first row, variable, time], a view
         self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
         blank_rows = self.starts[0] + self.n_dropped, self.horizon
         angle = 2 * np.pi * np.pad(tables[0].time_of_year[self.n_dropped :], blank_rows)
@@ -76,9 +78,9 @@ class FleetWindows(Windows):
         ones = inputs.level.new_ones(len(origins), 1, 1)
         fleet = FleetInputs(
             sites=sites,
-            past=gather_rows(self.recent, nodes + 1 - len(self.lags)),
+            past=gather_rows(self.recent, nodes + 1 - self.n_recent),
             observed=gather_rows(self.observed, nodes).float(),
-            level=gather_rows(self.means, nodes)[..., -1],
+            level=gather_rows(self.means[:, -1], nodes),
             foretold=(self.foretold.index_select(0, origins) @ self.between_knots.index_select(1, leads))[
                 ..., None
             ],

@@ -1,38 +1,63 @@
 """Forecasts from trained networks, in chunks that fit memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..networks.custom import is_users_own
+from ..networks.inputs import Inputs
 from .forecast import KNOT_WEIGHTS, Bounds
+from .recording import Replayer
+from .threads import Result, map_on_cores
 from .windows import Windows
 
-_CHUNK_ORIGINS = 256  # small enough to stay in a CPU's cache
+CHUNK_ORIGINS = 256  # small enough to stay in a CPU's cache
 _CHUNK_POINTS = 16_384
 _CUDA_CHUNKS = 8  # a GPU takes this many at once
 
 
+class Ensemble:
+    """Networks whose outputs are averaged. Their weights must not change while it is in use."""
+
+    def __init__(self, networks: Sequence[nn.Module]) -> None:
+        self.networks, self._replayer = networks, Replayer()
+        # A user's module may keep state between calls, or branch on its input.
+        self._is_pure = not is_users_own(networks[0])
+
+    def __call__(self, inputs: Inputs) -> Tensor:
+        """The mean outputs [batch, lead, site, output]."""
+
+        def average() -> Tensor:
+            return torch.stack([network(inputs)[0] for network in self.networks]).mean(0)
+
+        if not (self._is_pure and inputs.leads.is_cpu and len(inputs.leads) <= _CHUNK_POINTS):
+            return average()
+        return self._replayer.run(average, inputs.of_windows(), key=inputs.leads.numpy().tobytes())
+
+    def map_chunks(
+        self, windows: Windows, origins: Tensor, leads: Tensor, use: Callable[[Inputs, Tensor], Result]
+    ) -> list[Result]:
+        """What `use` makes of each chunk's inputs and outputs."""
+
+        def run(chunk: Tensor) -> Result:
+            with torch.inference_mode():
+                inputs = windows.inputs(chunk, leads)
+                return use(inputs, self(inputs))
+
+        chunks = chunk_origins(windows, origins, len(leads))
+        return map_on_cores(run, chunks) if self._is_pure and origins.is_cpu else list(map(run, chunks))
+
+
 def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tensor, ...]:
     """Origins in batches of a size that suits the device."""
-    size = min(_CHUNK_ORIGINS, max(1, _CHUNK_POINTS // (n_leads * windows.targets.shape[1])))
+    size = min(CHUNK_ORIGINS, max(1, _CHUNK_POINTS // (n_leads * windows.targets.shape[1])))
     return origins.split(size * (_CUDA_CHUNKS if windows.device.type == "cuda" else 1))
 
 
-def average_outputs(
-    networks: Sequence[nn.Module], windows: Windows, origins: Tensor, leads: Tensor
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Each chunk of origins, the members' mean output, and where the weather forecast was available."""
-    for chunk in chunk_origins(windows, origins, len(leads)):
-        with torch.inference_mode():
-            inputs = windows.inputs(chunk, leads)
-            outputs = torch.stack([network(inputs)[0] for network in networks]).mean(0)
-        yield chunk, outputs, inputs.available
-
-
 def run_networks(
-    networks: Sequence[nn.Module],
+    ensemble: Ensemble,
     windows: Windows,
     rows: np.ndarray,
     leads: np.ndarray,
@@ -48,13 +73,19 @@ def run_networks(
     wanted = torch.from_numpy(leads - 1).to(windows.device)
     # A network without a past convolves along the leads, so it needs them all.
     computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
+
+    def select(inputs: Inputs, outputs: Tensor) -> Tensor:
+        if bounds:
+            outputs = with_mean_of_quantiles(outputs, bounds, inputs.fleet and inputs.fleet.sites)
+        outputs = outputs[:, kept, :, :n_outputs]
+        if not windows.has_weather:
+            return outputs.contiguous()
+        return outputs.where(inputs.available[:, wanted, :, None] > 0, torch.nan)
+
     parts = []
     for group in origins.split(windows.max_origins(sharing=False)):
         windows.prepare(group)
-        for chunk, outputs, available in average_outputs(networks, windows, group, computed):
-            if bounds:
-                outputs = with_mean_of_quantiles(outputs, bounds, windows.sites_of(chunk))
-            parts.append(outputs[:, kept, :, :n_outputs].where(available[:, wanted, :, None] > 0, torch.nan))
+        parts += ensemble.map_chunks(windows, group, computed, select)
     by_table = torch.cat(parts).unflatten(0, (len(windows.starts), len(rows)))
     return torch.einsum("trlso->rtslo", by_table).flatten(1, 2).cpu().numpy()
 

@@ -102,7 +102,9 @@ class Scaling:
         held = np.clip(values, low, high)
         if not clip:
             held[held != values] = np.nan
-        return ((held - centre) / scale).astype(np.float32)
+        held -= centre
+        held /= scale
+        return held.astype(np.float32)
 
     def standardise_grown(self, power: np.ndarray) -> np.ndarray:
         """Standardise power [site, time] that may have outgrown the training rows, as far as is safe."""

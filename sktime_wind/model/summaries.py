@@ -108,10 +108,11 @@ def summarise(
 
 
 def _totals(values: np.ndarray, ends: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """Sums of values [..., time] over spans of rows that each end at one of `ends`, as [..., end, span]."""
+    """Sums of values [..., time] over ever longer spans that end at each of `ends`, as [..., end, span]."""
     if len(ends) == 1:  # plain sums are several times faster than a running one
         stop = int(ends[0]) + 1
-        return np.stack([values[..., None, stop - span : stop].sum(-1) for span in spans.tolist()], -1)
+        parts = np.add.reduceat(values[..., None, :stop], stop - spans[::-1], -1)
+        return parts[..., ::-1].cumsum(-1)
     running = np.cumsum(values, -1)
     return running[..., ends, None] - running[..., ends[:, None] - spans]
 
@@ -174,7 +175,10 @@ def _of_others(
 
 def _peaks(series: np.ndarray, ends: np.ndarray, step_hours: float) -> np.ndarray:
     span = _rows(BLOCK_HOURS[-1], step_hours)
-    return maximum_filter1d(np.fmax(np.abs(series), 0), span, origin=(span - 1) // 2)[:, ends]
+    sizes = np.fmax(np.abs(series), 0)
+    if len(ends) == 1:
+        return sizes[:, ends[0] + 1 - span : ends[0] + 1].max(1, keepdims=True)
+    return maximum_filter1d(sizes, span, origin=(span - 1) // 2)[:, ends]
 
 
 def _change(series: np.ndarray, lag: int) -> np.ndarray:

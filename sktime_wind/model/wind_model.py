@@ -1,6 +1,7 @@
 """The fitted model."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,11 +21,12 @@ from .devices import CPU, Compute
 from .fleet import Fleet
 from .fleet_windows import FleetWindows
 from .forecast import LEVELS, Forecast
-from .inference import run_networks
+from .inference import CHUNK_ORIGINS, Ensemble, run_networks
 from .leads import knot_shares
 from .randomness import PrivateStream
 from .scaling import Scaling
 from .summaries import context_rows
+from .threads import on_one_thread
 from .windows import Table, Windows, make_tables
 from .zero_shot import ZeroShotMember
 
@@ -45,7 +47,7 @@ class WindModel:
     winds: tuple[Wind, ...] = ()  # of a pretrained model's fleet, to tell a new farm's units by
     fleet: Fleet | None = None  # of a model with a past, for several sites
     zero_shot: ZeroShotMember | None = None  # with no `weights`, it is the whole model
-    _live_networks: dict[torch.device, list[nn.Module]] = field(default_factory=dict, init=False, repr=False)
+    _ensembles: dict[torch.device, Ensemble] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for array in (self.correlation, *(array for member in self.weights for array in member.values())):
@@ -103,17 +105,11 @@ class WindModel:
 
         The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
         """
-        configuration, horizon = self.configuration, self.reach(leads)
-        panel = panel.span(max(panel.first_row, cutoffs.min() + 1 - self.memory), cutoffs.max() + horizon)
-        times = cutoffs - panel.first_row
-        if configuration.n_members:
-            outputs = self._trained_outputs(panel, times, leads, compute, with_quantiles)
-        if self.zero_shot:
-            pretrained = self.zero_shot.outputs(panel, self.scaling, times, leads, with_quantiles)
-            if configuration.n_members:
-                outputs += self.zero_shot_shares(leads)[:, None] * (pretrained - outputs)
-            else:
-                outputs = pretrained
+        first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
+        panel, times = panel.span(first, cutoffs.max() + self.reach(leads)), cutoffs - first
+        is_small = len(cutoffs) * len(panel.sites) <= CHUNK_ORIGINS
+        with on_one_thread() if is_small else nullcontext():
+            outputs = self._outputs(panel, times, leads, compute, with_quantiles)
         available, limit = (
             panel.select(column)[:, times[:, None] + leads].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
@@ -126,6 +122,17 @@ class WindModel:
             return np.zeros(len(leads))
         return self.zero_shot.shares @ knot_shares(leads, self.configuration.horizon)
 
+    def _outputs(
+        self, panel: Panel, times: np.ndarray, leads: np.ndarray, compute: Compute, with_quantiles: bool
+    ) -> np.ndarray:
+        if self.zero_shot is None:
+            return self._trained_outputs(panel, times, leads, compute, with_quantiles)
+        pretrained = self.zero_shot.outputs(panel, self.scaling, times, leads, with_quantiles)
+        if not self.configuration.n_members:
+            return pretrained
+        trained = self._trained_outputs(panel, times, leads, compute, with_quantiles)
+        return trained + self.zero_shot_shares(leads)[:, None] * (pretrained - trained)
+
     def _trained_outputs(
         self, panel: Panel, times: np.ndarray, leads: np.ndarray, compute: Compute, with_quantiles: bool
     ) -> np.ndarray:
@@ -136,13 +143,13 @@ class WindModel:
         windows = self.windows(tables, compute, int(times.min()))
         bounds = self.scaling.standard_bounds() if configuration.mean_of_quantiles else None
         return self.scaling.restore(
-            run_networks(self.networks(compute.device), windows, times, leads, n_outputs, bounds)
+            run_networks(self.ensemble(compute.device), windows, times, leads, n_outputs, bounds)
         )
 
     def trained_to(self, stamp: Any) -> Self:
         """The same weights, which rows up to this stamp have had a say in."""
         model = replace(self, trained_until=max(self.trained_until, stamp))
-        model._live_networks.update(self._live_networks)
+        model._ensembles.update(self._ensembles)
         return model
 
     def joined(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> Self:
@@ -166,11 +173,11 @@ class WindModel:
             return Windows.of(self.configuration, tables, compute, first)
         return FleetWindows(self.configuration, tables, compute, self.fleet, first)
 
-    def networks(self, device: torch.device) -> list[nn.Module]:
+    def ensemble(self, device: torch.device) -> Ensemble:
         """The members as torch modules, which are kept for the next call and must not be trained."""
-        if device not in self._live_networks:
-            self._live_networks[device] = self.new_networks(device)
-        return self._live_networks[device]
+        if device not in self._ensembles:
+            self._ensembles[device] = Ensemble(self.new_networks(device))
+        return self._ensembles[device]
 
     def new_networks(self, device: torch.device) -> list[nn.Module]:
         """A copy of each member; with no weights yet, as the seed makes it."""

@@ -13,7 +13,7 @@ from ..data.panel import Panel
 from ..networks.inputs import Inputs
 from .architectures import architecture_of
 from .configuration import Configuration
-from .context import daily_profile, fade_gaps, long_means
+from .context import fade_gaps, long_context
 from .devices import Compute
 from .modes import Decomposition
 from .scaling import Scaling, learned_power
@@ -59,13 +59,14 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
     ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)
     runs = scaling.standardise(panel.runs(horizon), slice(first_run, None), clip=True)
     time_of_day, time_of_year = panel.grid.time_of_day(panel.rows), panel.grid.time_of_year(panel.rows)
+    series = np.concatenate([measured, ahead], -1)
     groups = [slice(site, site + 1) for site in range(len(panel.sites))] if by_site else [slice(0, None)]
     return [
         Table(
             targets=targets[sites].T,
-            measured=np.hstack([measured[sites.start], ahead[sites.start]]),
-            ahead=np.einsum("srv->rsv", ahead[sites]),
-            runs=np.einsum("srlv->rlsv", runs[sites]),
+            measured=series[sites.start],
+            ahead=ahead[sites].swapaxes(0, 1),
+            runs=runs[sites].transpose(1, 2, 0, 3),
             time_of_day=time_of_day,
             time_of_year=time_of_year,
             censoring=levels[sites].T,
@@ -118,8 +119,9 @@ class Windows:
         self.censoring = kept("censoring") if tables[0].censoring.size else None
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
         self.has_past = window_length > 0
-        angle = 2 * torch.pi * time_of_day[:, None] * torch.arange(1, 3, device=device)
-        self.clock = torch.cat([angle.sin(), angle.cos()], 1).nan_to_num()
+        # The sine of NaN is slow.
+        angle = 2 * torch.pi * time_of_day.nan_to_num()[:, None] * torch.arange(1, 3, device=device)
+        self.clock = torch.cat([angle.sin(), angle.cos()], 1) * time_of_day.isfinite()[:, None]
         self.steps = torch.arange(horizon, device=device)
         if self.has_past:
             self.observed = ~measured.isnan()
@@ -128,10 +130,9 @@ class Windows:
                 self.observed[(self.targets >= self.censoring)[:, 0], 0] = _HELD
             # The blank rows between tables outlast any fading.
             self.values = torch.from_numpy(fade_gaps(measured.cpu().numpy(), window_length)).to(device)
-            self.means, self.profile = (
-                join([own for power in _stacked_power(tables) for own in summary(power, day, n_dropped)], 0)
-                for summary in (long_means, daily_profile)
-            )
+            contexts = [long_context(power, day, n_dropped) for power in _stacked_power(tables)]
+            self.means = join([own for means, _ in contexts for own in means], 0)
+            self.profile = join([own for _, profiles in contexts for own in profiles], 0)
             self.lags = torch.arange(1 - window_length, 1, device=device)
             # For each lead, the latest row at or before the cutoff with the same time of day.
             self.same_time = -((-1 - self.steps) % max(day, 1))
@@ -222,7 +223,9 @@ class Windows:
 
 def gather_rows(table: Tensor, rows: Tensor) -> Tensor:
     """table[rows], several times faster on a CPU."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    # Single numbers are copied fastest from one axis.
+    source = table.flatten() if table.numel() == len(table) else table
+    return source.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
 
 
 def _stacked_power(tables: Sequence[Table]) -> Iterator[np.ndarray]:

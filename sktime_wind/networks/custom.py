@@ -28,6 +28,11 @@ class Perceptron(nn.Module):
         return self.layer(past.flatten(1)).relu()
 
 
+def is_users_own(network: nn.Module) -> bool:
+    """Whether a network holds a module that this package did not write."""
+    return any(isinstance(module, CustomNetwork) for module in network.modules())
+
+
 class CustomNetwork(nn.Module):
     """Calls `module(past, future)`, having learned from a trial call how many features it returns."""
 

@@ -53,11 +53,10 @@ class MixHop(nn.Module):
     def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
         """Propagate x [node, ..., channel] along adjacency [node, node]."""
         looped = adjacency + torch.eye(len(adjacency), dtype=adjacency.dtype, device=adjacency.device)
-        walk = looped / looped.sum(-1, keepdim=True)
-        states = [x]
+        walk = (1 - self.retain) * looped / looped.sum(-1, keepdim=True)
+        states, retained = [x], self.retain * x.flatten(1)
         for hop in self.hops:
-            spread = (walk @ hop(states[-1]).flatten(1)).view_as(x)
-            states.append(torch.lerp(spread, x.to(spread.dtype), self.retain))
+            states.append(torch.addmm(retained, walk, hop(states[-1]).flatten(1)).view_as(x))
         return self.merge(torch.cat(states, -1)).relu()
 
 

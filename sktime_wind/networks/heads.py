@@ -85,7 +85,8 @@ class WindHead(nn.Module):
 
     def summarise(self, inputs: Inputs) -> Tensor:
         """The recent past in a few numbers, [batch, k]."""
-        recent = inputs.past.mT @ self.filters
+        # As one product, since a CPU is slow at many tiny ones.
+        recent = (inputs.past.mT.flatten(0, 1) @ self.filters).unflatten(0, (len(inputs.past), -1))
         power = inputs.past[..., 0]
         swings = _CHANGE_GAIN * (power - power.roll(1, 1)).abs()[:, 1:]
         missing = 1 - inputs.observed

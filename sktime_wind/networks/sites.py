@@ -8,6 +8,7 @@ from .inputs import FleetInputs, Inputs, round_each_lead
 
 N_SCALES = 4
 _BLOCKS = 3  # means of the latest rows that each scale reads
+NEIGHBOUR_ROWS = _BLOCKS * 2 ** (N_SCALES - 1)  # the most that are read of a window
 _CHANNELS = 12
 _EDGE_WIDTH = 16
 _EDGE_GAIN = 4.0  # so that a few hundred steps can make a graph sharp
@@ -20,7 +21,7 @@ _CURVE_GAIN = 2.0
 
 def scale_filters(length: int) -> Tensor:
     """Filters [time, scale, k]: the last value, and the changes between means over 1, 2, 4 or 8 rows."""
-    lags = torch.eye(length)[:, (length - 1 - torch.arange(_BLOCKS * 2 ** (N_SCALES - 1))).clamp(min=0)]
+    lags = torch.eye(length)[:, (length - 1 - torch.arange(NEIGHBOUR_ROWS)).clamp(min=0)]
     scales = []
     for scale in range(N_SCALES):
         means = lags[:, : _BLOCKS * 2**scale].unflatten(1, (_BLOCKS, -1)).mean(-1)
@@ -59,7 +60,7 @@ class SiteMixer(nn.Module):
         self, likeness: Tensor, window_length: int, n_variables: int, n_hops: int, width: int
     ) -> None:
         super().__init__()
-        self.register_buffer("filters", scale_filters(window_length), persistent=False)
+        self.register_buffer("filters", scale_filters(min(window_length, NEIGHBOUR_ROWS)), persistent=False)
         n_inputs = n_variables * (1 + _BLOCKS) + n_variables + 1
         self.edges = Edges(likeness, N_SCALES)
         self.embed = nn.Parameter(torch.randn(N_SCALES, n_inputs, _CHANNELS) * n_inputs**-0.5)
@@ -83,10 +84,11 @@ class SiteMixer(nn.Module):
         # A silent neighbour's share goes to the others.
         weights = weights * fleet.observed[:, None, None, 1:, 0]
         heard = weights.sum(-1, keepdim=True)
+        weights = weights / (heard + 0.02)
         # Every scale's weights on every scale's tokens, since a CPU is slow at many tiny products.
         sums = functional.pad(weights.flatten(1, 2), (1, 0)) @ tokens
         sums = sums.view(*weights.shape[:3], N_SCALES, -1).diagonal(0, 1, 3).movedim(-1, 1)
-        return self.merge(torch.cat([sums / (heard + 0.02), 1 - heard], -1).flatten(1))
+        return self.merge(torch.cat([sums.contiguous(), 1 - heard], -1).flatten(1))
 
     def _embedding(self, n_variables: int) -> Tensor:
         """Each scale's embedding of its own filters and of the context, as one matrix."""

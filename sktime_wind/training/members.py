@@ -3,15 +3,15 @@
 import sys
 import threading
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, as_completed
 from typing import Any, Self
 
 import torch
 from torch import nn
 
+from ..model.threads import thread_pool
 from ..networks.fleet import SITE_WEIGHTS
 from .split import Rows
-from .threads import set_own_threads
 from .trainer import Check, Task, Trainer
 
 _SMALL_NETWORK = 150_000  # parameters
@@ -32,9 +32,9 @@ class Members:
             if SITE_WEIGHTS not in name
         )
         side_by_side = task.windows.device.type == "cpu" and n_parameters < _SMALL_NETWORK
-        self._all_threads = torch.get_num_threads()
-        self._threads_each = 1 if side_by_side else self._all_threads
-        self._n_workers = min(self._all_threads, len(networks)) if side_by_side else 1
+        all_threads = torch.get_num_threads()
+        self._threads_each = 1 if side_by_side else all_threads
+        self._n_workers = min(all_threads, len(networks)) if side_by_side else 1
         self._expected_steps = len(networks) * expected_steps
         self._stopped = threading.Event()
         # Each trainer takes two seeds.
@@ -45,16 +45,12 @@ class Members:
 
     def __enter__(self) -> Self:
         self._bar = _progress_bar(self._expected_steps)
-        self._pool = ThreadPoolExecutor(
-            self._n_workers, initializer=set_own_threads, initargs=(self._threads_each,)
-        )
-        set_own_threads(self._threads_each)
+        self._pool = thread_pool(self._n_workers, self._threads_each)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._stopped.set()
         self._pool.shutdown(cancel_futures=True)
-        set_own_threads(self._all_threads)
         if self._bar is not None:
             self._bar.close()
 

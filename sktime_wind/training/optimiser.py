@@ -26,13 +26,14 @@ class FlatAdamW:
         recurrent = {
             p for layer in network.modules() if isinstance(layer, nn.RNNBase) for p in layer.parameters()
         }
-        self.views = []
+        self._apart: list[tuple[Tensor, Tensor]] = []  # each recurrent weight, and its part of the vector
         for parameter, weights, gradient in zip(
             self.parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
         ):
-            self.views.append(weights.view_as(parameter))
-            if parameter not in recurrent:
-                parameter.data = self.views[-1]
+            if parameter in recurrent:
+                self._apart.append((parameter, weights.view_as(parameter)))
+            else:
+                parameter.data = weights.view_as(parameter)
             parameter.grad = gradient.view_as(parameter)
         self.average = self.weights.clone()
         self.first_moment, self.second_moment = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
@@ -44,9 +45,8 @@ class FlatAdamW:
         gradient = self.gradient.zero_()
         loss.backward()
         gradient /= (gradient.norm() / self.recipe.gradient_limit).clamp(min=1)
-        apart = self._held_apart()
-        for weights, view in apart:
-            view.copy_(weights)
+        for parameter, view in self._apart:
+            view.copy_(parameter.data)
         rate, decay, blend = self.schedule.index_select(0, self.count)[0]
         self.first_moment.lerp_(gradient, 1 - self.recipe.betas[0])
         self.second_moment.lerp_(gradient.square_(), 1 - self.recipe.betas[1])
@@ -54,31 +54,23 @@ class FlatAdamW:
         self.weights.mul_(decay).sub_(rate * self.first_moment / spread)
         self.average.lerp_(self.weights, blend)
         self.count += 1
-        _publish(apart)
+        self._publish()
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
         """Let the network run on the averaged weights for a moment."""
         current = self.weights.clone()
         self.weights.copy_(self.average)
-        _publish(self._held_apart())
+        self._publish()
         try:
             yield
         finally:
             self.weights.copy_(current)
-            _publish(self._held_apart())
+            self._publish()
 
-    def _held_apart(self) -> list[tuple[Tensor, Tensor]]:
-        """The weights that a layer keeps in memory of its own, each with its part of the vector."""
-        pairs = zip(self.parameters, self.views, strict=True)
-        return [
-            (parameter.data, view) for parameter, view in pairs if parameter.data_ptr() != view.data_ptr()
-        ]
-
-
-def _publish(apart: list[tuple[Tensor, Tensor]]) -> None:
-    for weights, view in apart:
-        weights.copy_(view)
+    def _publish(self) -> None:
+        for parameter, view in self._apart:
+            parameter.data.copy_(view)
 
 
 def _schedule(recipe: Recipe, steps: int, peak_rate: float) -> Tensor:

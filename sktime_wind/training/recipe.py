@@ -29,6 +29,17 @@ class Augmentation:
 
 
 @dataclass(frozen=True)
+class WideSteps:
+    """Fewer steps, each of more windows and fewer leads. They teach as much, with less overhead."""
+
+    batch_factor: int = 2
+    rate_factor: float = 1.4
+    leads_per_step: int = 4
+    usual_steps: int = 500
+    rows_per_further_step: int = 1000  # a very large fleet goes on past the usual steps
+
+
+@dataclass(frozen=True)
 class Recipe:
     """How to train. The defaults are the tuned recipe; a forecaster's parameters set the first three."""
 
@@ -42,10 +53,11 @@ class Recipe:
     most_steps: int = 1000
 
     # Batches
-    leads_per_step: int = 12  # neighbouring leads teach much the same, so a step samples this many
+    leads_per_step: int = 6  # neighbouring leads teach much the same, so a step samples this many
+    leads_per_step_with_weather: int = 12
     augmentation: Augmentation | None = Augmentation()
     # The body costs more than the head and overfits sooner, so it takes part in one step of this many.
-    steps_for_each_body_step: int = 4
+    steps_for_each_body_step: int = 6
     # The shares of windows whose weather is shown only for a stretch of leads, and for all of them.
     # The rest are shown the leads that fit was asked for.
     inner_stretch_share: float = 0.1
@@ -57,6 +69,7 @@ class Recipe:
     slope_below_floor: float = 0.1  # forecasts are clipped at the floor, so going below it costs little
 
     # The optimiser
+    rate_factor: float = 1.0  # times `learning_rate`, which errors quote as the user gave it
     one_cycle: bool = True  # otherwise the rate is constant
     warm_up_share: float = 0.1  # of the steps
     cool_down_margin: float = 0.02  # the rate would reach zero this share of the steps after the last
@@ -90,6 +103,7 @@ class Recipe:
     fleet_weather_decay_factor: float = 5.0  # many sites' forecasts together would identify the day
     influences: tuple[float, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)  # of the neighbours, for validation to try
     useful_influence: float = 0.5  # below this, the final pass teaches the sites to do without them
+    fleet_without_weather: WideSteps | None = WideSteps()
 
     # The pretrained member's share, which validation then moves
     zero_shot_share: float = 0.5  # with a long history; with none it is 1
@@ -112,12 +126,21 @@ class Recipe:
     evidence_to_serve: float = 3.2  # in standard errors; high, since it is asked anew every week
     evidence_to_go_back: float = 1.0
 
-    def for_fleet(self, has_weather: bool) -> Self:
-        """The recipe for one network of several sites."""
-        decay = self.weight_decay * (self.fleet_weather_decay_factor if has_weather else 1)
-        batch_size = self.batch_size * self.fleet_batch_factor
+    def for_fleet(self, has_weather: bool, n_rows: int) -> Self:
+        """The recipe for one network of several sites, which have `n_rows` between them."""
         # Over a long history, the neighbours say more than the pretrained model knows.
-        return replace(self, batch_size=batch_size, weight_decay=decay, zero_shot_share=0.0)
+        fleet = replace(self, batch_size=self.batch_size * self.fleet_batch_factor, zero_shot_share=0.0)
+        if has_weather:
+            return replace(fleet, weight_decay=self.weight_decay * self.fleet_weather_decay_factor)
+        if (wide := self.fleet_without_weather) is None:
+            return fleet
+        return replace(
+            fleet,
+            batch_size=fleet.batch_size * wide.batch_factor,
+            rate_factor=wide.rate_factor,
+            leads_per_step=wide.leads_per_step,
+            most_steps=min(max(n_rows // wide.rows_per_further_step, wide.usual_steps), self.most_steps),
+        )
 
     def steps(self, n_rows: int, pretrained: bool) -> int:
         """How many steps to train for, before the final pass."""
@@ -136,11 +159,13 @@ RECIPES = {
     "plain": Recipe(
         augmentation=None,
         steps_for_each_body_step=1,
+        leads_per_step=12,
         one_cycle=False,
         weight_decay=0.0,
         averaging=0.0,
         tolerance=0.0,
         final_steps_share=0.0,
         regresses_on_the_fleet=False,
+        fleet_without_weather=None,
     ),
 }

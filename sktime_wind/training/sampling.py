@@ -46,7 +46,8 @@ class Sampler:
 
     def _draw_leads(self) -> Tensor:
         """One lead from each of several equal parts of the horizon."""
-        steps, count, horizon = self.windows.steps, self.recipe.leads_per_step, self.windows.horizon
+        recipe, steps, horizon = self.recipe, self.windows.steps, self.windows.horizon
+        count = recipe.leads_per_step_with_weather if self.windows.has_weather else recipe.leads_per_step
         if not self.windows.has_past or horizon <= count:
             return steps
         places = (steps[:count] + self._uniform(count)) / count
@@ -79,8 +80,8 @@ class Sampler:
         gains, shifts = torch.where(is_power, gain, 1) * alive, shift * (is_power & alive)
         modes = inputs.modes
         if modes.numel():
-            modes = modes * gains[:, None, :, None, None]
-            modes[:, :, :, 0] += shifts[:, None, :, None]
+            is_lowest = torch.arange(modes.shape[3], device=modes.device)[:, None] == 0
+            modes = modes * gains[:, None, :, None, None] + shifts[:, None, :, None, None] * is_lowest
         noise = how.trend_noise_with_weather if has_weather else how.trend_noise
         trends = inputs.trends * gain + shift + noise * self._normal(*inputs.trends.shape)
         past_shown = (self._uniform(size, 1, 1) > how.hiding_chance).float()

@@ -180,7 +180,8 @@ def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Comput
         compute.device
     )
     if model.fleet:
-        recipe = recipe.for_fleet(has_weather=configuration.roles.n_weather > 0)
+        n_rows = sum(len(table.targets) for table in tables)
+        recipe = recipe.for_fleet(configuration.roles.n_weather > 0, n_rows)
     return Task(model.windows(tables, compute), recipe, requested, model.scaling.standard_bounds())
 
 
@@ -202,7 +203,7 @@ def _train(
         )
     pretrained = bool(model.weights)
     steps = recipe.steps(int(task.windows.lengths.sum()), pretrained)
-    rate = recipe.learning_rate * (recipe.pretrained_rate_share if pretrained else 1)
+    rate = recipe.learning_rate * recipe.rate_factor * (recipe.pretrained_rate_share if pretrained else 1)
     expected_steps = round(steps * (1 + recipe.final_steps_share)) if verbose else 0
     with Members(networks, task, model.seed, expected_steps) as members:
         checks = members.run(split.training, steps, rate, split.validation, from_start=pretrained)
@@ -220,14 +221,15 @@ def _train(
 
 
 def _choose_influence(members: Members, windows: Windows, recipe: Recipe, validation: Rows) -> float:
-    """Heed the neighbours as far as validation asks, from now on."""
-
-    def loss(influence: float) -> float:
+    """Heed the neighbours less and less while validation gains by it, and that far from now on."""
+    best, lowest = 1.0, np.inf
+    for influence in recipe.influences if len(validation.origins) else ():
         windows.influence = influence
-        return members.held_out_loss(validation)
-
-    windows.influence = min(recipe.influences, key=loss) if len(validation.origins) else 1.0
-    return windows.influence
+        if (loss := members.held_out_loss(validation)) >= lowest:
+            break
+        best, lowest = influence, loss
+    windows.influence = best
+    return best
 
 
 def _final_rows(split: Split) -> Rows:

@@ -12,10 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from ..model.forecast import LEVELS, Bounds
-from ..model.inference import average_outputs
+from ..model.inference import Ensemble
 from ..model.randomness import PrivateStream, reproducible_on_cuda
+from ..model.recording import Replayer
 from ..model.wind_model import load_weights, weights_of
 from ..model.windows import Windows
+from ..networks.custom import is_users_own
 from .cuda_graph import GraphedStep
 from .loss import censor, forecast_loss
 from .optimiser import FlatAdamW
@@ -38,8 +40,10 @@ class Task(NamedTuple):
         if windows.has_past:
             leads = leads[self.requested] if windows.has_weather else leads
             leads = leads[:: math.ceil(len(leads) / self.recipe.validation_leads)]
-        chunks = average_outputs(networks, windows, rows.origins, leads)
-        _, outputs, available = map(torch.cat, zip(*chunks, strict=True))
+        chunks = Ensemble(networks).map_chunks(
+            windows, rows.origins, leads, lambda inputs, outputs: (outputs, inputs.available)
+        )
+        outputs, available = map(torch.cat, zip(*chunks, strict=True))
         return outputs, windows.truth(rows.origins, leads, available, rows.targets), leads
 
     def bounds_at(self, origins: Tensor) -> Bounds:
@@ -100,15 +104,14 @@ class Trainer:
 
     def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
         """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""
-        windows = self.task.windows
+        windows, replayer = self.task.windows, Replayer()
+        is_replayed = windows.device.type == "cpu" and not is_users_own(self.network)
 
         def step(with_body: bool) -> None:
-            inputs, truth, censoring = self.sampler.draw(rows)
-            with windows.compute.precision():
-                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
-            loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
-            optimiser.step(loss + auxiliary)
-            self.total_loss += loss.detach()
+            compute = partial(self._losses, rows, with_body)
+            loss, total = replayer.run(compute, optimiser.parameters, with_body) if is_replayed else compute()
+            optimiser.step(total)
+            self.total_loss += loss
 
         def private_step() -> None:
             # Only a body with dropout needs the stream, and its lock makes members take turns.
@@ -133,6 +136,14 @@ class Trainer:
         windows, (outputs, truth, leads) = self.task.windows, self.task.held_out(networks, rows)
         sites, censoring = windows.sites_of(rows.origins), windows.censoring_at(rows.origins, leads)
         return float(self.loss(censor(outputs, truth, censoring), truth, sites))
+
+    def _losses(self, rows: Rows, with_body: bool) -> tuple[Tensor, Tensor]:
+        """The loss of a new batch's forecasts, and that plus the network's own, which is minimised."""
+        inputs, truth, censoring = self.sampler.draw(rows)
+        with self.task.windows.compute.precision():
+            outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
+        loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
+        return loss.detach(), loss + auxiliary
 
     def _take_steps(self, take_step: Callable[[], None], count: int) -> float:
         """Take `count` steps, and return their mean loss."""

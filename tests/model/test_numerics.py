@@ -26,14 +26,14 @@ def test_a_gap_is_filled_from_the_past_alone():
     assert context.fade_gaps(values, 4)[:, 0].tolist() == [0, 8, 6, 4, 2, 0, 0, 3]
 
 
-@pytest.mark.parametrize("summary", [context.long_means, context.daily_profile])
 @pytest.mark.parametrize("day", [0, 24])
-def test_summaries_read_no_later_row_and_none_beyond_their_reach(summary, day):
+def test_summaries_read_no_later_row_and_none_beyond_their_reach(day):
     power = np.random.default_rng(0).normal(size=3 * context.context_length(day)).astype(np.float32)
     power[::7] = NAN
     row = len(power) - 100
-    alone = summary(power[row + 1 - context.context_length(day) : row + 1], day)
-    np.testing.assert_allclose(alone[-1], summary(power, day)[row], atol=1e-5)
+    alone = context.long_context(power[row + 1 - context.context_length(day) : row + 1], day)
+    for own, of_all_rows in zip(alone, context.long_context(power, day), strict=True):
+        np.testing.assert_allclose(own[-1], of_all_rows[row], atol=1e-5)
 
 
 def test_autocorrelation_is_taken_over_measured_pairs():

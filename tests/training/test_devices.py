@@ -28,7 +28,7 @@ from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
 from sktime_wind.baselines import BiLSTM
 from sktime_wind.model import devices
 from sktime_wind.model.devices import CUDA_OPTIONS, resolve_device
-from sktime_wind.model.inference import average_outputs
+from sktime_wind.model.inference import Ensemble
 from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
 from sktime_wind.training.optimiser import FlatAdamW
 from sktime_wind.training.recipe import Recipe
@@ -84,7 +84,8 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     with DeviceOnly():
         step()
         step()  # without the body
-        _, outputs, _ = next(average_outputs([network.eval()], windows, rows.origins, windows.steps))
+        ensemble = Ensemble([network.eval()])
+        outputs, *_ = ensemble.map_chunks(windows, rows.origins, windows.steps, lambda _, outputs: outputs)
     assert outputs.is_meta
     assert outputs.shape[1:3] == (windows.horizon, 1)
 
@@ -194,7 +195,7 @@ def test_no_step_on_a_gpu_waits_for_the_device(cls, monkeypatch):
 def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
     model, _, X = fitted(cls, device="auto")
     expected, saved = model.predict(X=X), pickle.dumps((model, X))
-    assert next(model._model.networks(resolve_device("auto"))[0].parameters()).is_cuda
+    assert next(model._model.ensemble(resolve_device("auto")).networks[0].parameters()).is_cuda
     assert b"torch" not in saved
     assert b"cuda" not in saved.replace(b"cuda_options", b"")
     script = "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); print(*model.predict(X=X))"

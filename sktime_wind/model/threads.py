@@ -1,0 +1,57 @@
+"""How many threads torch computes on.
+
+A small network gains little from torch's threads, and where another program holds a core, each of its
+operations waits for the thread that lost it. So work is split between threads that have one core each.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LOCK = threading.Lock()
+
+
+def thread_pool(n_workers: int, threads_each: int = 1) -> ThreadPoolExecutor:
+    """Workers in which torch takes `threads_each` threads."""
+    return ThreadPoolExecutor(n_workers, initializer=_set_own_threads, initargs=(threads_each,))
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The work on each item, shared among as many cores as torch would take."""
+    if (n_workers := min(torch.get_num_threads(), len(items))) <= 1:
+        return [work(item) for item in items]
+    with thread_pool(n_workers) as pool:
+        return list(pool.map(work, items))
+
+
+def on_one_thread() -> AbstractContextManager:
+    """Hold the calling thread's operations to one core, for work too short to hand to a pool."""
+    torch.get_num_threads()  # a thread's first such call sets its count, which would undo the limit
+    return _openmp().limit(limits=1)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _set_own_threads(count: int) -> None:
+    """Set the calling thread's count, and not the count that new threads start with.
+
+    torch sets both at once, so fits that overlap in threads would otherwise restore each other's limit.
+    """
+    with _LOCK:
+        if torch.get_num_threads() != count:
+            with ThreadPoolExecutor(1) as other:
+                default = other.submit(torch.get_num_threads).result()
+                torch.set_num_threads(count)
+                other.submit(torch.set_num_threads, default).result()
