@@ -15,6 +15,7 @@ from ..data.quantities import WORD, quantity
 _LIMIT_WORDS = frozenset({"limit", "limits", "setpoint", "setpoints", "cap", "curtailment"})
 _CAPACITY_WORDS = frozenset({"capacity", "available", "availability"})
 _FEWEST_HELD_ROWS = 5
+_MOST_PASSED = 0.02  # of the rows, since power takes a step to come down to a new limit
 
 
 def is_named_ceiling(name: Hashable) -> bool:
@@ -26,27 +27,31 @@ def is_named_ceiling(name: Hashable) -> bool:
 
 def find_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
     """The ceilings among the training rows of X, whose power is y, or else a column of its own."""
-    ceilings = list(filter(is_named_ceiling, X.columns))
-    powers = [name for name in X.columns if quantity(name).kind == "power" and _may_be_power(name)]
-    if y is not None and y.shape[1] == 1 and _may_be_power(y.columns[0]) and powers != list(X.columns):
-        return ceilings + ceilings_over(X.drop(columns=ceilings), y.iloc[:, 0])
-    if len(powers) == 1:
-        return ceilings + ceilings_over(X.drop(columns=ceilings + powers), X[powers[0]])
-    return ceilings
+    return [*filter(is_named_ceiling, X.columns), *ceilings_over(*_others_and_power(X, y))]
 
 
 def ceilings_over(frame: pd.DataFrame, power: pd.Series) -> list[Hashable]:
     """The columns that this power keeps under, and that are named as a ceiling or behave as one."""
-    power = power[~power.index.duplicated()]
-    beside, readings = frame[~frame.index.duplicated()].reindex(power.index), _readings(power)
-    peak, found = find_peak(readings, widest_gap=2), []
-    for name, column in beside.select_dtypes("number").items():
-        if is_named_ceiling(name) or _may_be_power(name):
-            values = _readings(column)
-            if _keeps_under(readings, values, peak) and (
-                is_named_ceiling(name) or _is_held(values) or _binds(readings, values, peak)
-            ):
-                found.append(name)
+    readings, peak, columns = _kept_under(frame, power)
+    return [
+        name
+        for name, values in columns.items()
+        if is_named_ceiling(name) or _is_held(values) or _binds(readings, values, peak)
+    ]
+
+
+def find_possible_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> dict[Hashable, float]:
+    """Columns that could be a sensor or a ceiling, each with the level below which it would hold power.
+
+    Power does not pass them, as it would a sensor of like size, and does not follow them as a second meter.
+    """
+    power, peak, columns = _kept_under(*_others_and_power(X, y))
+    found = {}
+    for name, values in columns.items():
+        headroom = (values - power)[~np.isnan(values - power)]
+        n_passed, n_far_below = (headroom < -TOLERANCE * peak).sum(), (headroom > FAR_ABOVE * peak).sum()
+        if n_passed <= _MOST_PASSED * len(headroom) and n_far_below >= _FEWEST_HELD_ROWS:
+            found[name] = peak
     return found
 
 
@@ -55,6 +60,32 @@ def lowest_ceiling(power: np.ndarray, ceilings: list[np.ndarray], peak: float) -
     obeyed = [np.where(power > values + FAR_ABOVE * peak, np.nan, values) for values in ceilings]
     lowest = np.fmin.reduce([np.full(len(power), np.nan), *obeyed])
     return np.where((lowest >= 0) & (lowest < (1 - TOLERANCE) * peak), lowest, np.nan)
+
+
+def _others_and_power(X: pd.DataFrame, y: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.Series]:
+    """The columns that their name does not settle, and power. Without power, there are none."""
+    others = X.drop(columns=list(filter(is_named_ceiling, X.columns)))
+    powers = [name for name in X.columns if quantity(name).kind == "power" and _may_be_power(name)]
+    if y is not None and y.shape[1] == 1 and _may_be_power(y.columns[0]) and powers != list(X.columns):
+        return others, y.iloc[:, 0]
+    if len(powers) == 1:
+        return others.drop(columns=powers), X[powers[0]]
+    return X[[]], pd.Series(np.nan, X.index)
+
+
+def _kept_under(
+    frame: pd.DataFrame, power: pd.Series
+) -> tuple[np.ndarray, float, dict[Hashable, np.ndarray]]:
+    """Power's readings, its peak, and the readings of each column that it keeps under."""
+    power = power[~power.index.duplicated()]
+    beside, readings = frame[~frame.index.duplicated()].reindex(power.index), _readings(power)
+    peak = find_peak(readings, widest_gap=2)
+    columns = {
+        name: _readings(column)
+        for name, column in beside.select_dtypes("number").items()
+        if is_named_ceiling(name) or _may_be_power(name)
+    }
+    return readings, peak, {name: v for name, v in columns.items() if _keeps_under(readings, v, peak)}
 
 
 def _may_be_power(name: Hashable) -> bool:

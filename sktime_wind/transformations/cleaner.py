@@ -15,7 +15,7 @@ from ..data.quantities import quantity
 from ..data.roles import Roles
 from . import cleaning_rules as rules
 from .base import RememberingTransformer
-from .ceilings import ceilings_over, find_ceilings, lowest_ceiling
+from .ceilings import ceilings_over, find_ceilings, find_possible_ceilings, lowest_ceiling
 from .inputs import check_named, is_auto, rows_to_learn_from, training_rows
 
 
@@ -153,6 +153,10 @@ class ScadaCleaner(RememberingTransformer):
             name: self._learn_limits(name, kinds.get(name, self._kind(name)), values)
             for name, values in _by_column(readings).items()
         }
+        for name, peak in find_possible_ceilings(X, y).items():
+            # It may rest where it would hold power. Above that, a lost limit changes no forecast.
+            lowest, *others = self.limits_[name]["moving"]
+            self.limits_[name]["moving"] = (max(lowest, peak), *others)
         self.speed_, self.power_curve_ = None, None
         if over_power:
             peak = find_peak(self._cleaned(readings)[self._powers[0]], widest_gap=2)

@@ -40,6 +40,24 @@ def test_a_limit_passes_unchanged_whatever_its_name(name, limit, params):
     pd.testing.assert_series_equal(fitted(X, y, **params).transform(X)[name], X[name])
 
 
+@pytest.mark.parametrize("name", ["max_power", "P_soll"])
+@pytest.mark.parametrize(
+    "in_training",
+    [POSSIBLE.to_numpy() + MOVING, np.maximum(0.8 * POSSIBLE.to_numpy(), 15) + MOVING / 100],
+    ids=["never binds", "binds in all but calms"],
+)
+def test_an_ever_moving_limit_may_come_to_rest(name, in_training):
+    y, X = curtailed(np.where(IS_SET & IS_LATER, 40, in_training), name)
+    pd.testing.assert_series_equal(fitted(X, y).transform(X)[name], X[name])
+
+
+def test_a_sensor_far_above_power_is_stuck_when_it_rests_there():
+    X = WEATHER.assign(signal=np.where(ROWS // 30 == 37, 1030, 1000 + MOVING))
+    assert (
+        fitted(X, POSSIBLE).report(X)[["column", "reason"]].to_numpy().tolist() == [["signal", "stuck"]] * 25
+    )
+
+
 @pytest.mark.parametrize("name", ["setpoint", "P_soll"])
 def test_a_lone_limit_is_not_taken_for_power(name):
     y, X = curtailed(LIMITS["moving, then held"], name)
