@@ -1,6 +1,7 @@
 from . import baselines as baselines
 from . import datasets as datasets
 from . import evaluation as evaluation
+from . import market as market
 from .data.tally import ImpossibleReadingsWarning as ImpossibleReadingsWarning
 from .datasets.simulated import make_wind_farm as make_wind_farm
 from .evaluation.backtesting import backtest as backtest

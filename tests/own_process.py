@@ -7,6 +7,7 @@ import sys
 import pytest
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+_MOST_MEMORY_GB = 8  # a laptop's
 _SCRIPT = """
 import json, sys, time
 from pathlib import Path
@@ -30,4 +31,4 @@ def time_alone(benchmark, setup, **stages):
     script = _SCRIPT.format(path=sys.path, setup=setup, stages=stages)
     printed = benchmark.pedantic(subprocess.check_output, ([sys.executable, "-c", script],))
     benchmark.extra_info.update(json.loads(printed))
-    assert len(benchmark.extra_info) == len(stages) + 1
+    assert benchmark.extra_info["peak_gb"] < _MOST_MEMORY_GB

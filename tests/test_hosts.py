@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from sktime.forecasting.conformal import ConformalIntervals
-from tiny_models import LEADS, NEURAL, assert_close, farm, fitted, fleet, tiny
+from tiny_models import LEADS, NEURAL, assert_close, farm, fitted, fleet, learn_from_few_rows, tiny
 from torch import nn
 
 from sktime_wind import MSTGCNForecaster, NetworkForecaster
@@ -49,7 +49,8 @@ def float64_by_default():
 
 @pytest.mark.usefixtures("float64_by_default")
 @pytest.mark.parametrize("name", [*NEURAL, "bilstm", "mlp", "itransformer", "informer", "fedformer"])
-def test_torchs_default_type_may_be_float64(name):
+def test_torchs_default_type_may_be_float64(name, monkeypatch):
+    learn_from_few_rows(monkeypatch)
     y, X = farm()
     model = make_baseline(name, max_steps=2, window_length=12) if isinstance(name, str) else tiny(name)
     model.set_params(known_future=["nwp_speed"]).fit(y[:150], X, LEADS)

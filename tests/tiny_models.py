@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+import torch
 
 from sktime_wind import (
     MSTGCNForecaster,
@@ -11,6 +13,9 @@ from sktime_wind import (
     make_wind_farm,
 )
 from sktime_wind.data.run_columns import run_column
+from sktime_wind.evaluation.chains import Chain
+from sktime_wind.evaluation.replay import Replay
+from sktime_wind.model.wind_model import WindModel
 from sktime_wind.training import train
 from sktime_wind.training.members import Members
 from sktime_wind.training.split import split_rows
@@ -20,6 +25,8 @@ WINDOWED = [*PAPERS, NetworkForecaster]
 NEURAL = [*WINDOWED, WeatherToPowerForecaster]
 LEADS = [1, 2, 3, 4]
 ALPHA = [0.1, 0.5, 0.9]
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 _SIZES = {
     MSTGCNForecaster: {"window_length": 12, "width": 8, "channels": 2, "patch_length": 3},
@@ -81,6 +88,25 @@ def as_runs(forecast, leads=LEADS):
     return pd.DataFrame({run_column(forecast.name, lead): forecast.shift(-lead) for lead in leads})
 
 
+def as_fleet_runs(forecast):
+    """`as_runs` of each site of a panel."""
+    sites = forecast.index.unique("site")
+    return pd.concat({site: as_runs(forecast.loc[site]) for site in sites}, names=["site"])
+
+
+def autoregression(shocks, memory):
+    """A series that starts at zero, and keeps this share of its last value at each shock."""
+    values = np.zeros(len(shocks) + 1)
+    for row, shock in enumerate(shocks, 1):
+        values[row] = memory * values[row - 1] + shock
+    return values
+
+
+def learn_from_few_rows(monkeypatch):
+    """Let `update` train after eight rows, where it would wait for a week."""
+    monkeypatch.setattr(WindModel, "week", 8)
+
+
 def hourly(values):
     return pd.Series(values, pd.date_range("2024-01-01", periods=len(values), freq="h"), name="power")
 
@@ -88,6 +114,21 @@ def hourly(values):
 def assert_close(actual, expected):
     """Equal but for float32's rounding, on power of about 100."""
     np.testing.assert_allclose(np.asarray(actual, float), np.asarray(expected, float), rtol=1e-4, atol=2e-3)
+
+
+def assert_batch_equals_loop(run, model, monkeypatch):
+    """Compare the two ways of `run(model, alpha=...)`, a backtest, and return the batch's result."""
+    alpha = [0.1, 0.9] if model.get_tag("capability:pred_int") else None
+    with monkeypatch.context() as no_loop:
+        no_loop.delattr(Replay, "loop")
+        batched = run(model, alpha=alpha)
+    monkeypatch.setattr(Chain, "can_batch", lambda *_, **__: False)
+    looped = run(model, alpha=alpha)
+    assert batched.forecasts.index.equals(looped.forecasts.index)
+    assert_close(batched.forecasts, looped.forecasts)
+    if alpha:
+        assert_close(batched.quantiles, looped.quantiles)
+    return batched
 
 
 def differs(one, other):

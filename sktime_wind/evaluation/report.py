@@ -17,7 +17,7 @@ from ..market.prices import Prices
 from . import plots
 from .comparison import PERSISTENCE, Results, compare, on_common_ground
 from .result import BacktestResult
-from .site_index import times_of
+from .site_index import plain_name, times_of
 from .totals import sum_sites
 
 _RECENT_ROWS = 336  # two weeks of hours
@@ -134,9 +134,9 @@ def _scores(results: Results, table: pd.DataFrame, reference: Hashable) -> Itera
     yield _table(table, ["n", "rmse", "mae", "bias", "nrmse", "nmae", "skill", "dm_pvalue", "skipped"])
     yield _paragraph(
         "Errors are in the unit of the power, or with an N as a share of capacity. A positive bias is an "
-        f"over-forecast. Skill is the share of the squared error of {_name(reference)} that is removed. A "
-        "p-value below 0.05 says that the difference is unlikely to be chance (Diebold-Mariano). Persistence "
-        "repeats the last reading."
+        f"over-forecast. Skill is the share of the squared error of {plain_name(reference)} that is "
+        "removed. A p-value below 0.05 says that the difference is unlikely to be chance (Diebold-Mariano). "
+        "Persistence repeats the last reading."
     )
 
 
@@ -247,10 +247,10 @@ def _sites(results: Results) -> Iterator[str]:
 def _forecasts(results: Results) -> Iterator[str]:
     yield "<h2>Forecasts</h2>"
     if (site := _largest_site(results[PERSISTENCE])) is not None:
-        yield _paragraph(f"At {_name(site)}, the site that produced most.")
+        yield _paragraph(f"At {plain_name(site)}, the site that produced most.")
     for name in [name for name in results if name != PERSISTENCE] or [PERSISTENCE]:
         result = results[name] if site is None else results[name].at_site(site)
-        yield f"<h3>{escape(_name(name))}</h3>"
+        yield f"<h3>{escape(plain_name(name))}</h3>"
         yield _image("The forecast over the whole period", (11, 3.2), plots.plot_forecast, result)
         rows = result.y.index.get_indexer(result.forecasts.index)
         if not (is_recent := rows > rows.max() - _RECENT_ROWS).all():
@@ -266,10 +266,6 @@ def _largest_site(result: BacktestResult) -> Hashable:
 
 def _has_dates(results: Results) -> bool:
     return isinstance(times_of(results[PERSISTENCE].y.index), pd.DatetimeIndex | pd.PeriodIndex)
-
-
-def _name(label: Hashable) -> str:
-    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def _paragraph(text: str) -> str:
@@ -295,8 +291,8 @@ def _cells(values: pd.Series, score: str) -> pd.Series:
 
 
 def _html(columns: dict[Hashable, pd.Series]) -> str:
-    rows = list(map(_name, next(iter(columns.values())).index))
-    table = pd.DataFrame([cells.tolist() for cells in columns.values()], list(map(_name, columns)), rows)
+    rows = list(map(plain_name, next(iter(columns.values())).index))
+    table = pd.DataFrame([cells.tolist() for cells in columns.values()], list(map(plain_name, columns)), rows)
     return f"<div>{table.T.to_html(border=0, escape=True)}</div>"
 
 

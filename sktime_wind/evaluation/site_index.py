@@ -41,6 +41,11 @@ def is_at(index: pd.Index, sites: list[Hashable]) -> np.ndarray:
     return np.array([site in wanted for site in labels], bool)[numbers]
 
 
+def plain_name(label: Hashable) -> str:
+    """A label in words. That of a site in a hierarchy is a tuple."""
+    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
 def name_sites(sites: pd.Index) -> str:
     """The first few names, for a message."""
     rest = len(sites) - _MOST_NAMED

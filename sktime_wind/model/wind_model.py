@@ -11,9 +11,7 @@ import torch
 from torch import nn
 
 from ..data.panel import Panel
-from ..data.sites import interleave
 from ..data.winds import Wind
-from ..networks.fleet import SITE_WEIGHTS
 from .architectures import architecture_of
 from .configuration import Configuration
 from .context import context_length
@@ -27,10 +25,10 @@ from .randomness import PrivateStream
 from .scaling import Scaling
 from .summaries import context_rows
 from .threads import on_one_thread
+from .weights import Weights, load_weights, with_new_sites
 from .windows import Table, Windows, make_tables
 from .zero_shot import ZeroShotMember
 
-Weights = dict[str, np.ndarray]
 _LONGEST_WEEK = 20_000  # rows
 
 
@@ -190,25 +188,3 @@ class WindModel:
                 # Pretrained weights are a single site's, and lack the layer for a fleet.
                 load_weights(network, self.weights[member % len(self.weights)], strict=self.fleet is None)
         return [network.to(device, torch.float32).eval() for network in networks]
-
-
-def with_new_sites(members: tuple[Weights, ...], is_new: np.ndarray) -> tuple[Weights, ...]:
-    """The members' weights, with zeros as each new site's own."""
-
-    def widened(name: str, array: np.ndarray) -> np.ndarray:
-        if SITE_WEIGHTS not in name:
-            return array
-        return interleave(array, np.zeros((is_new.sum(), *array.shape[1:]), array.dtype), is_new)
-
-    return tuple({name: widened(name, array) for name, array in own.items()} for own in members)
-
-
-def weights_of(network: nn.Module) -> Weights:
-    """A copy of the weights as plain arrays."""
-    return {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
-
-
-def load_weights(network: nn.Module, weights: Weights, strict: bool = True) -> nn.Module:
-    """Copy plain arrays into the network."""
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()}, strict)
-    return network

@@ -19,6 +19,7 @@ from .randomness import PrivateStream
 from .recording import Replayer
 from .scaling import Scaling, learned_power
 from .summaries import Summaries, summarise
+from .weights import load_weights
 
 N_FEATURES = 94
 FINEST_STEP_HOURS, COARSEST_STEP_HOURS = 1 / 12, 1.0
@@ -71,8 +72,7 @@ class ZeroShotModel:
         if not self._live:
             with PrivateStream(0, CPU.device).active():
                 network = build(**self.sizes)
-            network.load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
-            self._live.append(network.float().eval())
+            self._live.append(load_weights(network, self.weights).float().eval())
         return self._live[0]
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from ..networks.custom import CustomNetwork
 from .recipe import Recipe
 
 
@@ -22,15 +23,14 @@ class FlatAdamW:
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
         self.gradient = torch.zeros_like(self.weights)
         sizes = [parameter.numel() for parameter in self.parameters]
-        # cuDNN lays out a recurrent layer's weights in its own way.
-        recurrent = {
-            p for layer in network.modules() if isinstance(layer, nn.RNNBase) for p in layer.parameters()
-        }
-        self._apart: list[tuple[Tensor, Tensor]] = []  # each recurrent weight, and its part of the vector
+        # cuDNN lays out a recurrent layer's weights in its own way, and a user's layer may rebind its own.
+        layers = [layer for layer in network.modules() if isinstance(layer, nn.RNNBase | CustomNetwork)]
+        held_apart = {parameter for layer in layers for parameter in layer.parameters()}
+        self._apart: list[tuple[Tensor, Tensor]] = []  # each such weight, and its part of the vector
         for parameter, weights, gradient in zip(
             self.parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True
         ):
-            if parameter in recurrent:
+            if parameter in held_apart:
                 self._apart.append((parameter, weights.view_as(parameter)))
             else:
                 parameter.data = weights.view_as(parameter)

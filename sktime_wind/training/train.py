@@ -19,7 +19,8 @@ from ..model.fleet_windows import FleetWindows
 from ..model.probing import in_an_outage, scheduled
 from ..model.regression import Regression
 from ..model.scaling import Scaling
-from ..model.wind_model import WindModel, weights_of
+from ..model.weights import weights_of
+from ..model.wind_model import WindModel
 from ..model.windows import Table, Windows, make_tables
 from ..model.zero_shot import ZeroShotMember
 from .members import Members

@@ -15,7 +15,7 @@ from ..model.forecast import LEVELS, Bounds
 from ..model.inference import Ensemble
 from ..model.randomness import PrivateStream, reproducible_on_cuda
 from ..model.recording import Replayer
-from ..model.wind_model import load_weights, weights_of
+from ..model.weights import load_weights, weights_of
 from ..model.windows import Windows
 from ..networks.custom import is_users_own
 from .cuda_graph import GraphedStep

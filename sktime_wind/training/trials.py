@@ -9,7 +9,8 @@ import numpy as np
 from ..data.panel import Panel
 from ..model.devices import Compute
 from ..model.probing import outcomes
-from ..model.wind_model import Weights, WindModel, with_new_sites
+from ..model.weights import Weights, with_new_sites
+from ..model.wind_model import WindModel
 from .recipe import Recipe
 from .train import fine_tune
 

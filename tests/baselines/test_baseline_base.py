@@ -63,7 +63,7 @@ def test_an_absent_stamp_is_a_missing_value_on_any_index(farm, index):
     assert forecasts[0].index[0] == index[-1] + (index[-1] - index[-2])
 
 
-def test_the_clock_is_the_networks_whatever_the_zone(farm):
+def test_the_zone_of_the_index_changes_no_forecast(farm):
     y = farm[0].set_axis(pd.date_range("2024-03-20", periods=400, freq="h", tz="UTC"))
     in_utc, local = (RidgeBaseline().fit(each, fh=3).predict() for each in (y, y.tz_convert("Europe/Berlin")))
     np.testing.assert_allclose(in_utc, local)

@@ -35,10 +35,8 @@ every_baseline = pytest.mark.parametrize("name", BASELINES)
 def farm():
     """Measurements with missing values and absent stamps, in the training rows and after them."""
     y, X = make_wind_farm(n_rows=260)
-    y, X = (
-        y + 20,
-        X[["mast_speed", "temperature"]].copy(),
-    )  # clear of the floor at which forecasts are clipped
+    y = y + 20  # clear of the floor at which forecasts are clipped
+    X = X[["mast_speed", "temperature"]].copy()
     y.iloc[[30, 31, 90, 215, 229]] = np.nan
     X.iloc[[50, 220, 229], 0] = np.nan
     absent = y.index[[70, 71, 222]]

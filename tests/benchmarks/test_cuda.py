@@ -1,12 +1,11 @@
 """A fit of 134 simulated turbines on the CPU, and on a GPU with each of its options."""
 
 import pytest
-import torch
+from tiny_models import needs_gpu
 
 from sktime_wind import MSTGCNForecaster, TimeAttentionForecaster, make_wind_farm
 from sktime_wind.model.devices import CUDA_OPTIONS
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 ON_A_GPU = [
     pytest.param("cuda", options, marks=needs_gpu)
     for options in ((), *((option,) for option in CUDA_OPTIONS), CUDA_OPTIONS)
@@ -16,7 +15,7 @@ ON_A_GPU = [
 @pytest.mark.parametrize(("device", "options"), [("cpu", ()), *ON_A_GPU], ids=str)
 @pytest.mark.parametrize("cls", [MSTGCNForecaster, TimeAttentionForecaster])
 def test_fit_of_a_fleet(benchmark, cls, device, options):
-    benchmark.group = f"{cls.__name__} on 134 turbines"
+    benchmark.group = f"{cls.__name__} on 134 simulated turbines"
     y, _ = make_wind_farm(30_000, freq="10min", n_sites=134)
     model = cls(device=device, cuda_options=options, random_state=0)
     model.clone().set_params(max_steps=8).fit(y.groupby("site").head(300), fh=12)  # starts the device

@@ -1,4 +1,4 @@
-"""MIC, the cleaner, the features, the selector and align_runs, on two months and on two years of rows."""
+"""MIC, the cleaner, the features, the selector and align_runs, on two simulated months and years."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""VMD against vmdpy and vmdrs-py at equal iterations, on real signals, on long ones, and the decomposers."""
+"""VMD against vmdpy and vmdrs-py, on simulated power and on real signals, and the decomposers."""
 
 import tracemalloc
 from functools import partial

@@ -1,5 +1,7 @@
 """A pipeline of causal steps is backtested in one batch, with the forecasts of the loop."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetFor
 from sktime.forecasting.model_selection import ForecastingGridSearchCV
 from sktime.split import SingleWindowSplitter
 from sktime.transformations.compose import Id
-from tiny_models import LEADS, as_runs, assert_close, tiny
+from tiny_models import LEADS, as_runs, assert_batch_equals_loop, assert_close, tiny
 
 from sktime_wind import (
     CorrelationSelector,
@@ -71,17 +73,8 @@ def search(model):
     ids=["cleaning", "filling", "runs", "baseline", "search", "weather", "parts of X", "parts of y", "no X"],
 )
 def test_the_batch_equals_the_loop(model, weather, monkeypatch):
-    alpha = [0.1, 0.9] if model.get_tag("capability:pred_int") else None
-    with monkeypatch.context() as no_loop:
-        no_loop.delattr(Replay, "loop")
-        batched = run(model, weather, alpha=alpha)
-    monkeypatch.setattr(Chain, "can_batch", lambda *_, **__: False)
-    looped = run(model, weather, alpha=alpha)
-    assert batched.forecasts.index.equals(looped.forecasts.index)
+    batched = assert_batch_equals_loop(partial(run, weather=weather), model, monkeypatch)
     assert len(batched.forecasts) >= 7
-    assert_close(batched.forecasts, looped.forecasts)
-    if alpha:
-        assert_close(batched.quantiles, looped.quantiles)
 
 
 @pytest.mark.parametrize(

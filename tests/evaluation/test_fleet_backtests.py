@@ -1,5 +1,7 @@
 """A fleet is fitted once, and backtested in batches with the forecasts of the loop."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,15 @@ from sktime.forecasting.reconcile import ReconcilerForecaster
 from sktime.forecasting.trend import TrendForecaster
 from sktime.transformations.compose import Id
 from sktime.transformations.hierarchical.aggregate import Aggregator
-from tiny_models import LEADS, assert_close, differs, tiny, weather_driven
+from tiny_models import (
+    LEADS,
+    assert_batch_equals_loop,
+    assert_close,
+    differs,
+    first_rows,
+    tiny,
+    weather_driven,
+)
 
 from sktime_wind import (
     ImpossibleReadingsWarning,
@@ -25,7 +35,6 @@ from sktime_wind import (
 )
 from sktime_wind.baselines import RidgeBaseline
 from sktime_wind.evaluation.chains import Chain
-from sktime_wind.evaluation.replay import Replay
 
 Y, WEATHER = make_wind_farm(240, "h", n_sites=3)
 X = WEATHER[["mast_speed", "nwp_speed"]]
@@ -83,17 +92,8 @@ BATCHED = {
 @pytest.mark.parametrize(("model", "weather"), BATCHED.values(), ids=BATCHED)
 def test_the_batch_equals_the_loop(model, weather, monkeypatch):
     y = Y[~rows(Y, "site_0", 0, 39) & ~rows(Y, "site_1", 205, 208)].sample(frac=1, random_state=0)
-    alpha = [0.1, 0.9] if model.get_tag("capability:pred_int") else None
-    with monkeypatch.context() as no_loop:
-        no_loop.delattr(Replay, "loop")
-        batched = run(model, y, weather, alpha=alpha)
-    monkeypatch.setattr(Chain, "can_batch", lambda *_, **__: False)
-    looped = run(model, y, weather, alpha=alpha)
+    batched = assert_batch_equals_loop(partial(run, y=y, weather=weather), model, monkeypatch)
     assert len(batched.forecasts) == 15
-    assert batched.forecasts.index.equals(looped.forecasts.index)
-    assert_close(batched.forecasts, looped.forecasts)
-    if alpha:
-        assert_close(batched.quantiles, looped.quantiles)
 
 
 @pytest.mark.parametrize(
@@ -206,7 +206,7 @@ def test_one_site_cut_from_a_fleet_is_not_given_the_fleets_capacities():
 
 
 def test_a_fitted_fleet_is_used_as_it_is_and_refits_see_later_rows():
-    model = NielsenForecaster().fit(Y.groupby("site").head(200), fh=LEADS)
+    model = NielsenForecaster().fit(first_rows(Y, 200), fh=LEADS)
     once = run(NielsenForecaster())
     pd.testing.assert_frame_equal(backtest(model, Y, step=8, fit=False).forecasts, once.forecasts)
     refitted = run(NielsenForecaster(), refit_every=24)
@@ -217,7 +217,7 @@ def test_a_fitted_fleet_is_used_as_it_is_and_refits_see_later_rows():
 
 
 def test_another_librarys_fitted_forecaster_is_not_changed_and_never_given_the_wrong_site():
-    history = Y.groupby("site").head(200)
+    history = first_rows(Y, 200)
     model = NaiveForecaster().fit(history, fh=LEADS)
     before, result = model.predict(), backtest(model, Y, step=8, fit=False)
     pd.testing.assert_frame_equal(result.forecasts, result.persistence().forecasts)
@@ -241,8 +241,8 @@ def test_a_fleets_forecaster_that_does_not_follow_update_is_refitted():
 
 
 def test_a_joint_model_needs_the_sites_that_it_was_fitted_on():
-    model = tiny(WeatherToPowerForecaster).fit(Y.groupby("site").head(200), X[KNOWN], fh=LEADS)
-    with pytest.raises(ValueError, match="site"):
+    model = tiny(WeatherToPowerForecaster).fit(first_rows(Y, 200), X[KNOWN], fh=LEADS)
+    with pytest.raises(ValueError, match="Fit it on the sites of y"):
         backtest(model, Y.loc[SITES[:2]], X[KNOWN], fit=False)
 
 

@@ -52,10 +52,10 @@ def result():
     return run()
 
 
-def paths_in_service(fitted, row, fh=6):
+def paths_in_service(fitted, row):
     served, is_new = deepcopy(fitted), Y.index.isin(TIMES[: row + 1], level="time")
     is_new &= Y.index.get_level_values("time") > served.cutoff[0]
-    return served.update(Y[is_new], X[is_new], update_params=False).predict_scenarios(fh, X, 50)
+    return served.update(Y[is_new], X[is_new], update_params=False).predict_scenarios(6, X, 50)
 
 
 @pytest.mark.parametrize("options", [{}, {"per_site": True}], ids=["joint", "per_site"])

@@ -113,6 +113,15 @@ def test_new_weights_serve_once_they_beat_the_old(trained, at_once, tmp_path):
     )
 
 
+def test_new_weights_have_learned_no_measurement_after_the_cutoff(trained):
+    derated = Y.where(Y.index < Y.index[1500], 0.5 * Y)
+    spoiled = X.assign(mast_speed=X["mast_speed"].mask(X.index >= Y.index[2988], 3.0))
+    model, other = (deepcopy(trained).update(derated[1500:2988], weather) for weather in (X, spoiled))
+    assert error(model, derated) < 0.9 * error(trained, derated)
+    np.testing.assert_equal(other._model.weights, model._model.weights)
+    assert other.predict(X=X).equals(model.predict(X=X))
+
+
 @pytest.mark.parametrize("outage", [0.0, np.nan])
 def test_an_outage_teaches_nothing(trained, outage):
     y = Y.mask((Y.index >= Y.index[1500]) & (Y.index < Y.index[2028]), outage)

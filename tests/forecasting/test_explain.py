@@ -7,7 +7,7 @@ from tiny_models import (
     LEADS,
     NEURAL,
     WINDOWED,
-    as_runs,
+    as_fleet_runs,
     assert_close,
     farm,
     first_rows,
@@ -37,7 +37,7 @@ def test_so_they_do_in_a_fleet(cls, runs):
     y, X = fleet(("b", "a", "c"), 200, cls)
     options = {}
     if runs:
-        X = pd.concat({site: as_runs(X.loc[site, "nwp_speed"]) for site in "bac"}, names=["site"])
+        X = as_fleet_runs(X["nwp_speed"])
         options = {"known_future": ()}
     model = weather_driven(cls, **options).fit(first_rows(y, 150), X, LEADS)
     parts = model.explain(X=X)

@@ -23,6 +23,7 @@ from tiny_models import (
     farm,
     fitted,
     fleet,
+    learn_from_few_rows,
     tiny,
     weather_driven,
 )
@@ -173,6 +174,7 @@ def test_one_seed_gives_one_forecast_and_leaves_no_trace(cls, tmp_path, monkeypa
         assert first.equals(model.predict_quantiles(X=X))
         return first
 
+    learn_from_few_rows(monkeypatch)
     y, X = farm(cls=cls)
     y.iloc[5] = X.iloc[7] = np.nan
     monkeypatch.chdir(tmp_path)

@@ -13,7 +13,7 @@ from tiny_models import (
     LEADS,
     PAPERS,
     WINDOWED,
-    as_runs,
+    as_fleet_runs,
     assert_close,
     differs,
     first_rows,
@@ -70,7 +70,7 @@ def test_a_site_reads_the_others_only_through_the_graph(heeded, cls, use_graph, 
 def test_no_sites_rows_after_a_cutoff_change_any_forecast(heeded, cls, runs):
     weather, known = X, ["nwp_speed"]
     if runs:
-        weather = pd.concat({site: as_runs(X.loc[site, "nwp_speed"]) for site in SITES}, names=["site"])
+        weather = as_fleet_runs(X["nwp_speed"])
         weather, known = weather.join(X["mast_speed"]), []
     model, later = (
         fit(cls, weather=weather, known_future=known),
@@ -158,6 +158,8 @@ def test_a_site_joins_and_the_others_forecast_as_before(heeded, cls):
 @pytest.mark.parametrize("cls", PAPERS)
 def test_a_fleet_is_saved_whole_and_may_start_from_pretrained_weights(heeded, cls, tmp_path):
     model = weather_driven(cls, capacity=CAPACITY).pretrain(HISTORY, X, LEADS).fit(HISTORY, X, LEADS)
+    untaught = weather_driven(cls, capacity=CAPACITY).fit(HISTORY, X, LEADS)
+    assert differs(model.predict(X=X), untaught.predict(X=X))
     save_model(model, tmp_path / "fleet")
     assert after(load_model(tmp_path / "fleet"), rows(300, 310)).equals(after(model, rows(300, 310)))
 

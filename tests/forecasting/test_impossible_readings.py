@@ -253,7 +253,7 @@ def test_the_forecast_follows_a_farm_that_grows(growth):
     result = backtest(tiny(NetworkForecaster), y, fh=LEADS, alpha=ALPHA)
     assert 0.9 * y.max() < result.quantiles.max(axis=None) < 1.05 * y.max()
     assert result.actuals.notna().all(axis=None)
-    assert "persistence" in compare({"persistence": PersistenceBaseline()}, y, fh=LEADS).index
+    assert compare({"persistence": PersistenceBaseline()}, y, fh=LEADS).loc["persistence", "n"] > 0
 
 
 def test_growth_and_codes_are_judged_alike_however_the_rows_are_chunked(monkeypatch):

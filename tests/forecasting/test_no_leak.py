@@ -19,6 +19,7 @@ from tiny_models import (
     WINDOWED,
     as_runs,
     assert_close,
+    autoregression,
     differs,
     farm,
     fitted,
@@ -78,7 +79,7 @@ ROUTES = {
     "evaluate-update": partial(by_evaluate, strategy="update"),
     "evaluate-no-update_params": partial(by_evaluate, strategy="no-update_params"),
     "update_predict": partial(by_update_predict, update_params=False),
-    "update_predict-fine-tuning": partial(by_update_predict, update_params=True),
+    "update_predict-update_params": partial(by_update_predict, update_params=True),
     "grid-search": by_grid_search,
     "pipeline": by_pipeline,
     "backtest": by_backtest,
@@ -117,10 +118,7 @@ def test_changing_what_follows_a_cutoff_changes_no_forecast_from_it(cls, route):
 
 def walk_with_a_copy(n_rows):
     """A random walk, pulled back gently so that the test rows stay within the range of the training rows."""
-    values = np.zeros(n_rows)
-    for t, shock in enumerate(np.random.default_rng(0).normal(size=n_rows - 1), 1):
-        values[t] = 0.98 * values[t - 1] + shock
-    y = hourly(50 + values)
+    y = hourly(50 + autoregression(np.random.default_rng(0).normal(size=n_rows - 1), 0.98))
     return y, y.to_frame("copy")
 
 
@@ -184,7 +182,7 @@ def test_a_run_is_read_at_the_cutoff_alone_even_if_it_is_declared_known_ahead(cl
 
 
 @pytest.mark.parametrize("cls", WINDOWED)
-def test_backtest_refuses_cutoffs_that_fine_tuning_has_learned(cls):
+def test_backtest_refuses_cutoffs_that_an_update_may_have_learned(cls):
     model, y, X = fitted(cls)
     assert model.update(y[150:160], X=X, update_params=False).trained_until_ == y.index[149]
     assert model.update(y[160:170], X=X).trained_until_ == y.index[169]

@@ -10,7 +10,18 @@ from saved_models.cases import FOLDER
 from saved_models.cases import farm as saved_farm
 from saved_models.verify import reopen
 from sktime.transformations.hierarchical.aggregate import Aggregator
-from tiny_models import ALPHA, LEADS, NEURAL, assert_close, farm, first_rows, fitted, hourly, tiny
+from tiny_models import (
+    ALPHA,
+    LEADS,
+    NEURAL,
+    assert_close,
+    autoregression,
+    farm,
+    first_rows,
+    fitted,
+    hourly,
+    tiny,
+)
 
 from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
 
@@ -19,10 +30,7 @@ each_forecaster = pytest.mark.parametrize("cls", NEURAL)
 
 def walk(n_rows, seed):
     """Power that reverts to 50 and stays clear of any bound."""
-    steps, power = np.random.default_rng(seed).normal(0, 2, n_rows), np.zeros(n_rows)
-    for row in range(1, n_rows):
-        power[row] = 0.95 * power[row - 1] + steps[row]
-    return hourly(50 + power)
+    return hourly(50 + autoregression(np.random.default_rng(seed).normal(0, 2, n_rows)[1:], 0.95))
 
 
 def twins_and_a_stranger(n_rows=2000):

@@ -8,7 +8,7 @@ import pytest
 from tiny_models import (
     ALPHA,
     LEADS,
-    as_runs,
+    as_fleet_runs,
     assert_close,
     differs,
     farm,
@@ -96,11 +96,11 @@ def test_each_site_has_its_own_units(model, panel):
 def test_update_takes_a_panel_and_all_sites_share_its_cutoff(model, panel, n_new, sites):
     y, X = panel
     new = rebuilt(last_rows(first_rows(y, 151 + n_new), n_new).loc[sites])
-    moved, tuned = (deepcopy(model).update(new, X=X, update_params=learn) for learn in (False, True))
-    forecast = tuned.predict(LEADS, X)
+    moved, may_learn = (deepcopy(model).update(new, X=X, update_params=learn) for learn in (False, True))
+    forecast = may_learn.predict(LEADS, X)
     assert list(forecast.loc["c"].index) == list(TIMES[151 + n_new : 155 + n_new])
     assert forecast.index.equals(moved.predict(LEADS, X).index)
-    assert tuned.trained_until_ == TIMES[150 + n_new] > moved.trained_until_
+    assert may_learn.trained_until_ == TIMES[150 + n_new] > moved.trained_until_
 
 
 @pytest.mark.parametrize("with_x", [True, False])
@@ -136,7 +136,7 @@ def test_a_hierarchy_keeps_its_levels(panel):
 
 def test_a_panel_of_runs_is_read_at_the_cutoff(panel):
     y, X = panel
-    runs = pd.concat({site: as_runs(X.loc[site, "nwp_speed"]) for site in "abc"}, names=["site"])
+    runs = as_fleet_runs(X["nwp_speed"])
     model = tiny(WEATHER).fit(first_rows(y, 150), X=runs)
     new = last_rows(first_rows(y, 160), 10)
     only_then = runs.mul(np.where(runs.index.get_level_values(-1) == TIMES[159], 1, np.nan), axis=0)

@@ -130,10 +130,16 @@ def test_numbers_are_read_as_written(read, cells, expected):
 
 
 @pytest.mark.parametrize(
-    ("cells", "decimal", "first"), [(["1.401", "987"], ",", 1401), (["1,401", "2,500"], ",", 1.401)]
+    ("cells", "decimal", "first"),
+    [
+        (["1.401", "987"], ",", 1401),
+        (["1,401", "2,500"], ",", 1.401),
+        (["1.401", "987"], ".", 1.401),
+        (["1,401", "2,500"], ".", 1401),
+    ],
 )
 def test_an_open_decimal_mark_is_asked_for(read, cells, decimal, first):
-    with pytest.raises(ValueError, match=r"Row 2 has '1.401'.*decimal="):
+    with pytest.raises(ValueError, match=r"Row 2 has '1[.,]401'.*decimal="):
         read(*column(*cells))
     assert read(*column(*cells), decimal=decimal)["P"].iloc[0] == first
 

@@ -20,6 +20,7 @@ def periods(index, date="%F"):
 
 def assert_counts_along(data, index):
     assert list(data.index) == list(index)
+    assert data.index.freq == index.freq
     assert data.to_dict("list") == {"P": list(range(len(index)))}
 
 

@@ -7,10 +7,10 @@ from sktime_wind import align_runs
 HOURS = pd.date_range("2024-03-30", periods=96, freq="h")
 
 
-def make_runs(rows, name="speed", start=HOURS[0]):
+def make_runs(rows, name="speed"):
     """Runs from (issue hour, valid hour, value)."""
     issue, valid, values = zip(*rows, strict=True)
-    times = [start + pd.to_timedelta(hours, "h") for hours in (issue, valid)]
+    times = [HOURS[0] + pd.to_timedelta(hours, "h") for hours in (issue, valid)]
     return pd.DataFrame({name: values}, pd.MultiIndex.from_arrays(times))
 
 
@@ -22,7 +22,6 @@ def runs():
 
 @pytest.mark.parametrize("delay", ["0h", "5h", "90min"])
 def test_each_cell_is_the_newest_value_published_by_its_row(runs, delay):
-    runs = runs.copy()
     runs.iloc[[26, 27, 28, 60, 150]] = np.nan
     index = HOURS[3:60].delete([7, 8, 20])
     aligned = align_runs(runs.sample(frac=1, random_state=0), index, delay, horizon=14)
@@ -115,6 +114,7 @@ def test_utc_runs_meet_a_local_index_across_a_clock_change(runs):
 
 def test_an_empty_variable_gives_empty_columns(runs):
     aligned = align_runs(runs.assign(gust=np.nan), HOURS, "0h")
+    assert aligned.filter(like="gust").shape == aligned.filter(like="speed").shape
     assert aligned.filter(like="gust").isna().all().all()
 
 
@@ -137,7 +137,7 @@ def test_an_empty_variable_gives_empty_columns(runs):
         (lambda runs: {"runs": runs.droplevel(0)}, "issue_time"),
         (lambda runs: {"runs": pd.concat([runs, runs[:1]])}, "several rows for 2024-03-30 01:00"),
         (lambda runs: {"runs": runs.assign(source="north")}, "'source'"),
-        (lambda runs: {"runs": runs.replace(1201, np.inf).replace(1213, np.inf)}, "infinite"),
+        (lambda runs: {"runs": runs.replace(1213, np.inf)}, "infinite"),
         (lambda runs: {"runs": runs.assign(issue_time="2024", valid_time=1)}, "pd.to_datetime"),
     ],
 )

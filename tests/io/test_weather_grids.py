@@ -97,7 +97,9 @@ def test_the_cell_is_the_nearest_along_the_great_circle(grid, corners):
     sites = dict(enumerate(np.random.default_rng(0).uniform(*corners, (200, 2))))
     north, east = (grid[name].isel(time=0, step=0).to_numpy().ravel() for name in ("north", "east"))
     sphere = pyproj.Geod(a=1, b=1)
-    for site, cell in cells(read_runs(grid, sites)).items():
+    found = cells(read_runs(grid, sites))
+    assert found.keys() == sites.keys()
+    for site, cell in found.items():
         nearest = sphere.inv(*np.broadcast_arrays(*sites[site][::-1], east, north))[2].argmin()
         assert cell == (north[nearest], east[nearest])
 

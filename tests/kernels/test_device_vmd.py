@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
+from tiny_models import needs_gpu
 
 from sktime_wind.kernels import device_vmd
 from sktime_wind.kernels.trailing_vmd import trailing_modes
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, needs_gpu])]
 ENDS = np.array([0, 7, 150, 299, 220])
 

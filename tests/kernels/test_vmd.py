@@ -35,7 +35,7 @@ def test_matches_vmdpy_at_equal_iterations(length, options):
     assert_matches_vmdpy(standardised(walk(length)), 3, **options)
 
 
-def test_matches_vmdpy_on_a_signal_of_several_blocks():
+def test_matches_vmdpy_on_a_signal_long_enough_for_panels():
     assert_matches_vmdpy(standardised(walk(2102)), 2, tau=0.1)
 
 

@@ -26,6 +26,11 @@ SIGNALS = {
 }
 
 
+def uses_panels(length, sure_iterations=0, alpha=2000):
+    n_roots, n_leaves = vmd_panels.count_panels(length, 0.5 * np.sqrt(alpha) / length, sure_iterations)
+    return n_roots < n_leaves
+
+
 @pytest.fixture
 def vmd_on_every_bin(monkeypatch):
     def decompose(*arguments, **options):
@@ -38,10 +43,11 @@ def vmd_on_every_bin(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:VMD did not converge")
 @pytest.mark.parametrize(
-    "options", [{}, {"tau": 1}, {"dc": True, "init": "zero"}, {"alpha": 1}, {"alpha": 5e4}], ids=str
+    "options", [{}, {"tau": 1}, {"dc": True, "init": "zero"}, {"alpha": 1}, {"alpha": 1e4}], ids=str
 )
 @pytest.mark.parametrize("name", SIGNALS)
 def test_the_modes_and_the_stop_are_the_same(vmd_on_every_bin, name, options):
+    assert uses_panels(LENGTH, alpha=options.get("alpha", 2000))
     x = SIGNALS[name]
     result, expected = (solver(x, 4, tol=1e-6, max_iter=600, **options) for solver in (vmd, vmd_on_every_bin))
     assert result.n_iter == expected.n_iter
@@ -81,11 +87,10 @@ def test_a_long_signal_starts_on_few_panels(length):
 
 @pytest.mark.parametrize(
     ("length", "sure_iterations", "on_panels"),
-    [(336, 499, False), (672, 0, False), (672, 499, True), (1344, 0, True)],
+    [(336, 499, False), (572, 200, False), (573, 200, True), (1144, 0, False), (1145, 0, True)],
 )
 def test_panels_are_used_only_where_they_pay(length, sure_iterations, on_panels):
-    n_roots, n_leaves = vmd_panels.count_panels(length, 0.5 * np.sqrt(2000) / length, sure_iterations)
-    assert (n_roots < n_leaves) == on_panels
+    assert uses_panels(length, sure_iterations) == on_panels
 
 
 @pytest.mark.parametrize("length", [90, 672, 1344])

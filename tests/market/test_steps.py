@@ -5,8 +5,8 @@ import pytest
 from sktime_wind.market import to_step
 
 
-def series(values, freq="10min", start="2024-01-01", tz=None, name="power"):
-    return pd.Series(values, pd.date_range(start, periods=len(values), freq=freq, tz=tz), float, name)
+def series(values, freq="10min", start="2024-01-01", tz=None):
+    return pd.Series(values, pd.date_range(start, periods=len(values), freq=freq, tz=tz), float, "power")
 
 
 @pytest.mark.parametrize("step", ["5min", "15min", "30min", "h", "4h", "1D"])

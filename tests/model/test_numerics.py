@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import norm
-from tiny_models import hourly
+from tiny_models import autoregression, hourly
 
 from sktime_wind.data.panel import Panel
 from sktime_wind.data.roles import Roles
@@ -37,9 +37,8 @@ def test_summaries_read_no_later_row_and_none_beyond_their_reach(day):
 
 
 def test_autocorrelation_is_taken_over_measured_pairs():
-    rng, x = np.random.default_rng(0), np.zeros(20_000)
-    for t, shock in enumerate(rng.normal(size=len(x) - 1), 1):
-        x[t] = 0.8 * x[t - 1] + shock
+    rng = np.random.default_rng(0)
+    x = autoregression(rng.normal(size=19_999), 0.8)
     x[rng.random(len(x)) < 0.3] = NAN
     np.testing.assert_allclose(context.autocorrelation([x], 3), [0.8, 0.64, 0.512], atol=0.03)
 

@@ -3,11 +3,22 @@
 import numpy as np
 import pytest
 import torch
-from tiny_models import ALPHA, LEADS, PAPERS, as_runs, farm, first_rows, fitted, fleet, tiny, weather_driven
+from tiny_models import (
+    ALPHA,
+    LEADS,
+    PAPERS,
+    as_fleet_runs,
+    farm,
+    first_rows,
+    fitted,
+    fleet,
+    tiny,
+    weather_driven,
+)
 from torch import nn
 
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, WeatherToPowerForecaster, ZeroShotForecaster
-from sktime_wind.model.recording import Replayer
+from sktime_wind.model.recording import Replayer, _Recording
 from sktime_wind.model.threads import map_on_cores, on_one_thread
 
 
@@ -76,7 +87,7 @@ def with_limit():
 
 def fleet_with_runs():
     y, X = fleet()
-    return y, as_runs(X["nwp_speed"])
+    return y, as_fleet_runs(X["nwp_speed"])
 
 
 CASES = {
@@ -94,7 +105,10 @@ CASES = {
 @pytest.mark.parametrize("cls", PAPERS)
 def test_replay_changes_no_forecast(cls, case, monkeypatch):
     make, params, data = CASES[case]
+    replays, replay = [], _Recording.replay
+    monkeypatch.setattr(_Recording, "replay", lambda *call: replays.append(call) or replay(*call))
     replayed = service(make(cls, max_steps=20, **params), *data())
+    assert len(replays) > 10
     never_replay(monkeypatch)
     np.testing.assert_array_equal(replayed, service(make(cls, max_steps=20, **params), *data()))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
 from saved_models.verify import reopen, saved_in, verify
-from tiny_models import assert_close
+from tiny_models import assert_close, learn_from_few_rows
 
 from sktime_wind import load_model, save_model
 from sktime_wind.saving import FORMAT
@@ -29,7 +29,8 @@ def test_it_still_does_once_saved_in_todays_format(path, tmp_path):
 @pytest.mark.parametrize(
     "name", ["pretrained", "panel", "panel_weather_to_power", "runs", "nielsen", "ridge"]
 )
-def test_a_migrated_model_can_learn_from_an_update_and_be_fitted_again(name):
+def test_a_migrated_model_can_learn_from_an_update_and_be_fitted_again(name, monkeypatch):
+    learn_from_few_rows(monkeypatch)
     model, (y, X) = reopen(FOLDER / "format_1" / f"{name}.pkl"), cases()[name].data()
     assert model.update(rows(y, 0, 130), X).predict(X=X).notna().all(axis=None)
     assert model.fit(rows(y, 0, N_TRAINING), X, LEADS).predict(X=X).notna().all(axis=None)

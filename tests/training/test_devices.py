@@ -12,12 +12,14 @@ import torch
 from tiny_models import (
     LEADS,
     NEURAL,
+    PAPERS,
     WINDOWED,
     assert_close,
     farm,
     first_rows,
     fitted,
     fleet,
+    needs_gpu,
     training_job,
     weather_driven,
 )
@@ -36,7 +38,6 @@ from sktime_wind.training.split import Rows
 from sktime_wind.training.trainer import Trainer
 
 META = torch.device("meta")
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
 class DeviceOnly(TorchDispatchMode):
@@ -65,12 +66,12 @@ def tiny_job(cls, monkeypatch, is_fleet=False, **params):
 @pytest.mark.parametrize(
     ("cls", "params"),
     [
-        *((cls, {"dropout": 0.1}) for cls in WINDOWED[:2]),
+        *((cls, {"dropout": 0.1}) for cls in PAPERS),
         (WINDOWED[0], {"recipe": "plain", "high_band": "max"}),
         (WINDOWED[1], {"recipe": "plain", "separate_modes": True}),
         (NetworkForecaster, {"n_modes": 1}),
         (WeatherToPowerForecaster, {}),
-        *((cls, {"is_fleet": True}) for cls in WINDOWED[:2]),
+        *((cls, {"is_fleet": True}) for cls in PAPERS),
     ],
 )
 def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, monkeypatch):
@@ -160,7 +161,7 @@ def test_a_cpu_ignores_cuda_options_and_stands_in_for_a_saved_models_device(cls)
 @pytest.mark.parametrize("options", [(), *((option,) for option in CUDA_OPTIONS), CUDA_OPTIONS], ids=str)
 @pytest.mark.parametrize("cls", NEURAL)
 def test_a_gpu_learns_as_well_as_a_cpu(cls, options):
-    y, X = farm(1500, cls)
+    y, X = farm(1600, cls)
     extras = {"dropout": 0.1, "n_modes": 2, "n_members": 2}
     params = {name: value for name, value in extras.items() if name in cls.get_param_names()}
     state, losses = torch.cuda.get_rng_state(), []
@@ -169,7 +170,7 @@ def test_a_gpu_learns_as_well_as_a_cpu(cls, options):
             cls, max_steps=200, batch_size=64, device=device, cuda_options=options, **params
         )
         losses.append(model.fit(y[:1400], X=X, fh=LEADS).history_["validation_loss"].min())
-        assert model.update(y[1400:1490], X=X).predict_quantiles(X=X).notna().all(axis=None)
+        assert model.update(y[1400:1590], X=X).predict_quantiles(X=X).notna().all(axis=None)
     assert losses[1] < 1.2 * losses[0]
     assert torch.equal(torch.cuda.get_rng_state(), state)
 
@@ -211,7 +212,7 @@ def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
 @pytest.mark.filterwarnings("error:RNN module weights")
 @pytest.mark.parametrize(
     ("cls", "params"),
-    [*((cls, {"dropout": 0.1}) for cls in WINDOWED[:2]), (NetworkForecaster, {"network": BiLSTM})],
+    [*((cls, {"dropout": 0.1}) for cls in PAPERS), (NetworkForecaster, {"network": BiLSTM})],
 )
 def test_one_seed_gives_one_forecast_of_a_fleet_on_a_gpu(cls, params):
     (y, X), model = fleet(), weather_driven(cls, max_steps=50, device="cuda", **params)

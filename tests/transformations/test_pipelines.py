@@ -8,6 +8,7 @@ import pytest
 from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetForecaster
 from sktime.forecasting.model_evaluation import evaluate
 from sktime.split import ExpandingWindowSplitter
+from tiny_models import tiny
 
 from sktime_wind import (
     CorrelationSelector,
@@ -25,7 +26,7 @@ LEADS = [2, 3, 4]
 
 
 def network(**parameters):
-    return MSTGCNForecaster(window_length=16, max_steps=5, batch_size=16, random_state=0, **parameters)
+    return tiny(MSTGCNForecaster, window_length=16, max_steps=5, **parameters)
 
 
 def pipeline(fill=None, **parameters):

@@ -39,8 +39,11 @@ def test_persistent_but_unrelated_weather_is_seldom_chosen():
     assert len(selector.selected_) <= 6
 
 
-def test_limits_and_kept_columns(data):
+def test_kept_columns_come_on_top_of_n_features(data):
     assert CorrelationSelector(n_features=1, keep=["flat"]).fit(*data).selected_ == ["line", "flat"]
+
+
+def test_the_best_column_stays_when_none_meets_the_threshold(data):
     assert CorrelationSelector(threshold=1.0).fit(*data).selected_ == ["line"]
 
 

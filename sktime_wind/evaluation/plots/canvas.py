@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...extras import import_extra
+from ..site_index import plain_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,9 +42,7 @@ def panels(ax: Any, rows: int, columns: int, size: tuple[float, float], **option
 
 def text(name: Any, default: str = "") -> str:
     """A user's name as plain text, which matplotlib would otherwise read as mathematics."""
-    if isinstance(name, tuple):  # a site of a hierarchy
-        return " / ".join(map(text, name))
-    return default if name is None else str(name).replace("$", r"\$")
+    return default if name is None else plain_name(name).replace("$", r"\$")
 
 
 def line_style(name: Any, position: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_integer
-from ..site_index import name_sites
+from ..site_index import name_sites, plain_name
 from . import canvas
 from .timelines import at_site, draw_line
 
@@ -93,5 +93,5 @@ def _split(parts: pd.DataFrame, n_parts: int) -> tuple[pd.DataFrame, pd.DataFram
 
 def _label(part: tuple[str, Hashable]) -> str:
     kind, name = part
-    words = " / ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    words = plain_name(name)
     return f"{kind}: {words}" if words else kind
