@@ -13,8 +13,10 @@ from .recording import Replayer
 from .threads import Result, map_on_cores
 from .windows import Windows
 
-CHUNK_ORIGINS = 256  # small enough to stay in a CPU's cache
-_CHUNK_POINTS = 16_384
+# A chunk is small enough to stay in a CPU's cache, and for each core to hold one.
+_CHUNK_ORIGINS = 1024
+_CHUNK_POINTS = 16_384  # leads and sites that are forecast
+_CHUNK_READINGS = 100_000  # in its windows
 _CUDA_CHUNKS = 8  # a GPU takes this many at once
 
 
@@ -52,7 +54,9 @@ class Ensemble:
 
 def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tensor, ...]:
     """Origins in batches of a size that suits the device."""
-    size = min(CHUNK_ORIGINS, max(1, _CHUNK_POINTS // (n_leads * windows.targets.shape[1])))
+    n_points = n_leads * windows.targets.shape[1]
+    n_readings = len(windows.lags) * windows.values.shape[1] if windows.has_past else 1
+    size = max(1, min(_CHUNK_ORIGINS, _CHUNK_POINTS // n_points, _CHUNK_READINGS // n_readings))
     return origins.split(size * (_CUDA_CHUNKS if windows.device.type == "cuda" else 1))
 
 

@@ -19,7 +19,7 @@ from .devices import CPU, Compute
 from .fleet import Fleet
 from .fleet_windows import FleetWindows
 from .forecast import LEVELS, Forecast
-from .inference import CHUNK_ORIGINS, Ensemble, run_networks
+from .inference import Ensemble, run_networks
 from .leads import knot_shares
 from .randomness import PrivateStream
 from .scaling import Scaling
@@ -30,6 +30,7 @@ from .windows import Table, Windows, make_tables
 from .zero_shot import ZeroShotMember
 
 _LONGEST_WEEK = 20_000  # rows
+_MOST_WINDOWS_ON_ONE_THREAD = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,7 @@ class WindModel:
         """
         first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
         panel, times = panel.span(first, cutoffs.max() + self.reach(leads)), cutoffs - first
-        is_small = len(cutoffs) * len(panel.sites) <= CHUNK_ORIGINS
+        is_small = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD
         with on_one_thread() if is_small else nullcontext():
             outputs = self._outputs(panel, times, leads, compute, with_quantiles)
         available, limit = (
