@@ -70,9 +70,16 @@ def test_float32_with_a_dual_ascent_stops_where_float64_does(vmd_on_every_bin):
     assert result.n_iter == vmd_on_every_bin(SIGNALS["step"], 1, tau=3.9).n_iter
 
 
-@pytest.mark.parametrize("max_iter", [60, vmd_panels._MANY_ITERATIONS])
-@pytest.mark.parametrize("length", [31, 32, 33, 572, 573, 639, 640, 641, 1025, 1144, 1145, 1280, 1281, 2049])
+@pytest.mark.parametrize(
+    ("length", "max_iter"),
+    [
+        (length, vmd_panels._MANY_ITERATIONS)
+        for length in (573, 639, 640, 641, 1025, 1144, 1145, 1280, 1281, 2049)
+    ]
+    + [(length, 60) for length in (1145, 1280, 1281, 2049)],
+)
 def test_lengths_at_the_edges_of_panels(vmd_on_every_bin, length, max_iter):
+    assert uses_panels(length, max_iter)
     x = NOISE[:length]
     result, expected = (solver(x, 3, tol=0, max_iter=max_iter) for solver in (vmd, vmd_on_every_bin))
     np.testing.assert_allclose(result.modes, expected.modes, rtol=0, atol=1e-11)
