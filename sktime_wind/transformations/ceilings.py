@@ -25,34 +25,26 @@ def is_named_ceiling(name: Hashable) -> bool:
     return is_capacity or (bool(words & _LIMIT_WORDS) and kind in (None, "power"))
 
 
-def find_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> list[Hashable]:
-    """The ceilings among the training rows of X, whose power is y, or else a column of its own."""
-    return [*filter(is_named_ceiling, X.columns), *ceilings_over(*_others_and_power(X, y))]
+def find_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> tuple[list[Hashable], dict[Hashable, float]]:
+    """The ceilings among the training rows of X, whose power is y, or else a column of its own.
+
+    Also the columns that could be a sensor or a ceiling, each with the level below which it would hold power.
+    """
+    named = list(filter(is_named_ceiling, X.columns))
+    powers = [name for name in X.columns if quantity(name).kind == "power" and _may_be_power(name)]
+    if y is not None and y.shape[1] == 1 and _may_be_power(y.columns[0]) and powers != list(X.columns):
+        power, peak, columns = _kept_under(X.drop(columns=named), y.iloc[:, 0])
+    elif len(powers) == 1:
+        power, peak, columns = _kept_under(X.drop(columns=named + powers), X[powers[0]])
+    else:
+        return named, {}
+    possible = {name: peak for name, values in columns.items() if _may_bind(power, values, peak)}
+    return named + _ceilings_among(power, peak, columns), possible
 
 
 def ceilings_over(frame: pd.DataFrame, power: pd.Series) -> list[Hashable]:
     """The columns that this power keeps under, and that are named as a ceiling or behave as one."""
-    readings, peak, columns = _kept_under(frame, power)
-    return [
-        name
-        for name, values in columns.items()
-        if is_named_ceiling(name) or _is_held(values) or _binds(readings, values, peak)
-    ]
-
-
-def find_possible_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> dict[Hashable, float]:
-    """Columns that could be a sensor or a ceiling, each with the level below which it would hold power.
-
-    Power does not pass them, as it would a sensor of like size, and does not follow them as a second meter.
-    """
-    power, peak, columns = _kept_under(*_others_and_power(X, y))
-    found = {}
-    for name, values in columns.items():
-        headroom = (values - power)[~np.isnan(values - power)]
-        n_passed, n_far_below = (headroom < -TOLERANCE * peak).sum(), (headroom > FAR_ABOVE * peak).sum()
-        if n_passed <= _MOST_PASSED * len(headroom) and n_far_below >= _FEWEST_HELD_ROWS:
-            found[name] = peak
-    return found
+    return _ceilings_among(*_kept_under(frame, power))
 
 
 def lowest_ceiling(power: np.ndarray, ceilings: list[np.ndarray], peak: float) -> np.ndarray:
@@ -62,15 +54,12 @@ def lowest_ceiling(power: np.ndarray, ceilings: list[np.ndarray], peak: float) -
     return np.where((lowest >= 0) & (lowest < (1 - TOLERANCE) * peak), lowest, np.nan)
 
 
-def _others_and_power(X: pd.DataFrame, y: pd.DataFrame | None) -> tuple[pd.DataFrame, pd.Series]:
-    """The columns that their name does not settle, and power. Without power, there are none."""
-    others = X.drop(columns=list(filter(is_named_ceiling, X.columns)))
-    powers = [name for name in X.columns if quantity(name).kind == "power" and _may_be_power(name)]
-    if y is not None and y.shape[1] == 1 and _may_be_power(y.columns[0]) and powers != list(X.columns):
-        return others, y.iloc[:, 0]
-    if len(powers) == 1:
-        return others.drop(columns=powers), X[powers[0]]
-    return X[[]], pd.Series(np.nan, X.index)
+def _ceilings_among(power: np.ndarray, peak: float, columns: dict[Hashable, np.ndarray]) -> list[Hashable]:
+    return [
+        name
+        for name, values in columns.items()
+        if is_named_ceiling(name) or _is_held(values) or _binds(power, values, peak)
+    ]
 
 
 def _kept_under(
@@ -117,3 +106,10 @@ def _binds(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
     n_held = np.count_nonzero(reached & (power <= values + TOLERANCE * peak))
     n_partial_load = np.count_nonzero((power > 0.1 * peak) & (power < 0.9 * peak))
     return bool(max(_FEWEST_HELD_ROWS, 0.5 * reached.sum()) <= n_held <= 0.8 * n_partial_load)
+
+
+def _may_bind(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
+    """Whether power neither passes the column, as it would a sensor, nor follows it, as a second meter."""
+    headroom = (values - power)[~np.isnan(values - power)]
+    n_passed, n_far_below = (headroom < -TOLERANCE * peak).sum(), (headroom > FAR_ABOVE * peak).sum()
+    return bool(n_passed <= _MOST_PASSED * len(headroom) and n_far_below >= _FEWEST_HELD_ROWS)

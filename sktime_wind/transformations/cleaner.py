@@ -15,7 +15,7 @@ from ..data.quantities import quantity
 from ..data.roles import Roles
 from . import cleaning_rules as rules
 from .base import RememberingTransformer
-from .ceilings import ceilings_over, find_ceilings, find_possible_ceilings, lowest_ceiling
+from .ceilings import ceilings_over, find_ceilings, lowest_ceiling
 from .inputs import check_named, is_auto, rows_to_learn_from, training_rows
 
 
@@ -141,7 +141,8 @@ class ScadaCleaner(RememberingTransformer):
         self._check_parameters(X.columns)
         X = rows_to_learn_from(X, y)
         self.columns_ = list(X.columns)
-        speeds, ceilings = self._speed_candidates(X, y), find_ceilings(X, y)
+        speeds = self._speed_candidates(X, y)
+        ceilings, possible_ceilings = find_ceilings(X, y)
         kinds = {name: "ceiling" if name in ceilings else self._kind(name) for name in X.columns}
         self._check_roles(kinds)
         over_power = self._ceilings_over_power(X, y, ceilings)
@@ -153,7 +154,7 @@ class ScadaCleaner(RememberingTransformer):
             name: self._learn_limits(name, kinds.get(name, self._kind(name)), values)
             for name, values in _by_column(readings).items()
         }
-        for name, peak in find_possible_ceilings(X, y).items():
+        for name, peak in possible_ceilings.items():
             # It may rest where it would hold power. Above that, a lost limit changes no forecast.
             lowest, *others = self.limits_[name]["moving"]
             self.limits_[name]["moving"] = (max(lowest, peak), *others)

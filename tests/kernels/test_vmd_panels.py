@@ -94,7 +94,16 @@ def test_a_long_signal_starts_on_few_panels(length):
 
 @pytest.mark.parametrize(
     ("length", "sure_iterations", "on_panels"),
-    [(336, 499, False), (572, 200, False), (573, 200, True), (1144, 0, False), (1145, 0, True)],
+    [
+        (336, 499, False),
+        (672, 0, False),
+        (672, 499, True),
+        (1344, 0, True),
+        (572, 200, False),
+        (573, 200, True),
+        (1144, 0, False),
+        (1145, 0, True),
+    ],
 )
 def test_panels_are_used_only_where_they_pay(length, sure_iterations, on_panels):
     assert uses_panels(length, sure_iterations) == on_panels
