@@ -14,13 +14,14 @@ from ..data.quantities import WORD, quantity
 
 _LIMIT_WORDS = frozenset({"limit", "limits", "setpoint", "setpoints", "cap", "curtailment"})
 _CAPACITY_WORDS = frozenset({"capacity", "available", "availability"})
+_ESTIMATE_WORDS = frozenset({"available", "possible", "potential", "theoretical", "expected"})
 _FEWEST_HELD_ROWS = 5
 _MOST_PASSED = 0.02  # of the rows, since power takes a step to come down to a new limit
 
 
 def is_named_ceiling(name: Hashable) -> bool:
     """Whether a name says so. Available power and a capacity factor are measurements."""
-    words, kind = {word.lower() for word in WORD.findall(str(name))}, quantity(name).kind
+    words, kind = _words(name), quantity(name).kind
     is_capacity = bool(words & _CAPACITY_WORDS) and kind is None and "factor" not in words
     return is_capacity or (bool(words & _LIMIT_WORDS) and kind in (None, "power"))
 
@@ -38,7 +39,9 @@ def find_ceilings(X: pd.DataFrame, y: pd.DataFrame | None) -> tuple[list[Hashabl
         power, peak, columns = _kept_under(X.drop(columns=named + powers), X[powers[0]])
     else:
         return named, {}
-    possible = {name: peak for name, values in columns.items() if _may_bind(power, values, peak)}
+    # Power keeps under an estimate of what was possible too, but that is a measurement, and can freeze.
+    doubtful = [name for name in columns if not _words(name) & _ESTIMATE_WORDS]
+    possible = {name: peak for name in doubtful if _may_bind(power, columns[name], peak)}
     return named + _ceilings_among(power, peak, columns), possible
 
 
@@ -75,6 +78,10 @@ def _kept_under(
         if is_named_ceiling(name) or _may_be_power(name)
     }
     return readings, peak, {name: v for name, v in columns.items() if _keeps_under(readings, v, peak)}
+
+
+def _words(name: Hashable) -> set[str]:
+    return {word.lower() for word in WORD.findall(str(name))}
 
 
 def _may_be_power(name: Hashable) -> bool:

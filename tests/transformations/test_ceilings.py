@@ -51,6 +51,13 @@ def test_an_ever_moving_limit_may_come_to_rest(name, in_training):
     pd.testing.assert_series_equal(fitted(X, y).transform(X)[name], X[name])
 
 
+@pytest.mark.parametrize("name", ["available_power", "Possible power (MW)", "Theoretical_Power_Curve"])
+def test_an_estimate_of_possible_power_is_stuck_when_it_rests(name):
+    X = WEATHER.assign(**{name: np.where(ROWS // 30 == 37, 40, POSSIBLE + MOVING / 100)})
+    report = fitted(X, POSSIBLE.where(ROWS % 200 > 5, 0)).report(X)
+    assert report[["column", "reason"]].to_numpy().tolist() == [[name, "stuck"]] * 25
+
+
 def test_a_sensor_far_above_power_is_stuck_when_it_rests_there():
     X = WEATHER.assign(signal=np.where(ROWS // 30 == 37, 1030, 1000 + MOVING))
     assert (
