@@ -12,9 +12,9 @@ import sktime_wind as wind
 from sktime_wind.baselines import make_baseline
 
 FOLDER = Path(__file__).parent
-N_TRAINING, N_SEEN = 120, 130
+N_TRAINING, N_NEW = 120, 10
 LEADS = [1, 2, 3, 4]
-OUTPUT_SUFFIXES = (".before.txt", ".txt")  # of the outputs before and after an update
+N_AFTER_A_MONTH = N_TRAINING + 30 * 24
 
 
 def farm():
@@ -80,10 +80,41 @@ def with_faults():
     return y, X
 
 
+def long_farm():
+    """The farm's rows over and over, with a swell that no repeat shares."""
+    y, X = farm()
+    times = np.arange(N_AFTER_A_MONTH + 20)
+    index = pd.date_range(y.index[0], periods=len(times), freq="h")
+    y, X = (data.iloc[times % len(y)].set_axis(index) for data in (y, X))
+    return y * (0.8 + 0.2 * np.cos(times / 50)), X
+
+
+def growing_fleet():
+    """The site in the middle, by name, is the one that joins."""
+    y, X = panel(long_farm)
+    return tuple(pd.concat([data, 0.9 * data.loc[["west"]].rename({"west": "north"})]) for data in (y, X))
+
+
+def wide():
+    y, X = farm()
+    return pd.DataFrame({"west": y, "east": 0.3 * y[::-1].to_numpy()}), X
+
+
+def with_total():
+    y, X = panel()
+    total = y.groupby(level="time").sum(), X.loc["west"]
+    return tuple(
+        pd.concat([data, pd.concat({"__total": own}, names=["site"])])
+        for data, own in zip((y, X), total, strict=True)
+    )
+
+
 class Case(NamedTuple):
     estimator: object
     data: Callable = farm
     pretrain: bool = False
+    n_rows: int = N_TRAINING  # that it has seen when it is saved; those after fit come in daily updates
+    joins: str | None = None  # a site that fit does not see, and the last update brings
 
 
 def cases():
@@ -137,6 +168,14 @@ def cases():
         "zoned_nielsen": Case(wind.NielsenForecaster(), zoned),
         "zoned_cleaner": Case(wind.ScadaCleaner(), zoned),
         "zoned_vmd": Case(wind.VMDDecomposer(n_modes=2, window_length=16), zoned),
+        "month": Case(wind.MSTGCNForecaster(**graph), long_farm, n_rows=N_AFTER_A_MONTH),
+        "trial": Case(wind.TimeAttentionForecaster(**attention | weather), long_farm, n_rows=480),
+        "joined": Case(wind.MSTGCNForecaster(**graph | weather), growing_fleet, n_rows=480, joins="north"),
+        "wide": Case(wind.TimeAttentionForecaster(**attention), wide),
+        "wide_nielsen": Case(wind.NielsenForecaster(), wide),
+        "total": Case(wind.MSTGCNForecaster(**graph | weather), with_total),
+        "total_per_site": Case(wind.MSTGCNForecaster(**plain | weather, per_site=True), with_total),
+        "weather_arima": Case(make_baseline("arima", order=(1, 0, 0), window_length=4, **weather)),
     }
 
 
@@ -151,28 +190,40 @@ def is_transformer(estimator):
 
 
 def fit(case):
-    y, X = (rows(data, 0, N_TRAINING) for data in case.data())
+    y, X = case.data()
+    if case.joins:
+        y, X = y.drop(case.joins, level="site"), X.drop(case.joins, level="site")
     if is_transformer(case.estimator):
-        return case.estimator.fit(X, y)
+        return case.estimator.fit(rows(X, 0, N_TRAINING), rows(y, 0, N_TRAINING))
     if case.pretrain:
         case.estimator.pretrain(*(rows(data, 0, 100) for data in panel()), fh=LEADS)
-    return case.estimator.fit(y, X=X, fh=LEADS)
+    model = case.estimator.fit(rows(y, 0, N_TRAINING), X=rows(X, 0, N_TRAINING), fh=LEADS)
+    for start in range(N_TRAINING, case.n_rows, 24):
+        model.update(*(rows(data, start, start + 24) for data in (y, X)))
+    if case.joins:
+        model.update(*(rows(data, case.n_rows - 200, case.n_rows) for data in case.data()))
+    return model
 
 
 def output(estimator, X, start):
     """The forecast from the row before `start`, or the transform of the rows from it."""
     if is_transformer(estimator):
-        return estimator.transform(rows(X, start, start + N_SEEN - N_TRAINING)).to_numpy(float)
+        return estimator.transform(rows(X, start, start + N_NEW)).to_numpy(float)
     columns = [estimator.predict(X=rows(X, start))]
     if estimator.get_tag("capability:pred_int"):
         columns.append(estimator.predict_quantiles(X=rows(X, start), alpha=[0.05, 0.45, 0.9]))
     return np.column_stack(columns)
 
 
-def outputs(estimator, y, X):
-    """What a fitted estimator gives as it is, and then after moving on by a few rows."""
-    before = output(estimator, X, N_TRAINING)
-    new_y, new_X = (rows(data, N_TRAINING, N_SEEN) for data in (y, X))
+def outputs(estimator, case):
+    """By the suffix of its file: what a fitted estimator gives as it is, and after a few more rows."""
+    (y, X), start = case.data(), case.n_rows
+    found = {".before.txt": output(estimator, X, start)}
+    new_y, new_X = (rows(data, start, start + N_NEW) for data in (y, X))
     if is_transformer(estimator):
-        return before, output(estimator.update(new_X, update_params=False), X, N_TRAINING)
-    return before, output(estimator.update(new_y, X=new_X, update_params=False), X, N_SEEN)
+        return found | {".txt": output(estimator.update(new_X, update_params=False), X, start)}
+    if estimator.get_tag("capability:pred_int") and hasattr(estimator, "predict_scenarios"):
+        found[".paths.txt"] = estimator.predict_scenarios(X=rows(X, start), n_scenarios=8, random_state=0)
+    if hasattr(estimator, "explain"):
+        found[".explain.txt"] = estimator.explain(X=rows(X, start))
+    return found | {".txt": output(estimator.update(new_y, X=new_X, update_params=False), X, start + N_NEW)}

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from saved_models.cases import FOLDER, OUTPUT_SUFFIXES, cases, fit, outputs
+from saved_models.cases import FOLDER, cases, fit, outputs
 
 from sktime_wind import save_model
 from sktime_wind.saving import FORMAT, Versioned
@@ -28,5 +28,5 @@ if __name__ == "__main__":
         # The pickle of one of sktime's pipelines holds its own pandas objects.
         if isinstance(estimator, Versioned) and (name in KEPT_PICKLES or not is_kept):
             (folder / f"{name}.pkl").write_bytes(pickle.dumps(estimator))
-        for suffix, result in zip(OUTPUT_SUFFIXES, outputs(estimator, *case.data()), strict=True):
+        for suffix, result in outputs(estimator, case).items():
             np.savetxt(folder / f"{name}{suffix}", result, "%.6f")

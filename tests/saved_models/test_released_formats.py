@@ -1,7 +1,9 @@
 """Models saved in every released format still open, and give the output that was recorded then."""
 
+import pickle
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
 from saved_models.verify import reopen, saved_in, verify
@@ -47,3 +49,13 @@ def test_migrated_pretrained_weights_are_the_start_of_the_next_fit(monkeypatch):
 
 def test_the_current_format_has_a_model_of_each_case():
     assert {path.stem for path in FOLDER.glob(f"format_{FORMAT}/*.model")} == set(cases())
+
+
+def test_a_result_a_metric_and_an_unfitted_forecaster_of_format_2_open():
+    saved = pickle.loads((FOLDER / "format_2" / "others.pickle").read_bytes())
+    scores = saved["result"].scores().iloc[0]
+    assert_close(scores[["mse", "pinball", "crps"]], [76.99418, 1.576551, 5.289843])
+    assert saved["result"].forecaster.predict().notna().all(axis=None)
+    assert saved["metric"](np.zeros(2), np.array([99.0, 0.0])) == 0.5
+    assert saved["unfitted"].n_modes == 2
+    assert saved["unfitted"].get_config()["backend:parallel"] == "loky"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from saved_models.cases import OUTPUT_SUFFIXES, cases, outputs
+from saved_models.cases import cases, outputs
 
 from sktime_wind import load_model
 
@@ -23,8 +23,7 @@ def reopen(path):
 
 
 def verify(path, estimator):
-    results = outputs(estimator, *cases()[path.stem].data())
-    for suffix, result in zip(OUTPUT_SUFFIXES, results, strict=True):
+    for suffix, result in outputs(estimator, cases()[path.stem]).items():
         recorded = np.loadtxt(path.with_suffix(suffix), ndmin=2)
         np.testing.assert_allclose(result, recorded, rtol=1e-4, atol=2e-3, err_msg=str(path))
 
