@@ -8,6 +8,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from typing import Any, Self
 
@@ -25,8 +26,13 @@ from .data.tally import one_warning
 ANY_FRAME = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]  # a series, a panel or a hierarchy
 # sktime changes these dicts in place, so a copy of an estimator needs its own.
 _CHANGED_IN_PLACE = ("_converter_store_y", "_converter_store_X", "_tags_dynamic", "_config_dynamic")
-# The functions, sktime's and ours, that predict from the end of whatever they have just passed to `update`.
-_LOOPS = ("_evaluate_window", "update_predict", "update_predict_single", "as_a_loop")
+# sktime's functions that predict from the end of whatever they have just passed to `update`.
+_LOOPS = {
+    ("sktime.forecasting.model_evaluation._functions", "_evaluate_window"),
+    ("sktime.forecasting.base._base", "update_predict"),
+    ("sktime.forecasting.base._base", "update_predict_single"),
+}
+_in_our_loop = ContextVar("in_our_loop", default=False)
 _NO_IN_SAMPLE = (
     "can not perform in-sample prediction: it keeps only its recent rows, and its errors on rows that it has "
     "learned would flatter it. Ask for leads after the cutoff, or use backtest. A reconciler that needs such "
@@ -39,15 +45,19 @@ def called_from_a_loop() -> bool:
 
     Nothing in the arguments tells such a call from a correction of old rows.
     """
-    return any(
-        frame.f_code.co_name in _LOOPS and frame.f_globals.get("__name__", "").startswith("sktime")
+    return _in_our_loop.get() or any(
+        (frame.f_globals.get("__name__"), frame.f_code.co_name) in _LOOPS
         for frame, _ in traceback.walk_stack(None)
     )
 
 
 def as_a_loop(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Call the function so that `called_from_a_loop` holds inside it."""
-    return function(*args, **kwargs)
+    token = _in_our_loop.set(True)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _in_our_loop.reset(token)
 
 
 class Atomic:

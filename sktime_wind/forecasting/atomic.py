@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from sktime.forecasting.base import BaseForecaster
 
-from ..sktime_patches import PatchedForecaster
+from ..sktime_patches import PatchedForecaster, as_a_loop
 
 
 class AtomicForecaster(PatchedForecaster):
@@ -36,7 +36,7 @@ class AtomicForecaster(PatchedForecaster):
     ) -> Any:
         """`update`, then `predict`."""
         with self._next_state() as draft:
-            return draft.update(y, X, update_params).predict(fh, X)
+            return as_a_loop(draft.update, y, X, update_params).predict(fh, X)
 
     def predict(self, fh: Any = None, X: Any = None) -> Any:
         """The mean at the leads `fh`. `X` holds what is known ahead."""

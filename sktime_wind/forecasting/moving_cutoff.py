@@ -9,7 +9,7 @@ from sktime.split import ExpandingWindowSplitter
 from sktime.utils.validation.forecasting import check_cv
 
 from ..data.timegrid import TimeGrid
-from ..sktime_patches import ANY_FRAME
+from ..sktime_patches import ANY_FRAME, as_a_loop
 
 Table: TypeAlias = pd.Series | pd.DataFrame
 MAX_VALUES = 100_000_000
@@ -70,7 +70,7 @@ def _in_one_batch(
             f"The forecast from {cutoffs[unusable][0]} lacks a value of X that it needs ahead, or any recent "
             "power. Complete the data, or use backtest, which skips and counts such cutoffs."
         )
-    forecaster.update(seen, X, update_params=False)
+    as_a_loop(forecaster.update, seen, X, update_params=False)
 
     targets = grid.rows(cutoffs)[:, None] + leads
     rows, slots = np.unique(targets, return_inverse=True)

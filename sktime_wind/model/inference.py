@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from ..networks.custom import is_users_own
 from ..networks.inputs import Inputs
 from .forecast import KNOT_WEIGHTS, Bounds
-from .recording import Replayer
 from .threads import Result, map_on_cores
 from .windows import Windows
 
@@ -21,22 +20,16 @@ _CUDA_CHUNKS = 8  # a GPU takes this many at once
 
 
 class Ensemble:
-    """Networks whose outputs are averaged. Their weights must not change while it is in use."""
+    """Networks whose outputs are averaged."""
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:
-        self.networks, self._replayer = networks, Replayer()
-        # A user's module may keep state between calls, or branch on its input.
-        self._is_pure = not is_users_own(networks[0])
+        self.networks = networks
+        # A user's module may keep state between calls.
+        self._is_thread_safe = not is_users_own(networks[0])
 
     def __call__(self, inputs: Inputs) -> Tensor:
         """The mean outputs [batch, lead, site, output]."""
-
-        def average() -> Tensor:
-            return torch.stack([network(inputs)[0] for network in self.networks]).mean(0)
-
-        if not (self._is_pure and inputs.leads.is_cpu and len(inputs.leads) <= _CHUNK_POINTS):
-            return average()
-        return self._replayer.run(average, inputs.of_windows(), key=inputs.leads.numpy().tobytes())
+        return torch.stack([network(inputs)[0] for network in self.networks]).mean(0)
 
     def map_chunks(
         self, windows: Windows, origins: Tensor, leads: Tensor, use: Callable[[Inputs, Tensor], Result]
@@ -49,7 +42,8 @@ class Ensemble:
                 return use(inputs, self(inputs))
 
         chunks = chunk_origins(windows, origins, len(leads))
-        return map_on_cores(run, chunks) if self._is_pure and origins.is_cpu else list(map(run, chunks))
+        is_shared = self._is_thread_safe and origins.is_cpu
+        return map_on_cores(run, chunks) if is_shared else list(map(run, chunks))
 
 
 def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tensor, ...]:

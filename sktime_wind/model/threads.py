@@ -1,13 +1,14 @@
-"""How many threads torch computes on.
+"""How many threads torch computes on, and in which modes.
 
 A small network gains little from torch's threads, and where another program holds a core, each of its
 operations waits for the thread that lost it. So work is split between threads that have one core each.
 """
 
+import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -18,6 +19,28 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LOCK = threading.Lock()
+_IMPORTED_IN = os.getpid()
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Run torch in float32 with ordinary tensors, whatever modes the caller has turned on.
+
+    A forked process takes one thread: it has none of its parent's OpenMP threads, and would wait for them.
+    """
+    n_threads, is_forked = torch.get_num_threads(), os.getpid() != _IMPORTED_IN
+    if is_forked:
+        _set_own_threads(1)
+    try:
+        with (
+            torch.inference_mode(False),
+            torch.autocast("cpu", enabled=False),
+            torch.autocast("cuda", enabled=False),
+        ):
+            yield
+    finally:
+        if is_forked:
+            _set_own_threads(n_threads)
 
 
 def thread_pool(n_workers: int, threads_each: int = 1) -> ThreadPoolExecutor:

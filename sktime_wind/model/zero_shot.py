@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from .devices import CPU
 from .forecast import LEVELS, mean_of
 from .leads import knot_leads
 from .randomness import PrivateStream
-from .recording import Replayer
 from .scaling import Scaling, learned_power
 from .summaries import Summaries, summarise
 from .weights import load_weights
@@ -40,7 +38,6 @@ class ZeroShotModel:
     sizes: dict[str, int]
     weights: dict[str, np.ndarray]
     _live: list[nn.Module] = field(default_factory=list, init=False, repr=False)
-    _replayer: Replayer = field(default_factory=Replayer, init=False, repr=False)
 
     @classmethod
     def of(cls, network: nn.Module, sizes: dict[str, int]) -> Self:
@@ -57,15 +54,12 @@ class ZeroShotModel:
         """Chunk by chunk of the windows, quantiles at `LEVELS` in the series' unit, [window, lead, level]."""
         network, size = self._network(), max(_CHUNK_POINTS // len(leads), 1)
         steps = torch.from_numpy(leads[None].astype(np.float32))
-        key = leads.tobytes(), summaries.step_hours[0]  # the network reads only the first window's step
         for first in range(0, len(summaries.scale), size):
             parts: list = [
                 torch.from_numpy(part[first : first + size].astype(np.float32)) for part in summaries
             ]
-            chunk = Summaries(*parts)
-            varying = [part for part in parts if part is not chunk.step_hours]
             with torch.inference_mode():
-                shares = self._replayer.run(partial(network, chunk, steps), varying, key).numpy()
+                shares = network(Summaries(*parts), steps).numpy()
             yield np.sort(shares, -1) * summaries.scale[first : first + size, None, None]
 
     def _network(self) -> nn.Module:

@@ -39,11 +39,6 @@ class Inputs(NamedTuple):
     leads: Tensor  # [lead]: which steps of the horizon to forecast, counted from 0
     fleet: FleetInputs | None = None
 
-    def of_windows(self) -> list[Tensor]:
-        """Every tensor that depends on which windows the batch holds: all but the leads."""
-        own = [field for field in self if isinstance(field, Tensor) and field is not self.leads]
-        return [*own, *(self.fleet or ())]
-
     def for_body(self) -> "Inputs":
         """The part of the batch that the body reads."""
         fields = ("past", "observed", "modes", "weather", "available")

@@ -14,10 +14,8 @@ from torch import Tensor, nn
 from ..model.forecast import LEVELS, Bounds
 from ..model.inference import Ensemble
 from ..model.randomness import PrivateStream, reproducible_on_cuda
-from ..model.recording import Replayer
 from ..model.weights import load_weights, weights_of
 from ..model.windows import Windows
-from ..networks.custom import is_users_own
 from .cuda_graph import GraphedStep
 from .loss import censor, forecast_loss
 from .optimiser import FlatAdamW
@@ -104,14 +102,15 @@ class Trainer:
 
     def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
         """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""
-        windows, replayer = self.task.windows, Replayer()
-        is_replayed = windows.device.type == "cpu" and not is_users_own(self.network)
+        windows = self.task.windows
 
         def step(with_body: bool) -> None:
-            compute = partial(self._losses, rows, with_body)
-            loss, total = replayer.run(compute, optimiser.parameters, with_body) if is_replayed else compute()
-            optimiser.step(total)
-            self.total_loss += loss
+            inputs, truth, censoring = self.sampler.draw(rows)
+            with windows.compute.precision():
+                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
+            loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
+            optimiser.step(loss + auxiliary)
+            self.total_loss += loss.detach()
 
         def private_step() -> None:
             # Only a body with dropout needs the stream, and its lock makes members take turns.
@@ -136,14 +135,6 @@ class Trainer:
         windows, (outputs, truth, leads) = self.task.windows, self.task.held_out(networks, rows)
         sites, censoring = windows.sites_of(rows.origins), windows.censoring_at(rows.origins, leads)
         return float(self.loss(censor(outputs, truth, censoring), truth, sites))
-
-    def _losses(self, rows: Rows, with_body: bool) -> tuple[Tensor, Tensor]:
-        """The loss of a new batch's forecasts, and that plus the network's own, which is minimised."""
-        inputs, truth, censoring = self.sampler.draw(rows)
-        with self.task.windows.compute.precision():
-            outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
-        loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
-        return loss.detach(), loss + auxiliary
 
     def _take_steps(self, take_step: Callable[[], None], count: int) -> float:
         """Take `count` steps, and return their mean loss."""
