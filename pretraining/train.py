@@ -3,7 +3,7 @@
 Usage: python pretraining/train.py DATA WORK [--hold-out SOURCE ...]
 
 DATA holds the folders `fleets` and `totals`; docs/zero_shot.md lists their files. WORK gets a checkpoint
-after each round, from which the same command goes on, and at the end the weights, as `zero_shot.model`.
+after each round, from which the same command goes on, and at the end the weights, as `zero_shot.safetensors`.
 --hold-out leaves whole sources out and scores the network on them: choose settings by that.
 """
 
@@ -17,12 +17,13 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from sktime_wind.model import zero_shot
 from sktime_wind.model.forecast import KNOT_WEIGHTS, LEVELS
+from sktime_wind.model.members import zero_shot
 from sktime_wind.model.summaries import BLOCK_HOURS, Summaries, summarise
+from sktime_wind.model.weights import weights_of
+from sktime_wind.networks.constants import ZERO_SHOT_DEFAULTS
 from sktime_wind.networks.time_attention import TimeAttentionNetwork
 from sktime_wind.networks.zero_shot import LONGEST_HOURS, ZeroShotNetwork
-from sktime_wind.saving.files import write_state
 
 SERIES_IN_A_ROUND, CUTOFFS_IN_A_SERIES, LEADS_IN_A_WINDOW, BATCH = 300, 256, 6, 512
 SHORT_HISTORY_CHANCE, CAPACITY_CHANCE = 0.15, 0.3
@@ -215,12 +216,13 @@ def main():
     network = zero_shot.build(**sizes)
     if options.body == "time_attention":
         body = TimeAttentionBody(zero_shot.N_FEATURES, options.width)
-        network = ZeroShotNetwork(body, options.width, options.head_width, LEVEL_TENSOR)
+        network = ZeroShotNetwork(body, options.width, options.head_width, LEVEL_TENSOR, ZERO_SHOT_DEFAULTS)
     train(network, [source for name, source in sources.items() if name not in options.hold_out], options)
     n_weights = sum(parameter.numel() for parameter in network.parameters())
     print(f"{n_weights:,} weights; {time.process_time() - began:.0f} s of CPU")
     if options.body == "perceptron":
-        write_state(zero_shot.ZeroShotModel.of(network, sizes), options.work / "zero_shot.model")
+        weights = zero_shot.ZeroShotWeights(sizes, ZERO_SHOT_DEFAULTS, weights_of(network))
+        weights.write(options.work / "zero_shot.safetensors")
 
     np.set_printoptions(precision=4)
     print("MSE and pinball loss, as shares of persistence's")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 MAX_LEAD = 2_000_000
+MAX_PATH_VALUES = 100_000_000
 
 Constraint = Callable[[str, Any], object]  # takes a parameter's name and value, and raises if it is bad
 
@@ -78,6 +79,12 @@ def check_horizon_size(fh: Any) -> None:
         )
 
 
+def check_size(n_sites: int, n_leads: int, n_each: int, remedy: str) -> None:
+    """Refuse a table with too many values."""
+    if (size := n_sites * n_leads * n_each) > MAX_PATH_VALUES:
+        raise ValueError(f"This would take {size:,} values, and the limit is {MAX_PATH_VALUES:,}. {remedy}")
+
+
 def check_parameters(parameters: Mapping[str, Any], constraints: Mapping[str, Constraint]) -> None:
     """Check each parameter that has a constraint."""
     for name, value in parameters.items():
@@ -126,6 +133,15 @@ def tuple_of(constraint: Constraint, fewest: int = 0, most: float = math.inf) ->
             constraint(f"Each of {name}", value)
 
     return check
+
+
+def check_capacity(name: str, capacity: Any) -> None:
+    """Require a positive number, one for each site, a column's name or None."""
+    if isinstance(capacity, Mapping):
+        for site, value in capacity.items():
+            POSITIVE(f"{name}[{site!r}]", value)
+    elif not isinstance(capacity, str | None):
+        POSITIVE(name, capacity)
 
 
 BOOLEAN = one_of(True, False)

@@ -6,11 +6,12 @@ the minor version that those tests have seen.
 
 import traceback
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,12 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from sktime.transformations.base import BaseTransformer
 from sktime.utils.validation.forecasting import check_fh
 
-from .by_site import Call, Key, Series, fit_each, run_each, split
+from .by_site import BySite, Split, call, join
 from .checks import check_horizon_size
-from .data.frames import split_sites
 from .data.tally import one_warning
+from .saving import Versioned
 
 ANY_FRAME = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]  # a series, a panel or a hierarchy
-# sktime changes these dicts in place, so a copy of an estimator needs its own.
-_CHANGED_IN_PLACE = ("_converter_store_y", "_converter_store_X", "_tags_dynamic", "_config_dynamic")
 # sktime's functions that predict from the end of whatever they have just passed to `update`.
 _LOOPS = {
     ("sktime.forecasting.model_evaluation._functions", "_evaluate_window"),
@@ -33,6 +32,7 @@ _LOOPS = {
     ("sktime.forecasting.base._base", "update_predict_single"),
 }
 _in_our_loop = ContextVar("in_our_loop", default=False)
+Estimator = TypeVar("Estimator", bound=Versioned)
 _NO_IN_SAMPLE = (
     "can not perform in-sample prediction: it keeps only its recent rows, and its errors on rows that it has "
     "learned would flatter it. Ask for leads after the cutoff, or use backtest. A reconciler that needs such "
@@ -51,41 +51,83 @@ def called_from_a_loop() -> bool:
     )
 
 
-def as_a_loop(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Call the function so that `called_from_a_loop` holds inside it."""
-    token = _in_our_loop.set(True)
+@contextmanager
+def in_a_loop(is_so: bool = True) -> Iterator[None]:
+    """Say that the block replays history, so that `called_from_a_loop` holds inside it."""
+    token = _in_our_loop.set(is_so)
     try:
-        return function(*args, **kwargs)
+        yield
     finally:
         _in_our_loop.reset(token)
 
 
-class Atomic:
-    """An estimator whose state changes in one assignment, where sktime changes it piece by piece.
+@contextmanager
+def next_state(estimator: Estimator) -> Iterator[Estimator]:
+    """A copy to work on, whose state becomes the estimator's if no error ends the block.
 
-    Its attributes must be replaced, never changed in place.
+    sktime changes a state piece by piece. So our attributes must be replaced, never changed in place.
+    """
+    draft = copy(estimator)
+    with one_warning():
+        yield draft
+    estimator.__dict__ = draft.__dict__
+
+
+class PatchedForecaster(Versioned, BaseForecaster):
+    """sktime's base class, mended where it would fail or give a wrong forecast without a word.
+
+    A call that fails leaves the forecaster as it was, and another thread sees its old state or its new.
     """
 
-    def __copy__(self) -> Self:
-        state = dict(self.__dict__)
-        twin = object.__new__(type(self))
-        twin.__dict__ = state | {name: copy(state[name]) for name in _CHANGED_IN_PLACE if name in state}
-        return twin
-
-    @contextmanager
-    def _next_state(self) -> Iterator[Self]:
-        """A copy to work on, whose state becomes this estimator's if no error ends the block."""
-        draft = copy(self)
-        with one_warning():
-            yield draft
-        self.__dict__ = draft.__dict__
-
-
-class PatchedForecaster(Atomic, BaseForecaster):
-    """sktime's base class, mended where it would fail or give a wrong forecast without a word."""
-
     _fh: ForecastingHorizon | None
-    forecasters_: pd.DataFrame
+
+    def fit(self, y: Any, X: Any = None, fh: Any = None) -> Self:
+        """Fit to power `y` and the columns of `X`, for the leads `fh`; see sktime's `BaseForecaster.fit`."""
+        with next_state(self) as draft:
+            BaseForecaster.fit(draft, y, X, fh)
+        return self
+
+    def update(self, y: Any, X: Any = None, update_params: bool = True) -> Self:
+        """Take in new rows, and move the cutoff to their end. With `update_params`, also learn from them.
+
+        Rows that end before the cutoff are a correction: they replace the remembered ones, and the cutoff
+        stays. It moves back only in sktime's loops, or if y spans all the rows of fit.
+        """
+        with next_state(self) as draft:
+            BaseForecaster.update(draft, y, X, update_params)
+        return self
+
+    def fit_predict(self, y: Any, X: Any = None, fh: Any = None, X_pred: Any = None) -> Any:
+        """`fit`, then `predict` with `X_pred`, or without it with `X`."""
+        with next_state(self) as draft:
+            return draft.fit(y, X, fh).predict(fh, X if X_pred is None else X_pred)
+
+    def update_predict_single(
+        self, y: Any = None, fh: Any = None, X: Any = None, update_params: bool = True
+    ) -> Any:
+        """`update`, then `predict`."""
+        with next_state(self) as draft, in_a_loop():
+            return draft.update(y, X, update_params).predict(fh, X)
+
+    def predict(self, fh: Any = None, X: Any = None) -> Any:
+        """The mean at the leads `fh`. `X` holds what is known ahead."""
+        with self._snapshot() as snapshot:
+            return snapshot._predict_like_y(fh, X)
+
+    def predict_quantiles(self, fh: Any = None, X: Any = None, alpha: Any = None) -> Any:
+        """Quantiles at the levels `alpha`, by default 0.05 and 0.95."""
+        with self._snapshot() as snapshot:
+            return BaseForecaster.predict_quantiles(snapshot, fh, X, alpha)
+
+    def predict_interval(self, fh: Any = None, X: Any = None, coverage: Any = 0.9) -> Any:
+        """Central intervals with the given `coverage`."""
+        with self._snapshot() as snapshot:
+            return BaseForecaster.predict_interval(snapshot, fh, X, coverage)
+
+    def predict_var(self, fh: Any = None, X: Any = None, cov: bool = False) -> Any:
+        """The variance at each lead."""
+        with self._snapshot() as snapshot:
+            return BaseForecaster.predict_var(snapshot, fh, X, cov)
 
     def __sklearn_clone__(self) -> Self:
         # `ConformalIntervals` clones with scikit-learn, which would drop pretrained weights.
@@ -110,7 +152,7 @@ class PatchedForecaster(Atomic, BaseForecaster):
     def _predict_like_y(self, fh: Any, X: Any) -> Any:
         """sktime's `predict`, less its slow search for the type of a frame that we have just made."""
         self.check_is_fitted()
-        if self._is_vectorized or (kind := self._y_metadata["mtype"]) not in ("pd.Series", *ANY_FRAME):
+        if (kind := self._y_metadata["mtype"]) not in ("pd.Series", *ANY_FRAME):
             return BaseForecaster.predict(self, fh, X)
         X, _ = self._check_X(X=X)
         forecast = self._predict(self._check_fh(fh), X)
@@ -120,7 +162,7 @@ class PatchedForecaster(Atomic, BaseForecaster):
 
     def _check_X_y(self, X: Any = None, y: Any = None, **inner_types: Any) -> tuple[Any, Any, Any, Any]:
         """Accept plain frames like the last ones, and leave any other to sktime, whose check is slow."""
-        if inner_types or not self._is_fitted or self._is_vectorized:
+        if inner_types or not self._is_fitted:
             return super()._check_X_y(X, y, **inner_types)
         knows_y = y is None or (self._is_like_last_y(y) and _is_plain(y))
         knows_X = X is None or (
@@ -165,75 +207,38 @@ class PatchedForecaster(Atomic, BaseForecaster):
         cutoff = self.cutoff[0]
         return isinstance(first, pd.Timestamp) and isinstance(cutoff, pd.Timestamp) and first > cutoff
 
-    def _vectorize(self, methodname: str, y: Any = (None, None), X: Any = (None, None), **kwargs: Any) -> Any:
-        """sktime pairs series with each other and with forecasters by position, whatever their names."""
-        if methodname == "fit":
-            self._y_schema = y[1]
-            self.forecasters_ = fit_each(self, "forecasters", ("y", split(*y)), ("X", split(*X)), kwargs)
-            return self
-        table, estimators, power, weather = self.forecasters_, self._by_series(), split(*y), split(*X)
-        wrapper = as_a_loop if methodname == "update" and called_from_a_loop() else None
-        call = Call(methodname, kwargs, wrapper, is_numbered="seed" in kwargs)
-        if methodname == "update":
-            updated = run_each(self, estimators, call, ("y", power), ("X", weather), needs_all=True)
-            self.forecasters_ = _like(table, [updated[key] for key in estimators])
-            self._set_cutoff(max((each.cutoff for each in updated.values()), key=lambda cutoff: cutoff[0]))
-            return self
-        forecasts = run_each(self, estimators, call, None, ("X", weather), needs_all=True)
-        several = table.shape[1] > 1
-        joined = self._y_schema.reconstruct(
-            list(forecasts.values()), col_multiindex="multiindex" if several else "none"
-        )
-        return joined.droplevel(1, axis=1) if several else joined
-
-    def _call_predictor(self, method: str, fh: Any, X: Any, **options: Any) -> pd.DataFrame:
-        """Call a method with the `fh` and `X` that `_predict` would get, for each series if need be."""
-        fh, (X, schema) = self._check_fh(fh, pred_int=True), self._check_X(X=X)
-        if self._is_vectorized:
-            return self._vectorize(method, fh=fh, X=(X, schema), **options)
-        return getattr(self, method)(fh, X, **options)
-
-    def _by_series(self) -> dict[Key, Any]:
-        sites, columns = self._y_schema.get_iter_indices()
-        keys = [(site, column) for site in _or_none(sites) for column in _or_none(columns)]
-        return dict(zip(keys, self.forecasters_.to_numpy().ravel(), strict=True))
-
-    def _call_each_series(
-        self, method: str, y: pd.DataFrame, X: pd.DataFrame | None, shared: dict[str, Any]
-    ) -> list[Any]:
-        """Call a method of each series' forecaster with its rows. The results are sorted by name."""
-        power = {
-            (site, column if y.shape[1] > 1 else None): frame[[column]]
-            for site, frame in _by_site(y).items()
-            for column in y.columns
-        }
-        weather: Series = {} if X is None else {(site, None): frame for site, frame in _by_site(X).items()}
-        call = Call(method, shared if weather else shared | {"X": None}, is_numbered="seed" in shared)
-        results = run_each(self, self._by_series(), call, ("y", power), ("X", weather), needs_all=True)
-        return [results[key] for key in sorted(results)]
+    def _checked_horizon_and_X(
+        self, fh: Any, X: Any
+    ) -> tuple[ForecastingHorizon | None, pd.DataFrame | None]:
+        """`fh` and `X` as `_predict` would get them."""
+        return self._check_fh(fh, pred_int=True), self._check_X(X=X)[0]
 
 
-class PatchedTransformer(Atomic, BaseTransformer):
+class PatchedTransformer(Versioned, BaseTransformer):
     """sktime's base class, mended where it would give one site another's transformer."""
 
-    transformers_: pd.DataFrame
+    _by_site: BySite  # after a fit on a panel
+
+    @property
+    def transformers_(self) -> pd.DataFrame:
+        """After a fit on a panel, the transformer of each site."""
+        return self._by_site.table("transformers")
 
     def _vectorize(self, methodname: str, X: Any, y: Any = (None, None)) -> Any:
         """sktime pairs series with each other and with transformers by position, whatever their names."""
+        data, beside = Split.of("X", X[0]), Split.of("y", y[0])
         if methodname == "fit":
-            self.transformers_ = fit_each(self, "transformers", ("X", split(*X)), ("y", split(*y)), {})
+            self._by_site = BySite.fit(self, data, beside)
             return self
-        if X[1] is None or not hasattr(self, "transformers_"):
+        if X[1] is None or not hasattr(self, "_by_site"):
             raise ValueError("X must be a panel if, and only if, the X given to fit was. Fit again.")
-        table = self.transformers_
-        estimators: dict[Key, Any] = {(site, None): estimator for site, estimator in table.iloc[:, 0].items()}
-        results = run_each(
-            self, estimators, Call(methodname, {}), ("X", split(*X)), ("y", split(*y)), needs_all=False
+        results = self._by_site.map(
+            partial(call, methodname), self.get_config(), beside, data, needs_all=False
         )
         if methodname == "update":
-            self.transformers_ = _like(table, list((estimators | results).values()))
+            self._by_site = BySite(self._by_site.estimators | results)
             return self
-        return X[1].reconstruct(list(results.values()))
+        return join(results, X[0].index.names[:-1])
 
 
 def _is_plain(data: pd.Series | pd.DataFrame) -> bool:
@@ -243,17 +248,3 @@ def _is_plain(data: pd.Series | pd.DataFrame) -> bool:
     if isinstance(data, pd.Series):
         return data.dtype == np.float64
     return data.columns.is_unique and all(dtype == np.float64 for dtype in data.dtypes.tolist())
-
-
-def _by_site(frame: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
-    return split_sites(frame) if frame.index.nlevels > 1 else {None: frame}
-
-
-def _or_none(labels: pd.Index | None) -> list[Any]:
-    return [None] if labels is None else list(labels)
-
-
-def _like(table: pd.DataFrame, estimators: list[Any]) -> pd.DataFrame:
-    width = table.shape[1]
-    rows = [estimators[first : first + width] for first in range(0, len(estimators), width)]
-    return pd.DataFrame(rows, table.index, table.columns)

@@ -13,10 +13,11 @@ from sktime.performance_metrics.forecasting import MeanSquaredError
 from sktime.split import SlidingWindowSplitter
 from sktime.transformations.base import BaseTransformer
 from sktime.transformations.compose import Id
-from tiny_models import LEADS, differs, farm, first_rows, fleet, last_rows, weather_driven
+from tiny_models import LEADS, NEURAL, farm, first_rows, fleet, last_rows, weather_driven
 
 import sktime_wind
-from sktime_wind import MSTGCNForecaster, NielsenForecaster, ScadaCleaner
+from sktime_wind import MSTGCNForecaster, NielsenForecaster, ScadaCleaner, ZeroShotForecaster
+from sktime_wind.baselines import BoostedTreesBaseline
 from sktime_wind.sktime_patches import PatchedForecaster, PatchedTransformer, called_from_a_loop
 
 Y = farm()[0]
@@ -73,23 +74,19 @@ def test_check_fh_leaves_the_users_warning_filter_in_front(unpatch):
     assert warnings.filters != before
 
 
-def test_vectorize_never_gives_one_site_the_rows_of_another(unpatch):
+def test_one_site_is_never_given_the_rows_of_another():
     y, _ = fleet(("a", "b"))
     old, new = first_rows(y, 140), last_rows(y, 10)
     expected = NielsenForecaster().fit(old).update(new, update_params=False).predict(LEADS)
-
-    def in_another_order():
-        return NielsenForecaster().fit(old).update(new.loc[["b", "a"]], update_params=False).predict(LEADS)
-
-    assert in_another_order().equals(expected)
-    unpatch("_vectorize")
-    assert differs(in_another_order().loc["a"], expected.loc["a"])
+    shuffled = NielsenForecaster().fit(old).update(new.loc[["b", "a"]], update_params=False)
+    assert shuffled.predict(LEADS).equals(expected)
 
 
 def test_vectorize_never_gives_one_site_the_transformer_of_another(monkeypatch):
     y = pd.concat({"west": Y, "east": Y / 3}, names=["site", "time"]).to_frame()
     cleaner = ScadaCleaner().fit(y)
-    cleaner.transformers_.loc["east"].item().limits_["power"]["range"] = (0, 34)
+    table = cleaner.transformers_
+    table.loc["east"].item().limits_["power"]["range"] = (0, 34)
     assert cleaner.transform(y.sort_index()).notna().all(axis=None)
     monkeypatch.delattr(PatchedTransformer, "_vectorize")
     assert cleaner.transform(y.sort_index()).isna().any(axis=None)
@@ -112,6 +109,19 @@ def test_sktimes_loops_are_recognised_through_a_pipeline(loop, monkeypatch):
     else:
         getattr(model, loop)(Y[160:], cv if loop == "update_predict" else LEADS)
     assert set(answers[1:]) == {True}
+
+
+@pytest.mark.parametrize("module", ["sktime_jobs", "sktime.my_jobs", "jobs"])
+@pytest.mark.parametrize("function", ["update_predict", "update_predict_single", "_evaluate_window"])
+def test_a_users_function_is_no_loop_whatever_it_is_called(module, function):
+    model, namespace = NielsenForecaster().fit(Y[:150], fh=LEADS), {"__name__": module}
+    exec(f"def {function}(model, y): return model.update(y)", namespace)
+    assert namespace[function](model, Y[130:138]).cutoff[0] == Y.index[149]
+
+
+@pytest.mark.parametrize("cls", [*NEURAL, NielsenForecaster, ZeroShotForecaster, BoostedTreesBaseline])
+def test_a_forecaster_is_at_most_five_of_our_classes_deep(cls):
+    assert sum(base.__module__.startswith("sktime_wind") for base in cls.__mro__) <= 5
 
 
 def outcome(call):

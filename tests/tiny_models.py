@@ -15,9 +15,9 @@ from sktime_wind import (
 from sktime_wind.data.run_columns import run_column
 from sktime_wind.evaluation.chains import Chain
 from sktime_wind.evaluation.replay import Replay
-from sktime_wind.model.wind_model import WindModel
+from sktime_wind.model.scope import Scope
 from sktime_wind.training import train
-from sktime_wind.training.members import Members
+from sktime_wind.training.side_by_side import Trainers
 from sktime_wind.training.split import split_rows
 
 PAPERS = [MSTGCNForecaster, TimeAttentionForecaster]
@@ -77,7 +77,7 @@ def last_rows(panel, n_rows):
 def training_job(monkeypatch, model, y, X, fh):
     """The first network, the task and the rows that fitting this model trains."""
     jobs = []
-    monkeypatch.setattr(train, "Members", lambda *job: jobs.append(job) or Members(*job))
+    monkeypatch.setattr(train, "Trainers", lambda *job: jobs.append(job) or Trainers(*job))
     model.fit(y, X=X, fh=fh)
     networks, task = jobs[0][:2]
     return networks[0].train(), task, split_rows(task.windows, task.recipe, seed=0).training
@@ -104,7 +104,7 @@ def autoregression(shocks, memory):
 
 def learn_from_few_rows(monkeypatch):
     """Let `update` train after eight rows, where it would wait for a week."""
-    monkeypatch.setattr(WindModel, "week", 8)
+    monkeypatch.setattr(Scope, "week", 8)
 
 
 def hourly(values):

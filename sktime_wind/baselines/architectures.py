@@ -27,7 +27,7 @@ def _sizes(name: str, width: int) -> dict[str, Any]:
     return {"encoder_hidden_size": width, "decoder_hidden_size": width, **layers}
 
 
-class Architecture(nn.Module):
+class NeuralForecastModule(nn.Module):
     """Maps `past[batch, time, variable]` and `weather[batch, lead, k]` to `power[batch, lead]`.
 
     Building one seeds torch.

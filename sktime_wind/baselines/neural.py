@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest import mock
 
@@ -12,16 +13,20 @@ import torch
 from sklearn.utils import check_random_state
 
 from ..checks import POSITIVE, instance_of, integer, one_of, optional
+from ..forecasting.base import fitted
 from ..model.randomness import PrivateStream
-from .architectures import ARCHITECTURES, Architecture
-from .base import WindowBaseline
+from ..model.threads import plain_torch
+from ..model.weights import Weights, load_weights, weights_of
+from ..schema import Schema
+from .architectures import ARCHITECTURES, NeuralForecastModule
+from .base import Rule, WindowBaseline
 from .windows import TrailingWindows
 
 _N_CHECKS = 8
 _VALIDATION_WINDOWS = 256
 
 
-def _run(network: Architecture, windows: TrailingWindows, ends: np.ndarray) -> torch.Tensor:
+def _run(network: torch.nn.Module, windows: TrailingWindows, ends: np.ndarray) -> torch.Tensor:
     weather = windows.weather(ends[:, None], np.arange(1, windows.horizon + 1))
     return network(torch.from_numpy(windows.past(ends)).float(), torch.from_numpy(weather).float())
 
@@ -35,6 +40,39 @@ def _float32_by_default() -> Iterator[None]:
         yield
     finally:
         torch.set_default_dtype(outside)
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Rule):
+    """One of neuralforecast's architectures, and its weights."""
+
+    model: str
+    hidden_size: int
+    model_params: dict[str, Any]
+    seed: int
+    weights: Weights
+    losses: pd.DataFrame | None = None
+
+    schema = Schema("neuralforecast", "model hidden_size model_params seed weights losses")
+
+    def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        # Informer samples keys even in service: a fresh seed makes a forecast the same in any batch.
+        with self.seeded_module(windows) as module, torch.no_grad():
+            return (
+                _run(load_weights(module, self.weights).eval(), windows, ends).double().numpy()[:, leads - 1]
+            )
+
+    @contextmanager
+    def seeded_module(self, windows: TrailingWindows) -> Iterator[NeuralForecastModule]:
+        """An untrained module, and the random stream that goes on from its building."""
+        shape = windows.length, windows.values.shape[1], windows.n_weather, windows.horizon
+        with plain_torch(), PrivateStream(self.seed, torch.device("cpu")).active(), _float32_by_default():
+            # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
+            with mock.patch("torch.manual_seed", torch.default_generator.manual_seed):
+                module = NeuralForecastModule(
+                    self.model, *shape, self.hidden_size, self.seed, self.model_params
+                )
+            yield module
 
 
 class NeuralForecastBaseline(WindowBaseline):
@@ -92,6 +130,8 @@ class NeuralForecastBaseline(WindowBaseline):
         "learning_rate": POSITIVE,
     }
 
+    history_ = fitted("predictor.rule.losses")
+
     def __init__(
         self,
         model: str = "iTransformer",
@@ -117,20 +157,24 @@ class NeuralForecastBaseline(WindowBaseline):
         self.known_future = known_future
         super().__init__()
 
-    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
-        self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        with self._seeded_network(windows) as network:
-            self._optimise(network, windows)
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        untrained = Network(self.model, self.hidden_size, dict(self.model_params or {}), seed, {})
+        with untrained.seeded_module(windows) as module:
+            weights, losses = self._optimise(module, windows, np.random.default_rng(seed))
+        return replace(untrained, weights=weights, losses=losses)
 
-    def _optimise(self, network: Architecture, windows: TrailingWindows) -> None:
-        leads, rng = np.arange(1, self.horizon_ + 1), np.random.default_rng(self._seed)
+    def _optimise(
+        self, network: NeuralForecastModule, windows: TrailingWindows, rng: np.random.Generator
+    ) -> tuple[Weights, pd.DataFrame]:
+        leads = np.arange(1, windows.horizon + 1)
         ends, split = windows.training_ends(), len(windows.values) * 7 // 8
         ends = ends[np.any([~np.isnan(windows.targets(ends, lead)) for lead in leads.tolist()], axis=0)]
         if not len(ends):
             raise ValueError(
                 "No window is followed by measured power with a weather forecast. Check X's stamps."
             )
-        train, held_out = ends[ends + self.horizon_ < split], ends[ends >= split - 1]
+        train, held_out = ends[ends + windows.horizon < split], ends[ends >= split - 1]
         if min(len(train), len(held_out)) == 0:  # too short a history to spare any rows
             train = held_out = ends
         held_out = held_out[:: math.ceil(len(held_out) / _VALIDATION_WINDOWS)]
@@ -161,27 +205,10 @@ class NeuralForecastBaseline(WindowBaseline):
             history[steps[-1]] = {"train_loss": total / len(steps), "validation_loss": validation}
             if validation < best:
                 best = validation
-                self.weights_ = {name: value.numpy().copy() for name, value in network.state_dict().items()}
+                weights = weights_of(network)
         if best == math.inf:
             raise ValueError(f"{self.model} diverged. Lower learning_rate from {self.learning_rate}.")
-        self.history_ = pd.DataFrame.from_dict(history, orient="index").rename_axis("step")
-
-    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        # Informer samples keys even in service: a fresh seed makes a forecast the same in any batch.
-        with self._seeded_network(windows) as network, torch.no_grad():
-            network.load_state_dict({name: torch.tensor(value) for name, value in self.weights_.items()})
-            return _run(network.eval(), windows, ends).double().numpy()[:, leads - 1]
-
-    @contextmanager
-    def _seeded_network(self, windows: TrailingWindows) -> Iterator[Architecture]:
-        shape = self.window_length_, windows.values.shape[1], windows.n_weather, self.horizon_
-        with PrivateStream(self._seed, torch.device("cpu")).active(), _float32_by_default():
-            # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
-            with mock.patch("torch.manual_seed", torch.default_generator.manual_seed):
-                network = Architecture(
-                    self.model, *shape, self.hidden_size, self._seed, self.model_params or {}
-                )
-            yield network
+        return weights, pd.DataFrame.from_dict(history, orient="index").rename_axis("step")
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

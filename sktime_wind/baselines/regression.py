@@ -1,6 +1,7 @@
 """Baselines that reduce forecasting to regression on a summary of the window."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
 from ..checks import POSITIVE, integer
-from .base import WindowBaseline, changes_at
+from ..schema import Schema
+from .base import Rule, WindowBaseline, changes_at
 from .quiet import import_quietly
 from .windows import TrailingWindows
 
@@ -18,6 +20,15 @@ _BLOCK_STARTS = np.array([0, 1, 2, 3, *2 ** np.arange(2, 14)])
 _CHUNK = 2048
 _LAST_POWER_EMPHASIS = 10.0
 _PENALTIES = np.logspace(0, 5, 11)
+_TREE_TAGS = {"capability:random_state": True, "property:randomness": "derandomized"}
+_TREE_CONSTRAINTS = {
+    **WindowBaseline._constraints,
+    "n_estimators": integer(1),
+    "learning_rate": POSITIVE,
+    "min_samples_leaf": integer(1),
+    "max_samples": integer(10),
+}
+_TREE_TEST_PARAMS = [{"n_estimators": 1}, {"n_estimators": 2, "window_length": 2}]
 
 
 def summarise(past: np.ndarray) -> np.ndarray:
@@ -51,6 +62,39 @@ def _best_penalty(table: np.ndarray, target: np.ndarray) -> float:
     return _PENALTIES[errors.argmin()]
 
 
+@dataclass(frozen=True, eq=False)
+class Linear(Rule):
+    """The change from the last power, as a linear map for each lead."""
+
+    coefficients: np.ndarray  # [feature, lead]
+    intercepts: np.ndarray  # [lead]
+
+    schema = Schema("linear", "coefficients intercepts")
+
+    def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        features = _summaries(windows, ends)
+        of_past, of_weather = np.split(self.coefficients[:, leads - 1], [features.shape[1]])
+        from_weather = np.einsum("wlk,kl->wl", windows.bent_weather(ends[:, None], leads), of_weather)
+        return features[:, :1] + features @ of_past + from_weather + self.intercepts[leads - 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Trees(Rule):
+    """The change from the last power, by another library's regressor."""
+
+    regressor: Any
+    spread: np.ndarray  # [lead]: the unit of its output
+
+    schema = Schema("trees", "regressor spread")
+
+    def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        features = _summaries(windows, ends)
+        window, column = np.divmod(np.arange(len(ends) * len(leads)), len(leads))
+        table = _tree_table(windows, features[window], ends[window], leads[column])
+        changes = self.regressor.predict(table).reshape(len(ends), -1)
+        return features[:, :1] + changes * self.spread[leads - 1]
+
+
 class RidgeBaseline(WindowBaseline):
     """One ridge regression for each lead, its penalty cross-validated afresh at leads 1, 2, 4, 8 and so on.
 
@@ -80,13 +124,13 @@ class RidgeBaseline(WindowBaseline):
         self.known_future = known_future
         super().__init__()
 
-    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
         ends = windows.training_ends()
         features = _summaries(windows, ends)
         n_features = features.shape[1] + windows.bent_weather(ends[:1], leads[0]).shape[1]
         # Enlarging the last power spares it the penalty, so the model shrinks to a decay towards the mean.
         emphasis = np.r_[_LAST_POWER_EMPHASIS, np.ones(n_features - 1)]
-        self.coef_, self.intercept_ = np.zeros((n_features, self.horizon_)), np.zeros(self.horizon_)
+        coefficients, intercepts = np.zeros((n_features, windows.horizon)), np.zeros(windows.horizon)
         for lead in leads.tolist():
             changes = changes_at(windows, ends, lead, start=features[:, 0])
             seen = ~np.isnan(changes)
@@ -94,13 +138,8 @@ class RidgeBaseline(WindowBaseline):
             if lead == leads[0] or lead.bit_count() == 1:
                 penalty = _best_penalty(table, changes[seen])
             model = Ridge(penalty).fit(table, changes[seen])
-            self.coef_[:, lead - 1], self.intercept_[lead - 1] = model.coef_ * emphasis, model.intercept_
-
-    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        features = _summaries(windows, ends)
-        of_past, of_weather = np.split(self.coef_[:, leads - 1], [features.shape[1]])
-        from_weather = np.einsum("wlk,kl->wl", windows.bent_weather(ends[:, None], leads), of_weather)
-        return features[:, :1] + features @ of_past + from_weather + self.intercept_[leads - 1]
+            coefficients[:, lead - 1], intercepts[lead - 1] = model.coef_ * emphasis, model.intercept_
+        return Linear(coefficients, intercepts)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -108,58 +147,26 @@ class RidgeBaseline(WindowBaseline):
         return [{}, {"window_length": 2}]
 
 
-class _TreeBaseline(WindowBaseline):
+def _train_trees(baseline: Any, windows: TrailingWindows, leads: np.ndarray) -> Rule:
     """One model for all leads, with the lead as a feature, so that a gap costs only its own targets."""
-
-    _tags = {"capability:random_state": True, "property:randomness": "derandomized"}
-    _constraints = {
-        **WindowBaseline._constraints,
-        "n_estimators": integer(1),
-        "learning_rate": POSITIVE,
-        "min_samples_leaf": integer(1),
-        "max_samples": integer(10),
-    }
-
-    n_estimators: int
-    min_samples_leaf: int
-    max_samples: int
-    random_state: Any
-
-    def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
-        """A fitted regressor; the rows are in time order."""
-        raise NotImplementedError
-
-    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        ends = windows.training_ends()
-        features = _summaries(windows, ends)
-        changes = np.column_stack([changes_at(windows, ends, lead, start=features[:, 0]) for lead in leads])
-        # Changes grow with the lead; unscaled, the trees would spend no splits on the short leads.
-        self._spread = np.ones(self.horizon_)
-        self._spread[leads - 1] = np.sqrt(np.nanmean(changes**2, axis=0)) + 1e-6
-        pairs = np.flatnonzero(~np.isnan(changes))
-        if len(pairs) > self.max_samples:
-            pairs = np.sort(np.random.default_rng(seed).choice(pairs, self.max_samples, replace=False))
-        window, column = np.divmod(pairs, len(leads))
-        table = _tree_table(windows, features[window], ends[window], leads[column])
-        target = changes[window, column] / self._spread[leads[column] - 1]
-        leaf = min(self.min_samples_leaf, len(pairs) // 20 + 1)
-        self.regressor_ = self._regress(table, target, leaf, seed)
-
-    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        features = _summaries(windows, ends)
-        window, column = np.divmod(np.arange(len(ends) * len(leads)), len(leads))
-        table = _tree_table(windows, features[window], ends[window], leads[column])
-        changes = self.regressor_.predict(table).reshape(len(ends), -1)
-        return features[:, :1] + changes * self._spread[leads - 1]
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's estimator checks."""
-        return [{"n_estimators": 1}, {"n_estimators": 2, "window_length": 2}]
+    seed = check_random_state(baseline.random_state).randint(2**31 - 1)
+    ends = windows.training_ends()
+    features = _summaries(windows, ends)
+    changes = np.column_stack([changes_at(windows, ends, lead, start=features[:, 0]) for lead in leads])
+    # Changes grow with the lead; unscaled, the trees would spend no splits on the short leads.
+    spread = np.ones(windows.horizon)
+    spread[leads - 1] = np.sqrt(np.nanmean(changes**2, axis=0)) + 1e-6
+    pairs = np.flatnonzero(~np.isnan(changes))
+    if len(pairs) > baseline.max_samples:
+        pairs = np.sort(np.random.default_rng(seed).choice(pairs, baseline.max_samples, replace=False))
+    window, column = np.divmod(pairs, len(leads))
+    table = _tree_table(windows, features[window], ends[window], leads[column])
+    target = changes[window, column] / spread[leads[column] - 1]
+    leaf = min(baseline.min_samples_leaf, len(pairs) // 20 + 1)
+    return Trees(baseline._regress(table, target, leaf, seed), spread)
 
 
-class RandomForestBaseline(_TreeBaseline):
+class RandomForestBaseline(WindowBaseline):
     """scikit-learn's random forest on a summary of the window.
 
     Parameters
@@ -187,6 +194,9 @@ class RandomForestBaseline(_TreeBaseline):
     >>> RandomForestBaseline(n_estimators=10).fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
+
+    _tags, _constraints, _test_params = _TREE_TAGS, _TREE_CONSTRAINTS, _TREE_TEST_PARAMS
+    _train = _train_trees
 
     def __init__(
         self,
@@ -218,7 +228,7 @@ class RandomForestBaseline(_TreeBaseline):
         return forest.fit(table, target)
 
 
-class BoostedTreesBaseline(_TreeBaseline):
+class BoostedTreesBaseline(WindowBaseline):
     """LightGBM on a summary of the window, stopped early on the last eighth of the samples.
 
     Parameters
@@ -248,6 +258,9 @@ class BoostedTreesBaseline(_TreeBaseline):
     >>> BoostedTreesBaseline(n_estimators=10).fit(y, X=X[["mast_speed"]], fh=[1, 2]).predict().shape
     (2,)
     """
+
+    _tags, _constraints, _test_params = _TREE_TAGS, _TREE_CONSTRAINTS, _TREE_TEST_PARAMS
+    _train = _train_trees
 
     def __init__(
         self,

@@ -2,17 +2,30 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import Ridge
 
 from ..checks import check_integer, name_list
+from ..data.history import History
+from ..data.panel import Panel
 from ..data.roles import Roles
-from .base import WindowBaseline, changes_at
+from ..schema import Schema
+from .base import Rule, WindowBaseline, WindowModel, changes_at
 from .quiet import import_quietly
 from .windows import TrailingWindows
+
+
+@dataclass(frozen=True)
+class Persistence(Rule):
+    """The window's last power."""
+
+    schema = Schema("persistence", "")
+
+    def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        return np.repeat(windows.past(ends)[:, -1], len(leads), axis=1)
 
 
 class PersistenceBaseline(WindowBaseline):
@@ -47,20 +60,37 @@ class PersistenceBaseline(WindowBaseline):
         self.known_future = known_future
         super().__init__()
 
-    def _needs_ceiling(self) -> bool:
-        return False  # a new high is repeated as it is
-
-    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
+    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> WindowModel:
         # Unscaled, so the forecast is the measurement to the last digit; and a new low is repeated too.
-        self._centre, self._scale, self._floor = np.zeros(1), np.ones(1), -np.inf
+        return replace(
+            super()._learn(panel, history, leads), centre=np.zeros(1), scale=np.ones(1), floor=-np.inf
+        )
 
-    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return np.repeat(windows.past(ends)[:, -1], len(leads), axis=1)
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
+        return Persistence()
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Settings for sktime's estimator checks."""
         return [{}, {"window_length": 2}]
+
+
+@dataclass(frozen=True, eq=False)
+class Arima(Rule):
+    """ARIMA's forecast, which is affine in the window, and any regression on the weather that corrects it."""
+
+    coefficients: np.ndarray  # [time, lead]
+    intercepts: np.ndarray  # [lead]
+    corrections: dict[int, np.ndarray]  # by lead: the weights of 1, the forecast, and the weather
+
+    schema = Schema("arima", "coefficients intercepts corrections")
+
+    def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        alone = (windows.past(ends)[..., 0] @ self.coefficients + self.intercepts)[:, leads - 1]
+        if not self.corrections:
+            return alone
+        table = np.dstack([np.ones_like(alone), alone, windows.bent_weather(ends[:, None], leads)])
+        return alone + np.einsum("wlk,lk->wl", table, [self.corrections[lead] for lead in leads])
 
 
 def _check_order(name: str, order: Any) -> None:
@@ -116,52 +146,35 @@ class ARIMABaseline(WindowBaseline):
         if name_list("known_future", self.known_future):
             self.set_tags(**{"capability:exogenous": True})
 
-    def _assign_roles(self, columns: list[Any]) -> Roles:
-        return replace(super()._assign_roles(columns), measured=())
+    def _roles(self, columns: list[Any]) -> Roles:
+        return replace(super()._roles(columns), measured=())
 
-    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> None:
+    def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
         arima = import_quietly("statsmodels.tsa.arima.model").ARIMA
         with warnings.catch_warnings():
             # These are about the optimiser's starting point, not its result.
             warnings.filterwarnings("ignore", ".*starting")
             model = arima(windows.values[:, 0], order=self.order)
             # statsmodels' 50 iterations are too few near a unit root, where power lies.
-            self.params_ = model.fit(return_params=True, method_kwargs={"maxiter": 300})
+            parameters = model.fit(return_params=True, method_kwargs={"maxiter": 300})
         # The forecast is affine in the window, so filtering a basis once gives every later forecast.
         basis = np.eye(windows.length + 1, windows.length, -1)
         responses = np.array(
             [
-                arima(row, order=self.order).filter(self.params_, cov_type="none").forecast(self.horizon_)
+                arima(row, order=self.order).filter(parameters, cov_type="none").forecast(windows.horizon)
                 for row in basis
             ]
         )
-        self.intercept_, self.coef_ = responses[0], responses[1:] - responses[0]
-        if windows.n_weather:
-            self._learn_correction(windows, leads)
-
-    def _learn_correction(self, windows: TrailingWindows, leads: np.ndarray) -> None:
-        """For each lead, a regression of ARIMA's error on its forecast and the weather's."""
-        ends = windows.training_ends()
-        alone, weights = self._arima(windows, ends), {}
-        for lead in leads.tolist():
-            errors = changes_at(windows, ends, lead, start=alone[:, lead - 1])
-            table, seen = (
-                np.column_stack([alone[:, lead - 1], windows.bent_weather(ends, lead)]),
-                ~np.isnan(errors),
-            )
-            model = Ridge().fit(table[seen], errors[seen])
-            weights[lead] = np.r_[model.intercept_, model.coef_]
-        self._corrections = weights
-
-    def _arima(self, windows: TrailingWindows, ends: np.ndarray) -> np.ndarray:
-        return windows.past(ends)[..., 0] @ self.coef_ + self.intercept_
-
-    def _power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        alone = self._arima(windows, ends)[:, leads - 1]
+        alone = Arima(responses[1:] - responses[0], responses[0], {})
         if not windows.n_weather:
             return alone
-        table = np.dstack([np.ones_like(alone), alone, windows.bent_weather(ends[:, None], leads)])
-        return alone + np.einsum("wlk,lk->wl", table, [self._corrections[lead] for lead in leads])
+        ends, corrections = windows.training_ends(), {}
+        for lead, forecast in zip(leads.tolist(), alone.power(windows, ends, leads).T, strict=True):
+            errors = changes_at(windows, ends, lead, start=forecast)
+            table, seen = np.column_stack([forecast, windows.bent_weather(ends, lead)]), ~np.isnan(errors)
+            ridge = Ridge().fit(table[seen], errors[seen])
+            corrections[lead] = np.r_[ridge.intercept_, ridge.coef_]
+        return replace(alone, corrections=corrections)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

@@ -7,16 +7,17 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ..schema import Part, Schema
 from .frames import check_has_columns
 from .panel import Panel
 from .screen import Screen, Screened
-from .sites import Capacity
+from .sites import Capacity, SiteChange
 
 BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
 _SPARE_ROWS = 24  # before those that a model reads, since the screen judges a row by those before it
 
 
-class News(NamedTuple):
+class ChangedRows(NamedTuple):
     """What an update, or a block of a batch, brought: rows of the grid."""
 
     first_changed: int  # that has other values than were remembered, or is new
@@ -25,13 +26,15 @@ class News(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class History(Part):
     """Rows are kept raw and screened at each use, so that a correction is judged as if it had come first."""
 
     recent: Panel  # it runs past the cutoff once a loop has stepped back
     screen: Screen
     cutoff: int
-    fitted_rows: tuple[int, int] | None  # the first and the last
+    fitted_rows: tuple[int, int]  # the first and the last
+
+    schema = Schema("history", "recent screen cutoff fitted_rows")
 
     @classmethod
     def begin(cls, panel: Panel, capacity: Capacity) -> tuple[Self, Panel]:
@@ -46,17 +49,17 @@ class History:
 
     def is_of_new_sites(self, y: pd.DataFrame) -> np.ndarray:
         """Which rows of y are of sites that this history lacks."""
-        if y.index.nlevels != len(self.recent.index_names):
+        if not 1 < y.index.nlevels == len(self.recent.index_names):
             return np.zeros(len(y), bool)
         return ~y.index.droplevel(-1).isin(self.recent.sites)
 
-    def joined(self, y: pd.DataFrame, X: pd.DataFrame | None, capacity: Capacity) -> tuple[Self, Panel]:
-        """The history with room for the sites of y, which are new, and their rows screened."""
-        newcomers, screened = self.begin(
-            Panel.from_frames(y, X, self.recent.roles, self.recent.grid), capacity
-        )
-        recent, is_new = self.recent.joined(screened)
-        return replace(self, recent=recent, screen=self.screen.joined(newcomers.screen, is_new)), screened
+    def with_sites(self, newcomers: "History") -> tuple[Self, SiteChange]:
+        """The history with the newcomers' screens, and room for their rows."""
+        old = self.recent
+        sites = tuple(pd.Index([*old.sites, *newcomers.recent.sites]).sort_values())
+        change = SiteChange(pd.Index(old.sites).get_indexer(pd.Index(sites)))
+        recent = replace(old, sites=sites, values=change.apply(old.values, np.nan))
+        return replace(self, recent=recent, screen=change.apply(self.screen, newcomers.screen)), change
 
     def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
         """The first and the last row of an update. Refuses a stamp that lies years ahead."""
@@ -66,7 +69,7 @@ class History:
 
     def is_replayed_by(self, first: int, last: int) -> bool:
         """Whether an update of these rows is the whole series again, and not a part of it."""
-        return self.fitted_rows is not None and first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
+        return first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
         """Refuse an X that lacks a column of fit."""
@@ -74,7 +77,7 @@ class History:
 
     def updated(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoff: int, memory: int, n_wanted: int
-    ) -> tuple[Self, Panel, News]:
+    ) -> tuple[Self, Panel, ChangedRows]:
         """The history with these rows in it and this cutoff, and its last `n_wanted` rows screened."""
         recent = self.recent
         first = min(recent.first_row, cutoff + 1 - n_wanted - _SPARE_ROWS)
@@ -83,9 +86,11 @@ class History:
         panel, screened = self._read(self.screen, y, X, first, max(cutoff, recent.last_row))
         oldest_read = cutoff + 1 - memory
         kept = panel.span(oldest_read - _SPARE_ROWS, panel.last_row)
-        history = replace(self, recent=kept, screen=self.screen.knowing(screened, oldest_read), cutoff=cutoff)
-        news = self._news(panel, min(cutoff, self.cutoff) + 1, cutoff)
-        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff), news
+        history = replace(
+            self, recent=kept, screen=self.screen.with_peaks_before(screened, oldest_read), cutoff=cutoff
+        )
+        changed = self._changed_rows(panel, min(cutoff, self.cutoff) + 1, cutoff)
+        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff), changed
 
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
@@ -106,7 +111,7 @@ class History:
 
     def blocks(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoffs: np.ndarray, memory: int, reach: int
-    ) -> Iterator[tuple[np.ndarray, Screened, News]]:
+    ) -> Iterator[tuple[np.ndarray, Screened, ChangedRows]]:
         """For each block of rows, the places of its cutoffs, and all that they read."""
         self.require_columns(X)
         if not len(cutoffs):
@@ -122,12 +127,16 @@ class History:
             panel, screened = self._read(
                 screen, y, X, start + 1 - memory - _SPARE_ROWS, last + reach, cutoff=last
             )
-            screen = screen.knowing(screened, last + 2 - memory)
-            news = self._news(panel, start + 1, last) if start == begin else News(start, start, last)
-            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened, news
+            screen = screen.with_peaks_before(screened, last + 2 - memory)
+            changed = (
+                self._changed_rows(panel, start + 1, last)
+                if start == begin
+                else ChangedRows(start, start, last)
+            )
+            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened, changed
 
-    def _news(self, panel: Panel, first_new: int, cutoff: int) -> News:
-        return News(min(panel.first_difference(self.recent), first_new), first_new, cutoff)
+    def _changed_rows(self, panel: Panel, first_new: int, cutoff: int) -> ChangedRows:
+        return ChangedRows(min(panel.first_difference(self.recent), first_new), first_new, cutoff)
 
     def _read(
         self,

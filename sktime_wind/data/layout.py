@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..schema import Part, Schema
 from .frames import check_distinct_columns
 from .panel import Panel, index_of
 from .sites import check_fleet_size, find_totals
@@ -16,11 +17,13 @@ OfTotal = Callable[[list[int]], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Layout(Part):
     """With several columns, a site is a label and a column, and the labels' columns share their X."""
 
     labels: tuple[Hashable, ...] = ()  # of y's rows less their stamps, as they came; none for a series
     columns: tuple[Hashable, ...] = ()  # of y, if it has several
+
+    schema = Schema("layout", "labels columns")
 
     @classmethod
     def of(cls, y: pd.DataFrame, n_variables: int) -> Self:

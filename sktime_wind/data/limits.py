@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from ..schema import Part, Schema
 from .quantities import is_kelvin, pascals_per_unit, quantity
 
 UNLIMITED = (-np.inf, np.inf)
@@ -33,12 +34,14 @@ _TOLERANCE = 0.03  # of the bulk, by which a noisy column may overstep its physi
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class Limits(Part):
     """For each variable, the range of true readings, and the usual codes that cannot be one."""
 
     low: np.ndarray  # [..., variable]
     high: np.ndarray
     is_code: np.ndarray  # [..., variable, code of `USUAL_CODES`]
+
+    schema = Schema("ranges", "low high is_code")
 
     @classmethod
     def learn(cls, values: np.ndarray, names: Sequence[Hashable]) -> Self:

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ..schema import Part, Schema
 from .limits import (
     ABSURD,
     IDLE_DRAW,
@@ -21,7 +22,6 @@ from .training_faults import StampOf, check_capacity, check_one_sign, check_one_
 
 _DAYS_TO_SHOW_THE_PEAK = 14
 _FEWEST_ROWS_TO_SHOW_THE_PEAK, _ROWS_WITHOUT_A_CLOCK = 300, 1000
-_CEILING = 1.03  # of the peak
 # As multiples of the peak: how far a reading may jump at once, the most that a farm grows without a new
 # fit, and the gap that sets faults apart from true readings. A short history may have seen only a calm.
 _JUMP, _GROWTH, _GAP = 1.5, 10.0, 2.0
@@ -31,7 +31,7 @@ _KILO = 1000
 
 
 @dataclass(frozen=True)
-class Meter:
+class Meter(Part):
     """Power outside `low` to `high` is never true. Between them, a new peak must be held to be believed."""
 
     low: float
@@ -41,6 +41,9 @@ class Meter:
     peak: float = 0.0  # of the rows before `peak_known_at`
     peak_known_at: int = 0
     peak_shown_at: int = 0  # the row from which the history is long enough to have shown the peak
+    headroom: float = 1.03  # no forecast passes the peak times this
+
+    schema = Schema("meter", "low high size capacity peak peak_known_at peak_shown_at headroom")
 
     @classmethod
     def learn(
@@ -138,9 +141,9 @@ class Meter:
 
     def ceiling(self, peaks: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """What no forecast from each row may pass."""
-        return np.where(rows >= self.peak_shown_at, _CEILING * peaks, np.inf)
+        return np.where(rows >= self.peak_shown_at, self.headroom * peaks, np.inf)
 
-    def knowing(self, peak: float, row: int) -> Self:
+    def with_peak_before(self, peak: float, row: int) -> Self:
         """The meter with the peak of the rows before `row`, which can then be forgotten."""
         return replace(self, peak=peak, peak_known_at=row)
 

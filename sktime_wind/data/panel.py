@@ -7,15 +7,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..schema import Part, Schema
 from .frames import check_has_columns, check_unique, describe_site, to_numbers
 from .limits import is_usual_code
 from .roles import Roles
-from .sites import interleave
 from .timegrid import MAX_ROWS, TimeGrid
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class Panel(Part):
     """Consecutive rows of a grid, with NaN in the gaps. It never changes: each method gives a new one."""
 
     grid: TimeGrid
@@ -24,6 +24,8 @@ class Panel:
     roles: Roles
     first_row: int
     values: np.ndarray  # [site, time, variable]
+
+    schema = Schema("panel", "grid sites index_names roles first_row values")
 
     def __post_init__(self) -> None:
         self.values.flags.writeable = False
@@ -84,13 +86,6 @@ class Panel:
     def index(self, rows: np.ndarray) -> pd.Index:
         """The labels of these rows, site by site."""
         return index_of(self.sites, self.grid.stamps(rows), self.index_names)
-
-    def joined(self, newcomers: "Panel") -> tuple[Self, np.ndarray]:
-        """The same span with the newcomers' sites in it, blank, and which of its sites those are."""
-        sites = tuple(pd.Index([*self.sites, *newcomers.sites]).sort_values())
-        is_new = pd.Index(sites).isin(newcomers.sites)
-        blank = np.full((len(newcomers.sites), *self.values.shape[1:]), np.nan)
-        return replace(self, sites=sites, values=interleave(self.values, blank, is_new)), is_new
 
     def span(self, first: int, last: int) -> Self:
         """The rows from `first` to `last`, with NaN in those that this panel lacks."""

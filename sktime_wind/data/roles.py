@@ -1,5 +1,6 @@
 """The role of each column of X, which decides at which rows a forecast may read it."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..checks import name_list
+from ..schema import Part, Schema
+from .quantities import quantity
 from .run_columns import parse_run_column, run_column
 
 
@@ -25,7 +28,7 @@ def declares_all(known_future: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Roles:
+class Roles(Part):
     """Columns by role. A panel's variables are power, then the groups in the order of `columns`."""
 
     measured: tuple[Hashable, ...] = ()  # read up to the cutoff
@@ -34,6 +37,8 @@ class Roles:
     runs: tuple[str, ...] = ()  # read at the cutoff's row
     has_power: bool = True  # a transformer's panel has none
     limit: tuple[Hashable, ...] = ()  # none or one, read at the leads too, where it may be NaN
+
+    schema = Schema("roles", "measured ahead capacity runs has_power limit")
 
     @classmethod
     def assign(
@@ -104,6 +109,19 @@ class Roles:
     def run_leads(self) -> np.ndarray:
         """The leads that the runs hold, in order."""
         return np.unique([column.lead for column in self.run_layout])
+
+    def warn_of_unused_forecasts(self, columns: Sequence[Hashable]) -> None:
+        """Warn of those among X's columns that are named as forecasts, and are not read ahead."""
+        # The direction itself need not be read ahead once its sine and cosine are.
+        stems = {str(name).removesuffix("_sin").removesuffix("_cos") for name in self.known_ahead}
+        unused = [name for name in columns if quantity(name).is_forecast and not parse_run_column(name)]
+        if unused := [name for name in unused if name not in self.known_ahead and name not in stems]:
+            warnings.warn(
+                f"The columns {unused} are named as forecasts, but known_future leaves them out, so they "
+                "are taken for measurements and not read after the cutoff. Add them to known_future, or "
+                "rename them.",
+                stacklevel=6,
+            )
 
     def places(self, columns: Iterable[Hashable]) -> list[int]:
         """Where these columns lie among a panel's variables."""

@@ -1,20 +1,21 @@
 """The screen between a user's readings and every forecaster."""
 
 from collections.abc import Hashable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from ..schema import Part, Schema
 from . import tally
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
 from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, sites_held_above, within, without_codes
 from .meter import Meter
 from .panel import Panel
-from .sites import Capacity, interleave, interleaving, rating_of
+from .sites import Capacity, rating_of
 from .timegrid import rows_per_day
 from .winds import Wind, check_wind_units, learn_winds
 
@@ -31,7 +32,7 @@ class Screened(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Screen:
+class Screen(Part):
     """Turns readings that cannot be true into gaps, and refuses input that is wrong as a whole.
 
     Whether a reading becomes a gap depends on the training rows and on the rows up to its own, so it is
@@ -41,6 +42,8 @@ class Screen:
     limits: Limits  # [site, variable]
     meters: tuple[Meter, ...]  # for each site
     winds: tuple[tuple[Wind, ...], ...]
+
+    schema = Schema("screen", "limits meters winds")
 
     @classmethod
     def learn(cls, panel: Panel, capacity: Capacity) -> Self:
@@ -84,27 +87,12 @@ class Screen:
             self._report(panel, screened, is_new)
         return screened
 
-    def knowing(self, screened: Screened, row: int) -> Self:
+    def with_peaks_before(self, screened: Screened, row: int) -> Self:
         """The screen with the peaks of the rows before `row`, which can then be forgotten."""
         if (time := row - 1 - screened.panel.first_row) < 0:
             return self
         pairs = zip(self.meters, screened.peaks[:, time].tolist(), strict=True)
-        return replace(self, meters=tuple(meter.knowing(peak, row) for meter, peak in pairs))
-
-    def joined(self, newcomers: "Screen", is_new: np.ndarray) -> Self:
-        """The screen of these sites and the newcomers'."""
-        pairs = zip(astuple(self.limits), astuple(newcomers.limits), strict=True)
-        meters, winds, order = (
-            self.meters + newcomers.meters,
-            self.winds + newcomers.winds,
-            interleaving(is_new),
-        )
-        return replace(
-            self,
-            limits=Limits(*(interleave(*pair, is_new) for pair in pairs)),
-            meters=tuple(meters[place] for place in order),
-            winds=tuple(winds[place] for place in order),
-        )
+        return replace(self, meters=tuple(meter.with_peak_before(peak, row) for meter, peak in pairs))
 
     def capacity_leaps(self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
         """Where a capacity column rises too far to be believed, as [cutoff, site, lead]."""

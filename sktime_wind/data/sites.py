@@ -1,7 +1,8 @@
-"""Sites by name: their capacities, sktime's totals over them, and new ones among the old."""
+"""Sites by name: their capacities, sktime's totals over them, and those that join or leave."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import is_dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,11 +53,28 @@ def check_fleet_size(n_sites: int, n_values: int) -> None:
         )
 
 
-def interleave(old: np.ndarray, new: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """One array by site, from those of the old sites and of the new."""
-    return np.concatenate([old, new])[interleaving(is_new)]
+class SiteChange(NamedTuple):
+    """Sites that join a fleet or leave it."""
 
+    sources: np.ndarray  # for each site afterwards, its place before; -1 for one that joins
 
-def interleaving(is_new: np.ndarray) -> np.ndarray:
-    """For each site, its place in a list of the old sites and then the new."""
-    return np.argsort(np.argsort(is_new, kind="stable"))
+    @property
+    def is_new(self) -> np.ndarray:
+        """Which of the sites afterwards have joined."""
+        return self.sources < 0
+
+    def apply(self, old: Any, new: Any = None, axis: int = 0) -> Any:
+        """Rearrange an array or a tuple by site, or a dataclass of those.
+
+        `new` is the like of the sites that join or, for arrays, one value for all of them: by default, 0.
+        """
+        if is_dataclass(old) and not isinstance(old, type):
+            parts = {name: (getattr(old, name), getattr(new, name, new)) for name in old.__dataclass_fields__}
+            return replace(old, **{name: self.apply(*pair) for name, pair in parts.items()})
+        n_old = len(old) if isinstance(old, tuple) else old.shape[axis]
+        places = np.where(self.is_new, n_old + self.is_new.cumsum() - 1, self.sources)
+        if isinstance(old, tuple):
+            return tuple(old[place] if place < n_old else new[place - n_old] for place in places)
+        added = np.empty((*old.shape[:axis], self.is_new.sum(), *old.shape[axis + 1 :]), old.dtype)
+        added[:] = 0 if new is None else new
+        return np.concatenate([old, added], axis).take(places, axis)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from ..schema import Part, Schema
 from .frames import check_unique, describe_stamp
 
 MAX_ROWS = 20_000_000
@@ -21,11 +22,13 @@ _FEW_STAMPS = 3
 
 
 @dataclass(frozen=True)
-class TimeGrid:
+class TimeGrid(Part):
     """Row 0 is at `origin`, and each row is one `step` after the last."""
 
     origin: Any  # a Timestamp, Period, Timedelta or integer
     step: Any  # a pandas offset, or 1 for integers, which is how sktime counts leads
+
+    schema = Schema("grid", "origin step")
 
     @classmethod
     def infer(cls, index: pd.Index) -> Self:

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from ..schema import Part, Schema
 from .frames import describe_site
 from .limits import SUSTAINED
 from .meter import rows_to_show_the_peak
@@ -33,7 +34,7 @@ _LIKE_A_SPEED = 0.7  # a column with no telling name is a speed if it correlates
 
 
 @dataclass(frozen=True, eq=False)
-class Wind:
+class Wind(Part):
     """What the training rows showed of one column of wind speed."""
 
     column: Hashable
@@ -41,6 +42,8 @@ class Wind:
     storm: float  # a mean above this is a storm, or another unit
     speeds: np.ndarray  # the points of a power curve, or none
     shares: np.ndarray  # of the peak
+
+    schema = Schema("wind", "column typical storm speeds shares")
 
     @classmethod
     def learn(cls, column: Hashable, speed: np.ndarray, share: np.ndarray, lightest_storm: float) -> Self:

@@ -7,10 +7,9 @@ from typing import Any
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
-from ..checks import check_choice
+from ..checks import check_choice, check_size
 from ..data.tally import one_warning
 from ..forecasting.base import PanelForecaster
-from ..forecasting.distribution import check_size
 from ..market.gate import Gate
 from . import formulas, inputs
 from .capacities import choose_capacity

@@ -17,7 +17,7 @@ from ..data.roles import declares_all
 from ..data.run_columns import parse_run_column
 from ..forecasting.base import PanelForecaster
 from ..protocols import DeclaredTransformer, RollingForecaster
-from ..sktime_patches import Atomic
+from ..saving import Versioned as Atomic
 from .chains import PIPELINES, Chain, by_series, declared_ahead, limit_of
 
 

@@ -11,7 +11,7 @@ from sktime.forecasting.base import BaseForecaster
 
 from ..data.frames import describe_site, describe_stamp, naming_site
 from ..data.run_columns import parse_run_column
-from ..sktime_patches import as_a_loop
+from ..sktime_patches import in_a_loop
 from .chains import Chain, Forecasts
 from .inputs import rows_of
 from .parts import (
@@ -94,7 +94,7 @@ class Replay:
             cutoff = cutoffs[i]
             try:
                 if cutoff > seen:
-                    as_a_loop(forecaster.update, *self._rows(seen + 1, cutoff), update_params=False)
+                    in_a_loop()(forecaster.update)(*self._rows(seen + 1, cutoff), update_params=False)
                     seen = cutoff
                 ahead = self._ahead(latest, cutoff, reach, known, has_weather[i])
                 mean[i], quantiles[i] = self._forecast(forecaster, cutoff, ahead, has_weather[i])

@@ -1,8 +1,9 @@
-"""The adapter under every forecaster: frames in, a panel of recent rows kept, frames out."""
+"""The one adapter under every forecaster: sktime's calls, on a state that never changes."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,197 +11,160 @@ import pandas as pd
 from sktime.forecasting.base import ForecastingHorizon
 from sktime.utils.validation.forecasting import check_alpha
 
-from ..checks import MAX_LEAD, Constraint, check_integer, check_parameters
-from ..data.frames import describe_stamp
-from ..data.history import History, News
-from ..data.layout import Layout, OfTotal
+from ..checks import Constraint, check_integer, check_parameters
+from ..data.history import History
+from ..data.layout import Layout
 from ..data.panel import Panel
-from ..data.quantities import quantity
 from ..data.roles import Roles
-from ..data.run_columns import parse_run_column
-from ..data.screen import Screened
 from ..data.sites import Capacity
 from ..data.tally import one_warning
-from ..data.timegrid import TimeGrid
-from ..model.forecast import Forecast
-from ..saving import Versioned
-from ..sktime_patches import called_from_a_loop
-from . import moving_cutoff
-from .atomic import AtomicForecaster
+from ..extras import import_extra
+from ..schema import saved_as
+from ..sktime_patches import ANY_FRAME, PatchedForecaster, next_state
+from . import moving_cutoff, views
+from .per_site import PerSite
+from .predictor import Backend, Predictor
+from .state import FittedState, Request, leads_of
 
 
-class PanelForecaster(Versioned, AtomicForecaster):
-    """A subclass learns from a screened `Panel`, and forecasts from any of its rows.
+def fitted(path: str, doc: str | None = None) -> Any:
+    """An attribute that is read from the fitted state, and is absent without one."""
+    return property(attrgetter(f"_fitted.{path}"), doc=doc)
 
-    `predict`, `predict_rolling` and `update_predict` all end in `_forecast`, so they cannot disagree.
-    """
+
+class PanelForecaster(PatchedForecaster):
+    """A subclass says which columns it reads, and learns a `Predictor` from a screened `Panel`."""
 
     _tags = {
         "authors": "sktime_wind developers",
         "maintainers": "sktime_wind developers",
-        "y_inner_mtype": "pd.DataFrame",
-        "X_inner_mtype": "pd.DataFrame",
+        "y_inner_mtype": ANY_FRAME,
+        "X_inner_mtype": ANY_FRAME,
         "X-y-must-have-same-index": False,
         "requires-fh-in-fit": False,
+        "capability:multivariate": True,
         "capability:exogenous": True,
         "capability:categorical_in_X": False,
         "capability:missing_values": True,
         "capability:insample": False,
+        "capability:pred_int:insample": False,
         "capability:update": True,
     }
     _constraints: Mapping[str, Constraint] = {}
+    _saved = saved_as("_fitted pretrained_")
+    _fitted: FittedState | PerSite
 
-    _history: History
-    _layout = Layout()
+    known_ahead_ = fitted(
+        "history.recent.roles.known_ahead", "The columns of X that are read after the cutoff."
+    )
+    trained_until_ = fitted("predictor.trained_until", "The last stamp whose power may have been learned.")
 
     @property
-    def known_ahead_(self) -> tuple[Any, ...]:
-        """The columns of X that are read after the cutoff."""
-        return self._history.recent.roles.known_ahead
+    def forecasters_(self) -> pd.DataFrame:
+        """The forecaster of each site and column, if each series has its own."""
+        return attrgetter("_fitted.forecasters")(self).table("forecasters")
 
     # What a subclass supplies
 
-    def rows_read_ahead(self, leads: np.ndarray) -> int:
-        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        return 0
-
-    def _assign_roles(self, columns: list[Any]) -> Roles:
+    def _roles(self, columns: list[Any]) -> Roles:
         """The roles of X's columns."""
         return Roles()
 
-    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
-        """Fit to the training rows."""
+    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> Predictor:
+        """Fit to the training rows, which `history` has screened."""
         raise NotImplementedError
 
-    def _observe(self, panel: Panel, news: News) -> None:
-        """Take note of new and corrected rows, whether or not they are to be learned from."""
+    def _separates(self) -> tuple[bool, bool]:
+        """Whether each site, and each column of y, gets a forecaster of its own."""
+        return True, True
 
-    def _relearn(self, panel: Panel, n_new: int) -> None:
-        """Learn from an update, whose last `n_new` rows lie after the old cutoff."""
-
-    def _memory(self, n_new: int = 0) -> int:
-        """How many rows up to the cutoff are read to forecast, or to take in `n_new` rows."""
-        raise NotImplementedError
-
-    def _forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
-    ) -> Forecast:
-        """Forecast from rows of the panel's grid; NaN from a cutoff with nothing to go on."""
-        raise NotImplementedError
-
-    def _update_needs_X(self, n_new: int) -> bool:
-        """Whether an update that moves on, and learns from `n_new` rows, must be given the columns of fit."""
-        return True
-
-    def _check_forecast(self, forecast: Forecast) -> None:
-        """Say why, if there was nothing to go on at the forecaster's own cutoff."""
-
-    def _takes_new_sites(self) -> bool:
-        """Whether an update may add sites, which `_admit` is then told of."""
-        return False
-
-    def _admit(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> None:
-        """Learn what is needed of new sites. `recent` holds the last rows of every site."""
-
-    def _rated_power(self) -> Capacity:
-        """The capacity that readings are screened against."""
-        return getattr(self, "capacity", None)
-
-    def _needs_ceiling(self) -> bool:
-        """Whether only the readings say how high a forecast can be."""
-        return getattr(self, "capacity", None) is None
+    def _backend(self) -> Backend:
+        return Backend()
 
     # sktime's side
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> None:
         self._check_parameters()
-        roles = self._roles_of(X)
-        self._layout = layout = Layout.of(y, 1 + len(roles.columns))
+        by_site, by_column = self._separates()
+        if (by_site and y.index.nlevels > 1) or (by_column and y.shape[1] > 1):
+            self._hold(PerSite.fit(self, y, X, fh, by_site))
+            return
+        roles = self._roles([] if X is None else list(X.columns))
+        layout = Layout.of(y, 1 + len(roles.columns))
         panel = Panel.from_frames(layout.power(y), layout.weather(X), roles)
-        history, panel = History.begin(panel, self._rated_power())
-        self._history = history
-        self._learn(panel, None if fh is None else leads_of(fh, panel.grid, history.cutoff))
-        self._keep(history.trimmed(self._memory()))
+        history, panel = History.begin(panel, self._capacity())
+        predictor = self._learn(panel, history, None if fh is None else leads_of(fh, history))
+        self._hold(FittedState(layout, history.trimmed(predictor.memory()), predictor.trimmed()))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
-        self._layout = layout = self._layout.extended(y)
-        if layout.columns:
-            self._label_forecasts(layout.columns)
-        y, X, history, newcomers = layout.power(y), layout.weather(X), self._history, None
-        first, last = history.span_of(y)
-        if self._takes_new_sites() and (is_new := history.is_of_new_sites(y)).any():
-            history, newcomers = history.joined(y[is_new], X, self._rated_power())
-        # Rows that end before the cutoff correct the past, unless the caller is replaying it.
-        moves = last >= history.cutoff or history.is_replayed_by(first, last) or called_from_a_loop()
-        cutoff = last if moves else history.cutoff
-        n_new = max(0, last - max(history.cutoff, first - 1)) if update_params else 0
-        if X is not None or (cutoff > history.cutoff and self._update_needs_X(n_new)):
-            history.require_columns(X)
-        n_wanted = self._memory(max(0, cutoff - history.cutoff))
-        self._history, panel, news = history.updated(y, X, cutoff, self._memory(), n_wanted)
-        if newcomers is not None:
-            self._admit(newcomers, panel, np.array([site in newcomers.sites for site in panel.sites]))
-        self._observe(panel, news)
-        if update_params:
-            self._relearn(panel, n_new)
-        self._keep(self._history)
+        self._hold(self._fitted.updated(Request(self._backend(), X, y), update_params, self._parallelism()))
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
-        forecast, leads = self._forecast_from_cutoff(fh, X, with_quantiles=False)
-        return self._frame(leads, forecast.mean()[0, ..., None], self._get_columns("predict"))
+        return self._read(views.mean, fh, X)
 
-    def _forecast_from_cutoff(
-        self, fh: ForecastingHorizon, X: pd.DataFrame | None, with_quantiles: bool
-    ) -> tuple[Forecast, np.ndarray]:
-        """The forecast from the forecaster's own cutoff, and its leads."""
-        screened, leads = self._read_ahead(fh, X)
-        forecast = self._bounded_forecast(screened, np.array([self._history.cutoff]), leads, with_quantiles)
-        self._check_forecast(forecast)
-        return forecast, leads
-
-    def _read_ahead(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> tuple[Screened, np.ndarray]:
-        """All that a forecast from the cutoff reads, and its leads."""
-        history = self._history
-        leads = leads_of(fh, history.recent.grid, history.cutoff)
-        return history.ahead(self._layout.weather(X), leads, self.rows_read_ahead(leads)), leads
-
-    def _frame(
-        self, leads: np.ndarray, values: np.ndarray, columns: Any, of_total: OfTotal | None = None
+    def _predict_quantiles(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None, alpha: list[float]
     ) -> pd.DataFrame:
-        """`values` [site, lead, k] from the cutoff, laid out as y was."""
-        history = self._history
-        index, table = self._layout.arrange(history.recent, history.cutoff, leads, values, of_total)
-        if (bad := ~np.isfinite(table).all(1)).any():
-            raise FloatingPointError(
-                f"The forecast for {describe_stamp(index[bad][0])} is not finite. "
-                "Look for inputs far outside the range of the training rows."
+        return self._read(partial(views.quantiles, alpha=alpha), fh, X)
+
+    def _predict_var(
+        self, fh: ForecastingHorizon, X: pd.DataFrame | None = None, cov: bool = False
+    ) -> pd.DataFrame:
+        return self._read(partial(views.variance, cov=cov), fh, X)
+
+    def predict_proba(self, fh: Any = None, X: Any = None, marginal: bool = True) -> Any:
+        """The forecast as skpro's `Empirical`. Without `marginal`, its samples are whole paths."""
+        self._check_has_distribution()
+        try:
+            empirical = import_extra("skpro.distributions", "proba").Empirical
+        except ModuleNotFoundError as error:
+            # This is how sktime tells its callers that a forecaster has no distribution to give.
+            raise NotImplementedError(f"{error} Or use predict_quantiles or predict_scenarios.") from error
+        n_paths = views.N_OWN_PATHS
+        paths = self._ask(partial(views.scenarios, n_scenarios=n_paths, seed=views.OWN_SEED), fh, X)
+        columns = pd.Index(self._get_columns("predict"))
+        values = paths.to_numpy().reshape(len(paths), len(columns), n_paths)
+        tables = (pd.DataFrame(table, paths.index, columns) for table in np.moveaxis(values, -1, 0))
+        samples = pd.concat(tables, keys=range(n_paths))
+        return empirical(samples, time_indep=marginal, index=paths.index, columns=columns)
+
+    def update_predict(
+        self, y: Any, cv: Any = None, X: Any = None, update_params: bool = True, reset_forecaster: bool = True
+    ) -> Any:
+        """`update` and `predict` for each window of `cv`; without `update_params`, in one batch."""
+        self.check_is_fitted()
+        with next_state(copy(self) if reset_forecaster else self) as draft:
+            return moving_cutoff.update_predict(
+                draft, draft._fitted.grid_of_one_series, y, cv, X, update_params
             )
-        return pd.DataFrame(table, index, columns)
 
-    def _bounded_forecast(
-        self, screened: Screened, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
-    ) -> Forecast:
-        forecast = self._forecast(screened.panel, cutoffs, leads, with_quantiles)
-        if not self._needs_ceiling():
-            return forecast
-        return forecast.capped(self._history.screen.ceiling(screened, cutoffs))
+    # Beyond sktime
 
-    def _check_parameters(self) -> None:
-        """Refuse a bad parameter before any work is done."""
-        check_parameters(self.get_params(deep=False), self._constraints)
+    def predict_scenarios(
+        self, fh: Any = None, X: Any = None, n_scenarios: int = 500, random_state: int | None = None
+    ) -> pd.DataFrame:
+        """Equally likely paths of power, joint over the leads and the sites.
 
-    def _roles_of(self, X: pd.DataFrame | None) -> Roles:
-        columns = [] if X is None else list(X.columns)
-        roles = self._assign_roles(columns)
-        _warn_of_unused_forecasts(columns, roles)
-        return roles
+        At each lead they have the quantiles of `predict_quantiles`, and they go together as past errors did.
+        So any sum or difference can be taken path by path.
 
-    def _keep(self, history: History) -> None:
-        self._history, recent = history, history.recent
-        # This cutoff carries the step, which sktime's loses on an index with gaps or of one row.
-        self._set_cutoff(recent.grid.stamps(np.array([history.cutoff])).rename(recent.index_names[-1]))
+        Parameters
+        ----------
+        fh, X
+            As for `predict`.
+        n_scenarios : int, default=500
+        random_state : int, optional
+            The same seed gives the same paths. By default it is the forecaster's own.
 
-    # Many cutoffs at once
+        Returns
+        -------
+        pd.DataFrame
+            `predict`'s index, and a column for each path. If y has a column for each site, the columns
+            are (site, scenario).
+        """
+        seed = self._seed_of_paths(n_scenarios, random_state)
+        paths = self._ask(partial(views.scenarios, n_scenarios=n_scenarios, seed=seed), fh, X)
+        return self._named(paths, ["scenario"])
 
     def predict_rolling(
         self,
@@ -233,103 +197,103 @@ class PanelForecaster(Versioned, AtomicForecaster):
         quantiles : np.ndarray [cutoff, lead, alpha] or None
         """
         self.check_is_fitted()
-        snapshot, frame, steps = copy(self), pd.DataFrame(y), checked_leads(leads)
+        request = Request(self._backend(), X, frame := pd.DataFrame(y))
         if alpha is not None and not self.get_tag("capability:pred_int"):
             raise ValueError(f"{type(self).__name__} gives no quantiles. Leave out alpha.")
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
+        view = partial(views.rolling, cutoffs=pd.Index(cutoffs), leads=_checked_leads(leads), alpha=levels)
         with one_warning():
-            forecasts = snapshot._forecast_in_blocks(frame, X, pd.Index(cutoffs), steps, levels)
+            forecasts = np.concatenate(self._fitted.read_each(view, request, self._parallelism()), axis=1)
         if frame.index.nlevels == 1 and frame.shape[1] == 1:
             forecasts = forecasts[:, 0]
         return forecasts[..., 0], None if alpha is None else forecasts[..., 1:]
 
-    def update_predict(
-        self, y: Any, cv: Any = None, X: Any = None, update_params: bool = True, reset_forecaster: bool = True
-    ) -> Any:
-        """`update` and `predict` for each window of `cv`; without `update_params`, in one batch."""
-        self.check_is_fitted()
-        with (copy(self) if reset_forecaster else self)._next_state() as draft:
-            grid = draft._history.recent.grid if draft._holds_one_series() else None
-            return moving_cutoff.update_predict(draft, grid, y, cv, X, update_params)
-
-    def _holds_one_series(self) -> bool:
-        return not hasattr(self, "forecasters_") and len(self._history.recent.index_names) == 1
-
-    def _forecast_in_blocks(
+    def predict_rolling_scenarios(
         self,
-        y: pd.DataFrame,
+        y: pd.Series | pd.DataFrame,
         X: pd.DataFrame | None,
         cutoffs: pd.Index,
-        leads: np.ndarray,
-        alpha: list[float],
-    ) -> np.ndarray:
-        """The mean and the quantiles, as [cutoff, site, lead, 1 + alpha]."""
-        if hasattr(self, "forecasters_"):
-            options = {"cutoffs": cutoffs, "leads": leads, "alpha": alpha}
-            return np.concatenate(self._call_each_series("_forecast_in_blocks", y, X, options), axis=1)
-        recent = self._history.recent
-        rows = recent.grid.rows(cutoffs)
-        forecasts = np.full((len(rows), len(recent.sites), len(leads), 1 + len(alpha)), np.nan)
-        for chosen, usable, forecast in self._rolling_forecasts(
-            y, X, rows, leads, with_quantiles=bool(alpha)
-        ):
-            forecasts[chosen, ..., 0] = np.where(usable[..., None], forecast.mean(), np.nan)
-            if alpha:
-                forecasts[chosen, ..., 1:] = forecast.quantiles(alpha)
-        forecasts[np.isnan(forecasts[..., 0]).any(-1)] = np.nan
-        return forecasts
+        leads: Sequence[int] | np.ndarray,
+        n_scenarios: int = 500,
+        random_state: int | None = None,
+    ) -> Iterator[np.ndarray]:
+        """For each cutoff in turn, what `update` without learning, then `predict_scenarios`, would give.
 
-    def _rolling_forecasts(
-        self,
-        y: pd.DataFrame,
-        X: pd.DataFrame | None,
-        rows: np.ndarray,
-        leads: np.ndarray,
-        with_quantiles: bool,
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, Forecast]]:
-        """Block by block: places among `rows`, which sites are usable there, and the forecast.
-
-        It is for a copy of the forecaster, which observes the rows as they pass.
+        The arguments are those of `predict_rolling`, with the cutoffs in order. Each item is
+        [site, lead, scenario], with the sites sorted by name, and NaN at one that has no forecast.
         """
-        layout, history = self._layout.extended(y), self._history
-        y, X = layout.power(y), layout.weather(X)
-        for chosen, screened, news in history.blocks(y, X, rows, self._memory(), self.rows_read_ahead(leads)):
-            panel = screened.panel
-            if with_quantiles or panel.roles.limit:
-                self._observe(panel, news)
-            leaps = history.screen.capacity_leaps(panel, rows[chosen], leads).any(-1)
-            usable = panel.has_forecasts(rows[chosen], leads) & ~leaps
-            chosen, usable = chosen[usable.any(1)], usable[usable.any(1)]
-            if len(chosen):
-                yield chosen, usable, self._bounded_forecast(screened, rows[chosen], leads, with_quantiles)
+        seed, cutoffs = self._seed_of_paths(n_scenarios, random_state), pd.Index(cutoffs)
+        if not cutoffs.is_monotonic_increasing:
+            raise ValueError("cutoffs must be in order of time.")
+        view = partial(
+            views.rolling_scenarios,
+            cutoffs=cutoffs,
+            leads=_checked_leads(leads),
+            n_scenarios=n_scenarios,
+            seed=seed,
+        )
+        # With no config there are no workers, which a generator could not leave.
+        each = self._fitted.read_each(view, Request(self._backend(), X, pd.DataFrame(y)), config={})
+        return each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
+
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        return max(
+            self._fitted.read_each(
+                lambda state, _: state.predictor.rows_read_ahead(leads), Request(Backend(), None), config={}
+            )
+        )
+
+    def _check_parameters(self) -> None:
+        check_parameters(self.get_params(deep=False), self._constraints)
+
+    def _capacity(self) -> Capacity:
+        """The capacity, safe from later changes to the user's mapping."""
+        capacity = getattr(self, "capacity", None)
+        return dict(capacity) if isinstance(capacity, Mapping) else capacity
+
+    def _parallelism(self) -> Mapping[str, Any]:
+        return self.get_config() if isinstance(self._fitted, PerSite) else {}
+
+    def _hold(self, state: FittedState | PerSite) -> None:
+        self._fitted = state
+        self._set_cutoff(state.cutoff)
+        if state.columns:
+            self._label_forecasts(state.columns)
+
+    def _read(self, view: Callable[..., pd.DataFrame], fh: Any, X: pd.DataFrame | None) -> pd.DataFrame:
+        request = Request(self._backend(), X, fh=fh, names=self._get_columns("predict"))
+        return self._fitted.read(view, request, self._parallelism())
+
+    def _ask(self, view: Callable[..., pd.DataFrame], fh: Any, X: Any) -> pd.DataFrame:
+        """`_read`, with a user's own arguments."""
+        self.check_is_fitted()
+        with self._snapshot() as snapshot:
+            return snapshot._read(view, *snapshot._checked_horizon_and_X(fh, X))
+
+    def _named(self, table: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
+        """A table whose columns are y's and then these levels, less the first if y has only one."""
+        table = table.rename_axis(columns=[None, *levels])
+        return table if len(self._get_columns("predict")) > 1 else table.droplevel(0, axis=1)
+
+    def _check_has_distribution(self) -> None:
+        if not self.get_tag("capability:pred_int"):
+            raise NotImplementedError(f"{type(self).__name__} gives a mean, and no distribution.")
+        self.check_is_fitted()
+
+    def _seed_of_paths(self, n_scenarios: int, random_state: int | None) -> int:
+        self._check_has_distribution()
+        check_integer("n_scenarios", n_scenarios, 1)
+        if random_state is None:
+            random_state = getattr(self, "random_state", None)
+        else:
+            check_integer("random_state", random_state, 0)
+        return int(np.random.default_rng(random_state).integers(2**63))
 
 
-def checked_leads(leads: Sequence[int] | np.ndarray) -> np.ndarray:
+def _checked_leads(leads: Sequence[int] | np.ndarray) -> np.ndarray:
     """The leads of a batch as an array."""
     steps = np.asarray(leads, np.int64)
     if not len(steps) or steps.min() < 1 or (steps != leads).any():
         raise ValueError(f"leads must be positive integers, not {leads!r}.")
     return steps
-
-
-def leads_of(fh: ForecastingHorizon, grid: TimeGrid, cutoff: int) -> np.ndarray:
-    """The horizon as steps after the row `cutoff`."""
-    values = fh.to_pandas()
-    if isinstance(values, pd.TimedeltaIndex) and fh.is_relative:
-        leads = grid.rows(values + grid.stamp(cutoff)) - cutoff
-    else:
-        leads = values.to_numpy(np.int64) if fh.is_relative else grid.rows(values) - cutoff
-    check_integer("the largest lead of fh", int(leads.max()), 1, MAX_LEAD)
-    return leads
-
-
-def _warn_of_unused_forecasts(columns: list[Any], roles: Roles) -> None:
-    # The direction itself need not be read ahead once its sine and cosine are.
-    stems = {str(name).removesuffix("_sin").removesuffix("_cos") for name in roles.known_ahead}
-    unused = [name for name in columns if quantity(name).is_forecast and not parse_run_column(name)]
-    if unused := [name for name in unused if name not in roles.known_ahead and name not in stems]:
-        warnings.warn(
-            f"The columns {unused} are named as forecasts, but known_future leaves them out, so they are "
-            "taken for measurements and not read after the cutoff. Add them to known_future, or rename them.",
-            stacklevel=6,
-        )

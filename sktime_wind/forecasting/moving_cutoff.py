@@ -9,16 +9,16 @@ from sktime.split import ExpandingWindowSplitter
 from sktime.utils.validation.forecasting import check_cv
 
 from ..data.timegrid import TimeGrid
-from ..sktime_patches import ANY_FRAME, as_a_loop
+from ..sktime_patches import ANY_FRAME, in_a_loop
 
-Table: TypeAlias = pd.Series | pd.DataFrame
+Frame: TypeAlias = pd.Series | pd.DataFrame
 MAX_VALUES = 100_000_000
 _PANDAS_MTYPES = ["pd.Series", *ANY_FRAME]
 
 
 def update_predict(
     forecaster: Any, grid: TimeGrid | None, y: Any, cv: Any, X: Any, update_params: bool
-) -> Table:
+) -> Frame:
     """Move the forecaster through the windows of `cv`. `grid` is that of a forecaster of one series."""
     y = convert_to(y, _PANDAS_MTYPES)
     cv = check_cv(ExpandingWindowSplitter(initial_window=1) if cv is None else cv)
@@ -29,10 +29,10 @@ def update_predict(
         # Each window must begin no earlier, and end later, than the one before.
         if len(spans) and spans.min() >= 0 and (np.diff(spans, axis=0) >= [0, 1]).all():
             return _in_one_batch(forecaster, grid, y, X, spans, fh.to_numpy())
-    return _in_a_loop(forecaster, y, cv, X, update_params)
+    return _window_by_window(forecaster, y, cv, X, update_params)
 
 
-def _check_size(y: Table, n_cutoffs: int, n_leads: int) -> None:
+def _check_size(y: Frame, n_cutoffs: int, n_leads: int) -> None:
     """The result has a row for each stamp and a column for each cutoff, so it is nearly all NaN."""
     n_sites = len(y.index.droplevel(-1).unique()) if y.index.nlevels > 1 else 1
     n_rows = min(len(y) + n_sites * n_leads, n_sites * n_leads * n_cutoffs)
@@ -43,7 +43,7 @@ def _check_size(y: Table, n_cutoffs: int, n_leads: int) -> None:
         )
 
 
-def _in_a_loop(forecaster: Any, y: Table, cv: Any, X: Any, update_params: bool) -> Table:
+def _window_by_window(forecaster: Any, y: Frame, cv: Any, X: Any, update_params: bool) -> Frame:
     forecasts, cutoffs = [], []
     for window, _ in cv.split(y):
         forecasts.append(forecaster.update_predict_single(y.iloc[window], cv.get_fh(), X, update_params))
@@ -56,8 +56,8 @@ def _in_a_loop(forecaster: Any, y: Table, cv: Any, X: Any, update_params: bool) 
 
 
 def _in_one_batch(
-    forecaster: Any, grid: TimeGrid, y: Table, X: Any, spans: np.ndarray, leads: np.ndarray
-) -> Table:
+    forecaster: Any, grid: TimeGrid, y: Frame, X: Any, spans: np.ndarray, leads: np.ndarray
+) -> Frame:
     starts, ends = spans.T
     # Rows between two windows are never handed to `update`.
     positions = np.arange(len(y))
@@ -70,7 +70,8 @@ def _in_one_batch(
             f"The forecast from {cutoffs[unusable][0]} lacks a value of X that it needs ahead, or any recent "
             "power. Complete the data, or use backtest, which skips and counts such cutoffs."
         )
-    as_a_loop(forecaster.update, seen, X, update_params=False)
+    with in_a_loop():
+        forecaster.update(seen, X, update_params=False)
 
     targets = grid.rows(cutoffs)[:, None] + leads
     rows, slots = np.unique(targets, return_inverse=True)

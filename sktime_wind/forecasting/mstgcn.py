@@ -10,8 +10,11 @@ import torch
 from ..checks import BOOLEAN, integer, one_of, real, tuple_of
 from ..data.sites import Capacity
 from ..model.devices import CPU
+from ..model.threads import plain_torch
+from ..training.trials import networks_of
+from .base import fitted
+from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
-from .pretraining import PretrainableForecaster
 
 _SETTINGS = {
     "width": integer(1, 4096),
@@ -47,7 +50,7 @@ _PUBLISHED: dict[str, Any] = {
 
 
 @with_shared_docs
-class MSTGCNForecaster(PretrainableForecaster):
+class MSTGCNForecaster(NeuralForecaster):
     """Multi-scale graph convolution on the low band, Bi-TGCN on the high band, fused by attention.
 
     Parameters
@@ -95,9 +98,11 @@ class MSTGCNForecaster(PretrainableForecaster):
     (12, 3)
     """
 
+    _tags = {"capability:pretrain": True}
     _architecture = "mstgcn"
     _settings = _SETTINGS
     _default_window = 24
+    _sites = fitted("history.recent.sites")
 
     def __init__(
         self,
@@ -168,30 +173,20 @@ class MSTGCNForecaster(PretrainableForecaster):
         """The learned graph at each scale, labelled by column, or for a fleet by site."""
         if not hasattr(self, "_model"):
             raise AttributeError("graphs_ exists once the forecaster is fitted, and not with per_site=True.")
-        if self._model.fleet is not None:
-            return self._graphs_of_sites() if self.use_graph else {}
-        branch: Any = self._model.ensemble(CPU.device).networks[0].get_submodule("body").graph
-        if branch is None:
+        if not self.use_graph:
             return {}
-        with torch.no_grad():
-            graphs = branch.graphs()[0].numpy()
-        roles = self._model.configuration.roles
-        names = [*self._get_columns("predict"), *roles.measured, *roles.ahead]
+        networks = networks_of(self._model)
+        modules: Sequence[Any] = networks.ensemble(CPU.device).networks
+        with plain_torch(), torch.no_grad():
+            if networks.fleet is None:
+                roles, graphs = networks.configuration.roles, modules[0].body.graph.graphs()[0].numpy()
+                names = pd.Index([*self._get_columns("predict"), *roles.measured, *roles.ahead])
+            else:
+                weights = torch.stack([module.fleet.mixer.graphs() for module in modules]).mean(0).numpy()
+                names = pd.Index(self._sites)
+                graphs = np.zeros((weights.shape[1], len(names), len(names)), weights.dtype)
+                np.put_along_axis(graphs, networks.fleet.neighbours[None], weights.swapaxes(0, 1), -1)
         return {scale: pd.DataFrame(graph, names, names) for scale, graph in enumerate(graphs)}
-
-    def _graphs_of_sites(self) -> dict[int, pd.DataFrame]:
-        assert self._model.fleet is not None
-        mixers: list[Any] = [
-            network.get_submodule("fleet.mixer") for network in self._model.ensemble(CPU.device).networks
-        ]
-        with torch.no_grad():
-            weights = torch.stack([mixer.graphs() for mixer in mixers]).mean(0).numpy()
-        sites, graphs = pd.Index(self._history.recent.sites), {}
-        for scale in range(weights.shape[1]):
-            dense = np.zeros((len(sites), len(sites)), weights.dtype)
-            np.put_along_axis(dense, self._model.fleet.neighbours, weights[:, scale], 1)
-            graphs[scale] = pd.DataFrame(dense, sites, sites)
-        return graphs
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,56 +1,48 @@
-"""The adapter under the neural forecasters: parameters to a configuration and a recipe, and no more."""
+"""What the neural forecasters share: their parameters, as a configuration and a recipe."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sktime.forecasting.base import ForecastingHorizon
+from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from ..checks import (
-    BOOLEAN,
-    POSITIVE,
-    Constraint,
-    check_integer,
-    check_parameters,
-    integer,
-    one_of,
-    optional,
-    tuple_of,
-)
+from .. import checks
+from ..checks import BOOLEAN, POSITIVE, Constraint, integer, one_of, optional, tuple_of
+from ..data.history import History
 from ..data.panel import Panel
-from ..data.timegrid import hours_in, rows_per_day
+from ..data.roles import Roles
+from ..data.sites import Capacity
+from ..data.timegrid import rows_per_day
+from ..data.winds import windiest
 from ..model.configuration import Configuration
-from ..model.devices import CUDA_OPTIONS, Compute, resolve_device
+from ..model.devices import CUDA_OPTIONS, resolve_device
 from ..model.explanation import explain, parts_of
-from ..model.wind_model import WindModel
-from ..model.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShotMember
+from ..sktime_patches import next_state
 from ..training.recipe import RECIPES, Recipe
-from ..training.train import train
-from ..training.trials import Trial
-from .distribution import check_size
-from .with_model import MAX_HORIZON, ModelForecaster
-from .zero_shot import shipped_model
+from ..training.train import Job, Pretrained, pretrain, train
+from ..training.trials import networks_of
+from . import calibrated, pretraining
+from .base import PanelForecaster, fitted
+from .calibrated import CalibratedModel, compute_of
+from .predictor import Backend
+from .state import FittedState, Request
 
-MAX_WINDOW = 4096
+MAX_WINDOW, MAX_HORIZON = 4096, 10_000
 _DEFAULT_HORIZONS = (48, 288)  # a day's rows, within these limits
 _WINDOWS_IN_A_HISTORY = 4  # the default window shrinks until this many fit
 _VALUES_FOR_EACH_PART = 4  # about as many as `explain` holds at once
+_FREE_SETTINGS = ("dropout",)  # no weight depends on these
 
 
-class NeuralForecaster(ModelForecaster):
+class NeuralForecaster(PanelForecaster):
     """Trains its model, and goes on learning from updates. A subclass names its architecture."""
 
-    # With these, sktime fits a forecaster for each series.
-    _per_site_tags = {
-        "y_inner_mtype": "pd.DataFrame",
-        "X_inner_mtype": "pd.DataFrame",
-        "capability:multivariate": False,
-    }
+    _tags = calibrated.TAGS
     _constraints = {
-        **ModelForecaster._constraints,
+        **calibrated.CONSTRAINTS,
         "window_length": optional(integer(2, MAX_WINDOW)),
         "use_zero_shot": BOOLEAN,
         "per_site": BOOLEAN,
@@ -68,7 +60,9 @@ class NeuralForecaster(ModelForecaster):
     _default_window: int
 
     window_length: int | None
-    use_zero_shot = False
+    known_future: Any
+    capacity: Capacity
+    limit: str | None
     per_site = False
     recipe = "tuned"
     n_members: int
@@ -77,13 +71,18 @@ class NeuralForecaster(ModelForecaster):
     learning_rate: float
     device: str
     cuda_options: Sequence[str]
+    random_state: int | None
     verbose: bool
 
-    _trial: Trial | None = None  # once an update has been learned from
+    history_ = fitted("predictor.losses")
+    n_skipped_ = fitted("predictor.n_skipped")
+    horizon_ = fitted("predictor.model.scope.horizon")
+    _model = fitted("predictor.model")
 
-    def __post_init__(self) -> None:
-        if self.per_site:
-            self.set_tags(**self._per_site_tags)
+    @property
+    def window_length_(self) -> int:
+        """The window in use."""
+        return networks_of(self._model).configuration.window_length
 
     def explain(self, fh: Any = None, X: Any = None) -> pd.DataFrame:
         """Split `predict`'s forecast into parts that sum to it, in y's unit.
@@ -98,74 +97,108 @@ class NeuralForecaster(ModelForecaster):
             "measurement" and "weather" by column of X, "neighbour" by site, "other sites", and "limit".
             If y has a column for each site, that is the columns' first level.
         """
-        self.check_is_fitted()
-        with self._snapshot() as snapshot:
-            return self._named(snapshot._call_predictor("_explanation", fh, X), ["kind", "name"])
+        return self._named(self._ask(_explanation, fh, X), ["kind", "name"])
 
-    def _explanation(self, fh: ForecastingHorizon, X: pd.DataFrame | None = None) -> pd.DataFrame:
-        (screened, leads), cutoff = self._read_ahead(fh, X), self._history.cutoff
-        sites = screened.panel.sites
-        parts = parts_of(self._model, sites)
-        check_size(len(sites), len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
-        served = self._bounded_forecast(screened, np.array([cutoff]), leads, with_quantiles=False)
-        columns = [(column, *part) for column in self._get_columns("predict") for part in parts]
-        values = explain(self._model, screened.panel, cutoff, leads, served)
-        return self._frame(leads, values, pd.MultiIndex.from_tuples(columns))
+    def pretrain(self, y: Any, X: Any = None, fh: Any = None) -> Self:
+        """Learn from a panel of farms, for the leads `fh`. Each later `fit` starts from what was learned."""
+        checks.check_horizon_size(fh)
+        with next_state(self) as draft:
+            BaseForecaster.pretrain(draft, y, X, fh)
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, keeping pretrained weights; one that they depend on cannot be changed."""
+        if (pretrained := self._start()) is None:
+            return super().set_params(**params)
+        for name in ("window_length", "recipe", *self._settings):
+            changed = name in params and not np.array_equal(params[name], getattr(self, name))
+            if changed and name not in _FREE_SETTINGS:
+                raise ValueError(
+                    f"{name}={params[name]!r} does not fit the weights pretrained with "
+                    f"{name}={getattr(self, name)!r}. Set it before pretrain."
+                )
+        try:
+            return super().set_params(**params)
+        finally:
+            self._keep_pretrained("pretrained_", pretrained)
+
+    def _pretrain(
+        self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: ForecastingHorizon | None = None
+    ) -> Self:
+        if not self.get_tag("capability:pretrain"):
+            return self
+        self._check_parameters()
+        if fh is not None and not (fh.is_relative and fh.to_pandas().dtype.kind == "i" and min(fh) > 0):
+            raise ValueError(
+                "pretrain takes fh as leads, such as range(1, 25), since its series share no cutoff."
+            )
+        roles, start = self._roles([] if X is None else list(X.columns)), self._start()
+        farms, screens = zip(*pretraining.each_farm(y, X, roles, self._capacity()), strict=True)
+        longest = farms[np.argmax([farm.n_measured[0] for farm in farms])]
+        job = self._job(longest, None if fh is None else fh.to_numpy())
+        for farm, screen in zip(farms, screens, strict=True):
+            pretraining.check_units(start, farm, screen)
+        winds = start.winds if start else windiest([screen.winds[0] for screen in screens])
+        self.pretrained_ = replace(pretrain(farms, job), winds=winds)
+        return self
+
+    def _start(self) -> Pretrained | None:
+        """The networks that training goes on from, if any."""
+        return getattr(self, "pretrained_", None)
 
     def _check_parameters(self) -> None:
-        check_parameters(self.get_params(deep=False), {**self._constraints, **self._settings})
+        checks.check_parameters(self.get_params(deep=False), {**self._constraints, **self._settings})
 
-    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
-        configuration = self._configure(panel, leads)
-        trained = train(
-            panel,
-            configuration,
-            self._recipe(),
-            self._start(),
-            zero_shot=self._zero_shot(configuration),
-            **self._run_options(),
+    def _roles(self, columns: list[Any]) -> Roles:
+        # Sorted, so that the order of the columns cannot matter.
+        roles = Roles.assign(sorted(columns, key=str), self.known_future, self.capacity, self.limit)
+        roles.warn_of_unused_forecasts(columns)
+        return roles
+
+    def _separates(self) -> tuple[bool, bool]:
+        return self.per_site, self.per_site
+
+    def _backend(self) -> Backend:
+        return Backend(self.device, tuple(self.cuda_options), self._recipe())
+
+    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> CalibratedModel:
+        pretraining.check_units(self._start(), panel, history.screen)
+        return CalibratedModel(*train(panel, self._job(panel, leads), self.get_params(deep=False)))
+
+    def _job(self, panel: Panel, leads: np.ndarray | None) -> Job:
+        window_length, horizon, leads = self._shape(panel, leads)
+        panel.roles.run_columns_for(leads)
+        configuration = Configuration(
+            architecture=self._architecture,
+            settings=deepcopy({name: getattr(self, name) for name in self._settings}),
+            head="linear" if self.recipe == "plain" else "wind",
+            n_networks=self.n_members,
+            roles=panel.roles,
+            n_sites=len(panel.sites),
+            step=panel.grid.step,
+            window_length=window_length,
+            horizon=horizon,
+            leads=tuple(leads.tolist()),
+            fixed_reach=horizon if window_length or panel.roles.runs else 0,
+            mean_of_quantiles=self.recipe == "tuned",
         )
-        self._model, self._calibration, self.history_, self.n_skipped_ = trained
-        if configuration.has_past:
-            self.window_length_, self.horizon_ = configuration.window_length, configuration.horizon
+        seed, compute = (
+            int(np.random.default_rng(self.random_state).integers(2**31)),
+            compute_of(self._backend()),
+        )
+        return Job(
+            configuration, self._recipe(), self._capacity(), self._start(), seed, compute, self.verbose
+        )
 
-    def _relearn(self, panel: Panel, n_new: int) -> None:
-        if n_new:
-            trial = self._trial or Trial.begin(self._model, panel.last_row - n_new)
-            self._trial, model = trial.run(self._model, panel, n_new, self._recipe(), self._compute())
-            self._model = model.trained_to(panel.grid.stamp(panel.last_row))
-
-    def _takes_new_sites(self) -> bool:
-        return self._model.fleet is not None
-
-    def _admit(self, newcomers: Panel, recent: Panel, is_new: np.ndarray) -> None:
-        super()._admit(newcomers, recent, is_new)
-        self._trial = self._trial and self._trial.joined(is_new)
-
-    def rows_read_ahead(self, leads: np.ndarray) -> int:
-        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        configuration = self._model.configuration
-        if configuration.has_past and leads.max() > configuration.horizon:
-            raise ValueError(
-                f"fh asks for lead {leads.max()}, but this forecaster was trained for leads up to "
-                f"{configuration.horizon}. Pass the longest horizon that you need as fh to fit."
+    def _shape(self, panel: Panel, leads: np.ndarray | None) -> tuple[int, int, np.ndarray]:
+        """The window, the horizon and the leads that suit this history."""
+        if start := self._start():
+            pretrained = start.networks.configuration
+            return (
+                pretrained.window_length,
+                pretrained.horizon,
+                pretraining.leads_within(pretrained, panel, leads),
             )
-        return self._model.reach(leads)
-
-    def _zero_shot(self, configuration: Configuration) -> ZeroShotMember | None:
-        """The pretrained member, where it suits the data. With weather forecasts it has nothing to add."""
-        hours = hours_in(configuration.step)
-        wanted = self.use_zero_shot and self.recipe == "tuned" and not configuration.roles.n_weather
-        if not (wanted and FINEST_STEP_HOURS <= hours <= COARSEST_STEP_HOURS):
-            return None
-        return ZeroShotMember.of(shipped_model(), hours, configuration.horizon, reads_others=False)
-
-    def _start(self) -> WindModel | None:
-        """The model that training goes on from, if any."""
-        return None
-
-    def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
-        """Choose the horizon and the window that suit this history."""
         n_rows = int(panel.n_measured.max())
         if leads is None and panel.roles.runs:
             leads = panel.roles.run_leads
@@ -173,7 +206,7 @@ class NeuralForecaster(ModelForecaster):
             a_day = np.clip(rows_per_day(panel.grid.step), *_DEFAULT_HORIZONS)
             leads = np.arange(1, max(1, min(a_day, n_rows // 2)) + 1)
         horizon = int(leads.max())
-        check_integer("the largest lead of fh", horizon, 1, MAX_HORIZON)
+        checks.check_integer("the largest lead of fh", horizon, 1, MAX_HORIZON)
         fitting = (n_rows - horizon) // _WINDOWS_IN_A_HISTORY
         window_length = self.window_length or int(np.clip(fitting, 2, self._default_window))
         if n_rows < (needed := window_length + horizon + 1):
@@ -181,26 +214,7 @@ class NeuralForecaster(ModelForecaster):
                 f"Training needs {needed} rows of measured power, for window_length={window_length} and "
                 f"{horizon} leads, but y has {n_rows}. Give more history, or a shorter fh or window_length."
             )
-        return self._configuration(panel, window_length, horizon, leads)
-
-    def _configuration(
-        self, panel: Panel, window_length: int, horizon: int, leads: np.ndarray
-    ) -> Configuration:
-        panel.roles.run_columns_for(leads)
-        return Configuration(
-            architecture=self._architecture,
-            settings=deepcopy({name: getattr(self, name) for name in self._settings}),
-            head="linear" if self.recipe == "plain" else "wind",
-            n_members=self.n_members,
-            roles=panel.roles,
-            capacity=self._own_capacity(),
-            n_sites=len(panel.sites),
-            step=panel.grid.step,
-            window_length=window_length,
-            horizon=horizon,
-            leads=tuple(leads.tolist()),
-            mean_of_quantiles=self.recipe == "tuned",
-        )
+        return window_length, horizon, leads
 
     def _recipe(self) -> Recipe:
         preset = RECIPES[self.recipe]
@@ -208,10 +222,12 @@ class NeuralForecaster(ModelForecaster):
             preset, max_steps=self.max_steps, batch_size=self.batch_size, learning_rate=self.learning_rate
         )
 
-    def _compute(self) -> Compute:
-        # Fit refuses an absent device, so only a model loaded on another machine falls back.
-        return Compute(resolve_device(self.device, fall_back=True), tuple(self.cuda_options))
 
-    def _run_options(self) -> dict[str, Any]:
-        seed = int(np.random.default_rng(self.random_state).integers(2**31))
-        return {"seed": seed, "compute": self._compute(), "verbose": self.verbose}
+def _explanation(state: FittedState, request: Request) -> pd.DataFrame:
+    assert isinstance(state.predictor, CalibratedModel)
+    (screened, leads), model = state.rows_to_read(request), state.predictor.model
+    parts, n_sites = parts_of(model, screened.panel), model.scope.n_sites
+    checks.check_size(n_sites, len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
+    served, _ = state.forecast(request, with_quantiles=False)
+    columns = pd.MultiIndex.from_tuples([(name, *part) for name in request.names for part in parts])
+    return state.frame(leads, explain(model, screened.panel, state.history.cutoff, leads, served), columns)

@@ -1,11 +1,17 @@
 """Nielsen's reference forecast: persistence that decays to the mean."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 import numpy as np
 from scipy import fft
 
+from ..data.history import History
 from ..data.panel import Panel
 from ..model.forecast import Bounds, Forecast
-from .base import PanelForecaster
+from ..schema import Schema
+from .base import PanelForecaster, fitted
+from .predictor import Backend, Predictor
 
 _NEGLIGIBLE_VARIANCE = 1e-9
 
@@ -38,36 +44,54 @@ class NielsenForecaster(PanelForecaster):
 
     _tags = {"capability:exogenous": False}
 
+    mean_ = fitted("predictor.mean")
+    correlations_ = fitted("predictor.correlations")
+
     def __init__(self) -> None:
         super().__init__()
 
-    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> Predictor:
         if not panel.n_measured[0]:
             raise ValueError("y has no observed value to fit on.")
-        self._n_rows = len(panel.rows)
-        self._relearn(panel, self._n_rows)
+        return DecayToMean.learn(panel, len(panel.rows))
 
-    def _relearn(self, panel: Panel, n_new: int) -> None:
-        if panel.n_measured[0]:
-            power = panel.power[0]
-            self.mean_ = float(np.nanmean(power))
-            self.correlations_ = _lag_correlations(power - self.mean_)
-            self.trained_until_ = panel.grid.stamp(panel.last_row)
-            self._floor = min(0.0, float(np.nanmin(power)))
 
-    def _memory(self, n_new: int = 0) -> int:
-        return self._n_rows
+@dataclass(frozen=True, eq=False)
+class DecayToMean(Predictor):
+    """What Nielsen's reference has learned."""
 
-    def _forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
+    mean: float
+    correlations: np.ndarray  # by lag
+    floor: float
+    n_rows: int  # that it learns from
+    trained_until: Any
+
+    schema = Schema("nielsen", "mean correlations floor n_rows trained_until")
+    capacity = None
+
+    @classmethod
+    def learn(cls, panel: Panel, n_rows: int) -> Self:
+        """Learn from a panel that has some power."""
+        power, last_stamp = panel.power[0], panel.grid.stamp(panel.last_row)
+        mean, floor = float(np.nanmean(power)), min(0.0, float(np.nanmin(power)))
+        return cls(mean, _lag_correlations(power - mean), floor, n_rows, last_stamp)
+
+    def learned(self, panel: Panel, n_new: int, backend: Backend) -> Self:
+        return self.learn(panel, self.n_rows) if panel.n_measured[0] else self
+
+    def memory(self, n_new: int = 0) -> int:
+        return self.n_rows
+
+    def forecast(
+        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
     ) -> Forecast:
         power, times = panel.power[0], cutoffs - panel.first_row
         latest = np.maximum.accumulate(np.where(np.isnan(power), 0, np.arange(len(power))))[times]
-        last = np.nan_to_num(power[latest, None], nan=self.mean_)
+        last = np.nan_to_num(power[latest, None], nan=self.mean)
         lags = (times - latest)[:, None] + leads
-        weights = self.correlations_.take(lags, mode="clip") * (lags < len(self.correlations_))
-        blend = weights * last + (1 - weights) * self.mean_
-        return Forecast(blend[:, None, :, None], Bounds(low=self._floor))
+        weights = self.correlations.take(lags, mode="clip") * (lags < len(self.correlations))
+        blend = weights * last + (1 - weights) * self.mean
+        return Forecast(blend[:, None, :, None], Bounds(low=self.floor))
 
 
 def _lag_correlations(centred: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from ..checks import BOOLEAN, integer, real
 from ..data.sites import Capacity
+from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
-from .pretraining import PretrainableForecaster
 
 _SETTINGS = {
     "use_graph": BOOLEAN,
@@ -39,7 +39,7 @@ _PUBLISHED: dict[str, Any] = {
 
 
 @with_shared_docs
-class TimeAttentionForecaster(PretrainableForecaster):
+class TimeAttentionForecaster(NeuralForecaster):
     """A decoder-only transformer over patches of each variable and of its causal VMD modes.
 
     Each patch's modes come from a decomposition that ends where the patch ends, so no token sees a
@@ -81,6 +81,7 @@ class TimeAttentionForecaster(PretrainableForecaster):
     24
     """
 
+    _tags = {"capability:pretrain": True}
     _architecture = "time_attention"
     _settings = _SETTINGS
     _default_window = 64

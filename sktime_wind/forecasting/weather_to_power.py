@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..checks import MAX_LEAD, check_integer, integer
+from ..checks import MAX_LEAD, integer
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
-from ..model.configuration import Configuration
 from ..training.recipe import Recipe
 from .neural import NeuralForecaster
 from .parameter_docs import with_shared_docs
+from .state import FittedState
 
 _SETTINGS = {"width": integer(1, 1024), "n_layers": integer(1, 64)}
 _SEGMENT = 32  # rows in a training window; the convolutions then serve any horizon
@@ -53,7 +53,6 @@ class WeatherToPowerForecaster(NeuralForecaster):
     200
     """
 
-    _tags = {"capability:multivariate": False}
     _architecture = "weather_to_power"
     _settings = _SETTINGS
 
@@ -90,8 +89,8 @@ class WeatherToPowerForecaster(NeuralForecaster):
         self.limit = limit
         super().__init__()
 
-    def _assign_roles(self, columns: list[Any]) -> Roles:
-        roles = super()._assign_roles(columns)
+    def _roles(self, columns: list[Any]) -> Roles:
+        roles = super()._roles(columns)
         if roles.measured and not roles.n_weather:
             raise ValueError(
                 f"This forecaster reads only weather forecasts, and none of {list(roles.measured)} is "
@@ -99,11 +98,15 @@ class WeatherToPowerForecaster(NeuralForecaster):
             )
         return replace(roles, measured=())
 
-    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
-        super()._learn(panel, leads)
-        self._layout = self._layout.sorted()
+    def _separates(self) -> tuple[bool, bool]:
+        return False, True
 
-    def _configure(self, panel: Panel, leads: np.ndarray | None) -> Configuration:
+    def _fit(self, y: Any, X: Any, fh: Any) -> None:
+        super()._fit(y, X, fh)
+        if isinstance(self._fitted, FittedState):
+            self._hold(replace(self._fitted, layout=self._fitted.layout.sorted()))
+
+    def _shape(self, panel: Panel, leads: np.ndarray | None) -> tuple[int, int, np.ndarray]:
         for site, n_rows in zip(panel.sites, panel.n_measured, strict=True):
             if n_rows < _FEWEST_ROWS:
                 where = "y" if site is None else f"site {site!r}"
@@ -111,21 +114,18 @@ class WeatherToPowerForecaster(NeuralForecaster):
                     f"Training needs {_FEWEST_ROWS} rows of measured power, but {where} has {n_rows}."
                 )
         leads = panel.roles.run_leads if panel.roles.runs else np.arange(1, _SEGMENT + 1)
-        return self._configuration(panel, window_length=0, horizon=int(leads.max()), leads=leads)
+        return 0, int(leads.max()), leads
 
     def _recipe(self) -> Recipe:
-        return replace(super()._recipe(), rows_per_step=_ROWS_PER_STEP)
-
-    def rows_read_ahead(self, leads: np.ndarray) -> int:
-        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        n_sites = self._model.configuration.n_sites
-        check_integer("the largest lead of fh", int(leads.max()), 1, MAX_LEAD // n_sites)
-        self._model.configuration.roles.run_columns_for(leads)
-        return super().rows_read_ahead(leads)
-
-    def _update_needs_X(self, n_new: int) -> bool:
-        # Moving the cutoff alone needs no weather, unless that is where a run is read.
-        return bool(n_new or self._model.configuration.roles.runs)
+        # It has no past to disturb and no head to train alone, and it convolves along every lead.
+        return replace(
+            super()._recipe(),
+            rows_per_step=_ROWS_PER_STEP,
+            augmentation=None,
+            steps_for_each_body_step=1,
+            leads_per_step=MAX_LEAD,
+            leads_per_step_with_weather=MAX_LEAD,
+        )
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

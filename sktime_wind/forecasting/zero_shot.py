@@ -2,36 +2,29 @@
 
 import warnings
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..checks import BOOLEAN
 from ..data.frames import describe_site
+from ..data.history import History
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
 from ..data.timegrid import hours_in
-from ..model.calibration import Calibration
-from ..model.configuration import Configuration
-from ..model.probing import scheduled
+from ..model.devices import CPU
+from ..model.members import zero_shot
+from ..model.members.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShot, longest_lead
+from ..model.probing import calibrated
 from ..model.scaling import Scaling
+from ..model.scope import Scope
 from ..model.wind_model import WindModel
-from ..model.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShotMember, ZeroShotModel
-from ..networks.zero_shot import LONGEST_HOURS
-from ..saving.files import load_model
-from .with_model import ModelForecaster
+from .base import PanelForecaster
+from .calibrated import CONSTRAINTS, TAGS, CalibratedModel
 
 
-@cache
-def shipped_model() -> ZeroShotModel:
-    """The weights that come with the package."""
-    return load_model(Path(__file__).with_name("zero_shot.model"))
-
-
-class ZeroShotForecaster(ModelForecaster):
+class ZeroShotForecaster(PanelForecaster):
     """A pretrained wind power model that comes with the package: no training, and no download.
 
     It reads the last eight weeks of power, or as little as there is, in any unit, at a step from 5 minutes
@@ -62,7 +55,8 @@ class ZeroShotForecaster(ModelForecaster):
     96
     """
 
-    _constraints = {**ModelForecaster._constraints, "use_graph": BOOLEAN}
+    _tags = TAGS
+    _constraints = {**CONSTRAINTS, "use_graph": BOOLEAN}
 
     def __init__(
         self,
@@ -77,8 +71,11 @@ class ZeroShotForecaster(ModelForecaster):
         self.random_state = random_state
         super().__init__()
 
-    def _roles_of(self, X: Any) -> Roles:
-        roles = self._assign_roles([] if X is None else list(X.columns))
+    def _separates(self) -> tuple[bool, bool]:
+        return False, False
+
+    def _roles(self, columns: list[Any]) -> Roles:
+        roles = Roles.assign(sorted(columns, key=str), (), self.capacity, self.limit)
         if unused := [*roles.measured, *roles.runs]:
             warnings.warn(
                 f"ZeroShotForecaster reads only power, and ignores {len(unused):,} columns of X, such as "
@@ -87,41 +84,23 @@ class ZeroShotForecaster(ModelForecaster):
             )
         return replace(roles, measured=(), runs=())
 
-    def _learn(self, panel: Panel, leads: np.ndarray | None) -> None:
+    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> CalibratedModel:
         if not panel.n_measured.all():
             raise ValueError(
                 f"y has no observed value{describe_site(panel.sites[panel.n_measured.argmin()])}."
             )
         step_hours = _step_hours(panel)
-        leads = np.arange(1, _longest_lead(step_hours) + 1) if leads is None else leads
-        _check_leads(leads, step_hours)
-        configuration = Configuration(
-            architecture="zero_shot",
-            settings={},
-            head="wind",
-            n_members=0,
-            roles=panel.roles,
-            capacity=self._own_capacity(),
-            n_sites=len(panel.sites),
-            step=panel.grid.step,
-            window_length=1,
-            horizon=int(leads.max()),
-            leads=tuple(leads.tolist()),
+        member = ZeroShot(zero_shot.shipped_weights(), step_hours, self.use_graph, longest_lead(step_hours))
+        leads = np.array([member.max_lead]) if leads is None else leads
+        member.check_leads(leads)
+        scope = Scope(len(panel.sites), self._capacity(), panel.grid.step, int(leads.max()))
+        model = WindModel.of(
+            member, scope, Scaling.learn(panel, scope.capacity), panel.grid.stamp(panel.last_row)
         )
-        member = ZeroShotMember.of(shipped_model(), step_hours, configuration.horizon, self.use_graph)
-        scaling, last_stamp = Scaling.learn(panel, configuration.capacity), panel.grid.stamp(panel.last_row)
-        self._model = WindModel(configuration, scaling, np.zeros(0), (), 0, last_stamp, zero_shot=member)
-        blank = Calibration.fixed(1.0, configuration.n_sites, configuration.horizon)
-        self._calibration = scheduled(blank, self._model, panel, self._compute())
-
-    def _takes_new_sites(self) -> bool:
-        return len(self._history.recent.index_names) > 1
-
-    def rows_read_ahead(self, leads: np.ndarray) -> int:
-        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        assert self._model.zero_shot is not None
-        _check_leads(leads, self._model.zero_shot.step_hours)
-        return self._model.reach(leads)
+        # It has learned none of these rows, so their errors are honest.
+        return CalibratedModel(
+            model, calibrated(model, panel, None, panel.first_row + scope.rows_in_a_day, CPU)
+        )
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -144,15 +123,3 @@ def _step_hours(panel: Panel) -> float:
         )
         return COARSEST_STEP_HOURS
     return hours
-
-
-def _longest_lead(step_hours: float) -> int:
-    return round(LONGEST_HOURS / step_hours)
-
-
-def _check_leads(leads: np.ndarray, step_hours: float) -> None:
-    if leads.max() > (longest := _longest_lead(step_hours)):
-        raise ValueError(
-            f"fh asks for lead {leads.max()}, and ZeroShotForecaster forecasts {longest} steps, which is "
-            "48 hours. Further ahead only a weather forecast helps: see WeatherToPowerForecaster."
-        )

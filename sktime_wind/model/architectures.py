@@ -10,17 +10,14 @@ from ..networks.fleet import FleetLayer
 from ..networks.heads import Headed, LinearHead, WindHead
 from ..networks.mstgcn import MSTGCN
 from ..networks.patches import count_patches
-from ..networks.sites import SiteAttention, SiteGraph, SiteMixer, WeatherMixer
+from ..networks.sites import MixerShape, SiteAttention, SiteGraph, SiteMixer, WeatherMixer
 from ..networks.time_attention import MOST_ANSWERED_VARIABLES, TimeAttentionNetwork
 from ..networks.weather_to_power import WeatherToPower
 from .configuration import Configuration
-from .context import TREND_SPANS
 from .fleet import Fleet
 from .forecast import LEVELS
 from .modes import Decomposition
 
-_WIND_HEAD_WIDTH = 48
-_LINEAR_HEAD_WIDTH = 12
 _BITGCN_FLOATS = 12  # for each channel and step: six convolutions, each a signal and a gate
 _MAX_STEP_BYTES = 2**31
 
@@ -34,6 +31,7 @@ class Architecture:
     def __init__(self, configuration: Configuration) -> None:
         self.configuration, self.settings = configuration, configuration.settings
         self.window_length, self.n_series = configuration.window_length, configuration.roles.n_series
+        self.constants = configuration.constants
 
     def body(self) -> nn.Module:
         """A module from `Inputs` to features and an auxiliary loss, with `n_features` set."""
@@ -55,11 +53,11 @@ class Architecture:
         """Whether there is a path between the sites of a fleet."""
         return self.settings["use_graph"]
 
-    def site_mixer(self, fleet: Fleet, width: int) -> SiteMixer:
+    def site_mixer(self, fleet: Fleet, shape: MixerShape) -> SiteMixer:
         """The module by which a site reads its neighbours."""
-        neighbours, likeness = torch.tensor(fleet.neighbours), torch.tensor(fleet.likeness)
+        neighbours, pair_correlations = torch.tensor(fleet.neighbours), torch.tensor(fleet.pair_correlations)
         depth = self.settings.get("graph_depth", 1)
-        return SiteGraph(neighbours, likeness, self.window_length, self.n_series, width, depth)
+        return SiteGraph(neighbours, pair_correlations, shape, depth, self.constants)
 
     def fleet_layer(self, fleet: Fleet | None, width: int) -> FleetLayer | None:
         """What a head of this width is given of the fleet, if there is one."""
@@ -67,16 +65,16 @@ class Architecture:
             return None
         roles, mixer, weather_mixer = self.configuration.roles, None, None
         if self.reads_neighbours():
-            mixer = self.site_mixer(fleet, width)
+            mixer = self.site_mixer(fleet, MixerShape(self.window_length, self.n_series, width))
             if roles.n_weather:
-                weather_mixer = WeatherMixer(torch.tensor(fleet.likeness), roles.n_weather, width)
+                pair_correlations = torch.tensor(fleet.pair_correlations)
+                weather_mixer = WeatherMixer(pair_correlations, roles.n_weather, width, self.constants)
         n_extras = 2 + 2 * len(roles.run_variables) if roles.n_weather else 0
-        return FleetLayer(
-            torch.tensor(fleet.correlation), roles.n_weather, n_extras, width, mixer, weather_mixer
-        )
+        correlation = torch.tensor(fleet.correlation)
+        return FleetLayer(correlation, roles.n_weather, n_extras, width, mixer, weather_mixer, self.constants)
 
-    def build(self, member: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
-        """A new, untrained network."""
+    def build(self, number: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
+        """A new, untrained network, which has this place among its model's."""
         body, n_weather = self.body(), self.configuration.roles.n_weather
         n_features: int = body.n_features  # type: ignore[assignment]
         if self.configuration.head == "linear":
@@ -85,7 +83,7 @@ class Architecture:
                 n_weather=n_weather,
                 horizon=self.configuration.horizon,
                 n_outputs=1 + len(LEVELS),
-                width=_LINEAR_HEAD_WIDTH,
+                width=self.constants.linear_head_width,
             )
             return Headed(body, linear, auxiliary_weight=1.0, fleet=self.fleet_layer(fleet, n_features))
         head = WindHead(
@@ -93,15 +91,14 @@ class Architecture:
             n_weather=n_weather,
             window_length=self.window_length,
             n_variables=self.n_series,
-            n_trends=len(TREND_SPANS),
             correlation=torch.tensor(correlation),
             levels=torch.tensor(LEVELS),
-            width=_WIND_HEAD_WIDTH,
+            constants=self.constants,
             # The daily cycle shifts with the seasons. With only one site's power to go on, half the
-            # members are not told the time of day, and so rely on the cycle of the last weeks.
-            use_clock=member % 2 == 0 or n_weather > 0 or fleet is not None,
+            # networks are not told the time of day, and so rely on the cycle of the last weeks.
+            use_clock=number % 2 == 0 or n_weather > 0 or fleet is not None,
         )
-        return Headed(body, head, self.auxiliary_weight, self.fleet_layer(fleet, _WIND_HEAD_WIDTH))
+        return Headed(body, head, self.auxiliary_weight, self.fleet_layer(fleet, self.constants.head_width))
 
     def check_memory(self, batch_size: int) -> None:
         """Refuse sizes that would not fit in memory."""
@@ -135,8 +132,8 @@ class TimeAttentionArchitecture(Architecture):
     def reads_neighbours(self) -> bool:
         return self.settings["use_graph"] and self.settings["cross_variable"]
 
-    def site_mixer(self, fleet: Fleet, width: int) -> SiteMixer:
-        return SiteAttention(torch.tensor(fleet.likeness), self.window_length, self.n_series, width)
+    def site_mixer(self, fleet: Fleet, shape: MixerShape) -> SiteMixer:
+        return SiteAttention(torch.tensor(fleet.pair_correlations), shape, self.constants)
 
     def floats_per_window(self) -> int:
         n_parts = 1 + self.settings["n_modes"] * self.settings["separate_modes"]
@@ -177,11 +174,10 @@ class WeatherToPowerArchitecture(Architecture):
     def rows_past_the_last_lead(self) -> int:
         return max(DILATIONS) * self.settings["n_layers"]
 
-    def build(self, member: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
+    def build(self, number: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
         n_sites, n_weather = self.configuration.n_sites, self.configuration.roles.n_weather
-        return WeatherToPower(
-            n_sites=n_sites, n_weather=n_weather, levels=torch.tensor(LEVELS), **self.settings
-        )
+        offsets = self.constants.spread_with_weather * torch.special.ndtri(torch.tensor(LEVELS))
+        return WeatherToPower(n_sites=n_sites, n_weather=n_weather, offsets=offsets, **self.settings)
 
     def floats_per_window(self) -> int:
         return (

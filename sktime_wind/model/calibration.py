@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..data.sites import interleave
-from .configuration import Configuration
+from ..data.sites import SiteChange
+from ..schema import Part, Schema
 from .forecast import Forecast
 from .leads import knot_leads, knot_shares
+from .scope import Scope
 
 _COVERAGE = 0.8
 _NARROWEST, _WIDEST = np.log(0.5), np.log(2.5)
@@ -26,7 +27,7 @@ _PROBES_IN_A_DAY, _PROBES_IN_A_HORIZON = 12, 8
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ProbeSchedule(Part):
     """Probes: forecasts from every `stride`-th row, each scored once `delay` more rows have come.
 
     They lie at fixed rows, so what is learned from them does not depend on how the rows were chunked.
@@ -38,14 +39,16 @@ class Schedule:
     n_kept: int
     days: float  # from one probe to the next
 
+    schema = Schema("probe_schedule", "anchor stride delay n_kept days")
+
     @classmethod
-    def of(cls, configuration: Configuration, anchor: int, delay: int) -> Self:
+    def of(cls, scope: Scope, anchor: int, delay: int) -> Self:
         """As many probes as the fleet's size allows."""
-        n_sites, horizon, day = configuration.n_sites, configuration.horizon, configuration.rows_in_a_day
+        n_sites, horizon, day = scope.n_sites, scope.horizon, scope.rows_in_a_day
         affordable = min(_MOST_PROBED_WINDOWS // n_sites, _MOST_SCORES // (n_sites * horizon))
         n_kept = int(np.clip(affordable, _FEWEST_PROBES, MOST_PROBES))
         stride = horizon  # end to end, so that they can be joined for a longer forecast
-        if configuration.has_horizon:
+        if scope.has_horizon:
             least = max(day / _PROBES_IN_A_DAY, horizon / _PROBES_IN_A_HORIZON) * MOST_PROBES / n_kept
             # One that shared a factor with the day would never meet some hours.
             stride = next(rows for rows in count(int(np.ceil(least))) if gcd(rows, day) == 1)
@@ -59,6 +62,27 @@ class Schedule:
         )
 
 
+@dataclass(frozen=True)
+class Mixing(Part):
+    """How scenarios are made of the probes' errors."""
+
+    n_blanks: int = 12  # probes with no errors, which are made up: a short history then leans on the priors
+    blend: float = 0.25  # of a second probe, so that no two paths are the same
+    least_complete: float = 0.6  # a probe is passed over with under this share of the fullest one's targets
+    # Errors go together most when they are large, which ranks do not show. Validation rows asked for these.
+    wider_total: float = 1.1
+    wider_energy: float = 1.04
+    prior_probes: int = 10
+    prior_persistence: float = 0.85  # the correlation of errors at adjacent leads
+    prior_site_correlation: float = 0.3  # and at two sites
+
+    schema = Schema(
+        "mixing",
+        "n_blanks blend least_complete wider_total wider_energy prior_probes prior_persistence "
+        "prior_site_correlation",
+    )
+
+
 class HeldOut(NamedTuple):
     """For each target among the validation rows, the stretch that would have covered it."""
 
@@ -69,7 +93,7 @@ class HeldOut(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Part):
     """Quantiles are stretched about their median, by a factor for the lead times one for the site.
 
     Validation sets the factors. Each probe then widens them if more than a fifth of its targets fell
@@ -80,20 +104,18 @@ class Calibration:
     by_site: np.ndarray  # [1 + probe, site]
     probes: np.ndarray  # [probe]: rows
     scores: np.ndarray  # [probe, site, lead]: `Forecast.normal_scores` of what happened
-    schedule: Schedule | None = None  # None for a model of format 1, whose forecasts must not change
+    schedule: ProbeSchedule
+    centring_rounds: int = 2
+    mixing: Mixing = Mixing()
+
+    schema = Schema("calibration", "by_lead by_site probes scores schedule centring_rounds mixing")
 
     @classmethod
-    def fixed(cls, stretch: float, n_sites: int, horizon: int) -> Self:
-        """One stretch for everything, for good."""
-        by_lead = np.full((1, len(knot_leads(horizon))), np.log(stretch))
-        return cls(
-            by_lead, np.zeros((1, n_sites)), np.zeros(0, int), np.zeros((0, n_sites, horizon), np.float16)
-        )
-
-    @classmethod
-    def learn(cls, held_out: HeldOut | None, configuration: Configuration) -> Self:
+    def learn(cls, held_out: HeldOut | None, scope: Scope, schedule: ProbeSchedule) -> Self:
         """The factors with which 80% intervals cover 80%, trusted as far as the sample allows."""
-        blank = cls.fixed(1.0, configuration.n_sites, configuration.horizon)
+        by_lead, by_site = np.zeros(len(knot_leads(scope.horizon))), np.zeros(scope.n_sites)
+        no_scores = np.zeros((0, scope.n_sites, scope.horizon), np.float16)
+        blank = cls(by_lead[None], by_site[None], np.zeros(0, int), no_scores, schedule)
         if held_out is None or not len(held_out.stretch):
             return blank
         needed = np.log(held_out.stretch.clip(np.exp(_NARROWEST), np.exp(_WIDEST)))
@@ -106,15 +128,13 @@ class Calibration:
 
         common = trusted(needed, np.ones(len(needed)), held_out.n_independent, _PRIOR_ERRORS)
         needed = needed - np.quantile(needed, _COVERAGE)
-        by_lead = np.zeros_like(blank.by_lead[0])
-        if configuration.has_horizon:
-            shares = knot_shares(held_out.leads, configuration.horizon)
+        if scope.has_horizon:
+            shares = knot_shares(held_out.leads, scope.horizon)
             by_lead[:] = [
                 trusted(needed, own, held_out.n_independent, _PRIOR_ERRORS_OF_A_PART) for own in shares
             ]
             needed = needed - by_lead @ shares
-        by_site = np.zeros(configuration.n_sites)
-        for site in np.unique(held_out.sites) if configuration.n_sites > 1 else ():
+        for site in np.unique(held_out.sites) if scope.n_sites > 1 else ():
             own = needed[held_out.sites == site]
             n_independent = held_out.n_independent * len(own) / len(needed)
             by_site[site] = trusted(own, np.ones(len(own)), n_independent, _PRIOR_ERRORS_OF_A_PART)
@@ -127,15 +147,14 @@ class Calibration:
 
     def n_scored(self, cutoffs: np.ndarray | int) -> np.ndarray:
         """How many of the probes had been scored at these rows."""
-        delay = self.schedule.delay if self.schedule else 0
-        return np.searchsorted(self.probes + delay, cutoffs, side="right")
+        return np.searchsorted(self.probes + self.schedule.delay, cutoffs, side="right")
 
     def apply(self, forecast: Forecast, cutoffs: np.ndarray, leads: np.ndarray) -> Forecast:
         """The forecast with the widths that were in force at each cutoff."""
         states = self.n_scored(cutoffs)
         by_lead = self.by_lead[states] @ knot_shares(leads, self.horizon)
         stretch = np.exp(by_lead[:, None, :, None] + self.by_site[states][..., None, None])
-        return replace(forecast, stretch=stretch, is_centred=self.schedule is not None)
+        return replace(forecast, stretch=stretch, centring_rounds=self.centring_rounds)
 
     def before(self, row: int) -> Self:
         """As it was before this row came."""
@@ -143,14 +162,13 @@ class Calibration:
 
     def trimmed(self) -> Self:
         """Without the probes that are too old to draw scenarios from."""
-        return self._keeping(np.arange(len(self.probes))[-self.schedule.n_kept if self.schedule else 0 :])
+        return self._keeping(np.arange(len(self.probes))[-self.schedule.n_kept :])
 
     def update(self, probes: np.ndarray, forecast: Forecast, power: np.ndarray, by_lead: bool) -> Self:
         """With further probes: their uncalibrated forecast, and what happened [probe, site, lead].
 
         Without `by_lead`, all leads are alike, and their factors move together.
         """
-        assert self.schedule is not None
         shares = knot_shares(np.arange(1, self.horizon + 1), self.horizon)
         with np.errstate(divide="ignore"):
             needed = np.log(forecast.stretch_to_cover(power))
@@ -168,15 +186,10 @@ class Calibration:
             scores=np.concatenate([self.scores, forecast.normal_scores(power)[is_scored].astype(np.float16)]),
         )
 
-    def joined(self, is_new: np.ndarray) -> Self:
-        """With room for new sites, which have the fleet's widths and no errors yet."""
-
-        def widened(array: np.ndarray, value: float) -> np.ndarray:
-            by_site = array.swapaxes(0, 1)
-            blank = np.full((is_new.sum(), *by_site.shape[1:]), value, array.dtype)
-            return np.ascontiguousarray(interleave(by_site, blank, is_new).swapaxes(0, 1))
-
-        return replace(self, by_site=widened(self.by_site, 0), scores=widened(self.scores, np.nan))
+    def with_sites(self, change: SiteChange) -> Self:
+        """A new site has the fleet's widths, and no errors yet."""
+        by_site, scores = change.apply(self.by_site, 0, axis=1), change.apply(self.scores, np.nan, axis=1)
+        return replace(self, by_site=by_site, scores=scores)
 
     def _keeping(self, places: np.ndarray) -> Self:
         if len(places) == len(self.probes):

@@ -6,19 +6,20 @@ Time is the last axis of power, so that a fleet takes one call. Rows before `fir
 import numpy as np
 import torch
 
-TREND_SPANS = (32, 64, 128, 256, 512)
-_DAYS = 21
+from ..networks.constants import DEFAULTS, Constants
+
 _LONGEST = 50_000
 
 
-def _spans(day: int) -> tuple[int, int]:
+def _spans(day: int, constants: Constants) -> tuple[int, int]:
     """Rows in the level's mean, and days in the daily profile, given rows in a day (0 if unknown)."""
-    return min(max(_DAYS * day, TREND_SPANS[-1]), _LONGEST), min(_DAYS, _LONGEST // day) if day else 0
+    level_span = min(max(constants.level_days * day, constants.trend_spans[-1]), _LONGEST)
+    return level_span, min(constants.level_days, _LONGEST // day) if day else 0
 
 
-def context_length(day: int) -> int:
+def context_length(day: int, constants: Constants = DEFAULTS) -> int:
     """How many rows the summaries reach back."""
-    level_span, days = _spans(day)
+    level_span, days = _spans(day, constants)
     return max(level_span, (days + 3) * day if days else 0)
 
 
@@ -34,8 +35,10 @@ def fade_gaps(values: np.ndarray, fade: int) -> np.ndarray:
     return filled
 
 
-def long_context(power: np.ndarray, day: int, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The means over `TREND_SPANS` and then the three-week level, [..., row, span], and the daily profile."""
+def long_context(
+    power: np.ndarray, day: int, first: int = 0, constants: Constants = DEFAULTS
+) -> tuple[np.ndarray, np.ndarray]:
+    """The means over the trends' spans and then the level's, [..., row, span], and the daily profile."""
     seen = ~np.isnan(power)
     totals, counts = _running(np.where(seen, power, 0), torch.float64), _running(seen, torch.int32)
 
@@ -45,8 +48,8 @@ def long_context(power: np.ndarray, day: int, first: int = 0) -> tuple[np.ndarra
         means /= np.maximum(_trailing(counts, span, first), span / 4, dtype=np.float32)
         return means.astype(np.float32)
 
-    level_span, days = _spans(day)
-    means = np.stack([trailing_means(span, first) for span in (*TREND_SPANS, level_span)], -1)
+    level_span, days = _spans(day, constants)
+    means = np.stack([trailing_means(span, first) for span in (*constants.trend_spans, level_span)], -1)
     if not days:
         return means, np.zeros_like(power[..., first:])
     *sites, n_rows = power.shape

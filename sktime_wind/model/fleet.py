@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..data.sites import interleave
+from ..data.sites import SiteChange
+from ..schema import Part, Schema
 from .context import autocorrelation
 from .regression import Regression
 
@@ -13,19 +14,21 @@ MAX_NEIGHBOURS = 16  # which keeps the cost linear in the sites
 _MOST_ROWS = 8000  # that correlations are taken over
 _PRIOR_ROWS = 100  # shared rows at which a pair's correlations are believed by half
 _PRIOR_SITE_ROWS = 2000  # and a site's own autocorrelation, beside the fleet's
-_LEVEL_WEIGHT = 0.2  # of two sites' correlation, beside what one foretells of the other, in choosing
+_LEVEL_WEIGHT = 0.2  # of two sites' correlation, beside what one predicts of the other, in choosing
 
 
 @dataclass(frozen=True, eq=False)
-class Fleet:
+class Fleet(Part):
     """It is learned from power alone, and needs no weights, so a site can be added later."""
 
-    neighbours: np.ndarray  # [site, neighbour], as places among the sites
-    likeness: np.ndarray  # [site, neighbour, feature]: correlations of the pair
+    neighbours: np.ndarray  # [site, neighbour], as places; a site's own stands for one that has left
+    pair_correlations: np.ndarray  # [site, neighbour, feature]: correlations of the pair
     correlation: np.ndarray  # [site, lead]: of a site's power with its value at each lead
     has_seasons: bool  # whether training saw every time of year
     influence: float = 1.0  # of the neighbours, from 0 to 1, as validation chose it
     regression: Regression | None = None  # if the sites read each other
+
+    schema = Schema("fleet", "neighbours pair_correlations correlation has_seasons influence regression")
 
     @classmethod
     def learn(cls, power: np.ndarray, pooled: np.ndarray, has_seasons: bool) -> Self:
@@ -34,17 +37,19 @@ class Fleet:
         n_neighbours = min(MAX_NEIGHBOURS, len(power) - 1)
         return cls(*_describe(power, everyone, everyone, pooled, n_neighbours), has_seasons)
 
-    def joined(self, power: np.ndarray, is_new: np.ndarray, pooled: np.ndarray) -> Self:
-        """The fleet with the sites that are `is_new` added. They read the others, and none reads them."""
-        old, new = np.flatnonzero(~is_new), np.flatnonzero(is_new)
-        added = _describe(power, new, old, pooled, self.neighbours.shape[1])
-        kept = old[self.neighbours], self.likeness, self.correlation
-        neighbours, likeness, correlation = (
-            interleave(*parts, is_new) for parts in zip(kept, added, strict=True)
-        )
-        regression = self.regression and self.regression.joined(is_new)
+    def with_sites(self, change: SiteChange, power: np.ndarray, pooled: np.ndarray) -> Self:
+        """The fleet after the change. New sites read the others, and none reads them."""
+        kept, new = np.flatnonzero(~change.is_new), np.flatnonzero(change.is_new)
+        places = np.full(len(self.neighbours), -1)
+        places[change.sources[kept]] = kept
+        added = _describe(power, new, kept, pooled, self.neighbours.shape[1]) if len(new) else (0, 0, 0)
+        neighbours = change.apply(places[self.neighbours], added[0])
         return replace(
-            self, neighbours=neighbours, likeness=likeness, correlation=correlation, regression=regression
+            self,
+            neighbours=np.where(neighbours < 0, np.arange(len(neighbours))[:, None], neighbours),
+            pair_correlations=change.apply(self.pair_correlations, added[1]),
+            correlation=change.apply(self.correlation, added[2]),
+            regression=self.regression and self.regression.with_sites(change),
         )
 
 
@@ -62,20 +67,23 @@ def _describe(
     times = times[:: len(times) // _MOST_ROWS + 1]
     now = power[:, times]
     level = _correlations(now[readers], now[sources])
-    foretold, led = [], []
+    of_level, of_change = [], []
     for lag in lags:
         surprise = power[readers[:, None], times + lag] - correlation[:, [lag - 1]] * now[readers]
         change = now - power[:, times - lag]
         # What a neighbour's level adds to the site's own, and what its last change does.
-        foretold.append(_correlations(surprise, now[sources]) / np.sqrt(1.02 - level**2))
-        led.append(_correlations(surprise, change[sources]))
+        of_level.append(_correlations(surprise, now[sources]) / np.sqrt(1.02 - level**2))
+        of_change.append(_correlations(surprise, change[sources]))
     step = now - power[:, times - 1]
-    likeness = np.stack([level, _correlations(step[readers], step[sources]), *foretold, *led], -1)
+    pair_correlations = np.stack(
+        [level, _correlations(step[readers], step[sources]), *of_level, *of_change], -1
+    )
 
-    worth = np.mean(foretold, 0) + np.mean(led, 0) + _LEVEL_WEIGHT * level
+    worth = np.mean(of_level, 0) + np.mean(of_change, 0) + _LEVEL_WEIGHT * level
     worth[readers[:, None] == sources] = -np.inf
-    chosen = np.argsort(-worth, axis=1, kind="stable")[:, :n_neighbours]
-    return sources[chosen], np.take_along_axis(likeness, chosen[..., None], 1), correlation
+    # Where sites have left, too few may remain, and the best fill the spare places.
+    chosen = np.argsort(-worth, axis=1, kind="stable").take(np.arange(n_neighbours), 1, mode="wrap")
+    return sources[chosen], np.take_along_axis(pair_correlations, chosen[..., None], 1), correlation
 
 
 def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from .configuration import Configuration
 from .devices import Compute
 from .fleet import Fleet
 from .leads import knot_shares
-from .windows import Table, Windows, gather_rows
+from .windows import InputTable, Windows, gather_rows
 
 
 class FleetWindows(Windows):
@@ -22,18 +22,21 @@ class FleetWindows(Windows):
     def __init__(
         self,
         configuration: Configuration,
-        tables: Sequence[Table],
+        tables: Sequence[InputTable],
         compute: Compute,
         fleet: Fleet,
         first: int,
     ) -> None:
         architecture = architecture_of(configuration)
         window_length, day = configuration.window_length, configuration.rows_per_day
-        super().__init__(tables, window_length, day, compute, architecture.decomposition(), first)
+        decomposition = architecture.decomposition()
+        super().__init__(tables, window_length, day, compute, decomposition, first, configuration.constants)
         self.stride, self.influence = int(self.starts[1] - self.starts[0]), fleet.influence
         sites = np.arange(len(tables))[:, None]
         nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites
         self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)
+        is_heard = (nodes != sites) | (np.arange(nodes.shape[1]) == 0)
+        self.is_heard = torch.tensor(is_heard[..., None], dtype=torch.float32, device=self.device)
         self.n_recent = min(window_length, NEIGHBOUR_ROWS)
         self.recent = self.values.unfold(0, self.n_recent, 1)  # [first row, variable, time], a view
         self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
@@ -44,7 +47,7 @@ class FleetWindows(Windows):
         self.regression, self.is_cross_fitted = fleet.regression, False
         shares = knot_shares(np.arange(1, self.horizon + 1), self.horizon)
         self.between_knots = torch.tensor(shares, dtype=torch.float32, device=self.device)
-        self.foretold = self.values.new_zeros(len(self.values), len(shares))
+        self.ridge_forecast = self.values.new_zeros(len(self.values), len(shares))
         self.power = np.array([table.measured[:, 0] for table in tables])
 
     def prepare(self, origins: Tensor) -> None:
@@ -52,16 +55,18 @@ class FleetWindows(Windows):
         super().prepare(origins)
         if self.regression and not self.is_cross_fitted and len(origins):
             times = (origins % self.stride).unique().cpu().numpy() - self.starts[0]
-            self._hold(self.regression.foretell(self.power, times), times)
+            self._hold(self.regression.forecast(self.power, times), times)
 
-    def use_cross_fit(self, foretold: np.ndarray) -> None:
+    def use_cross_fit(self, ridge_forecast: np.ndarray) -> None:
         """For the regression's own training rows, take what `Regression.learn` gave."""
         self.is_cross_fitted = True
-        self._hold(foretold, np.arange(foretold.shape[1]))
+        self._hold(ridge_forecast, np.arange(ridge_forecast.shape[1]))
 
-    def _hold(self, foretold: np.ndarray, times: np.ndarray) -> None:
-        by_site = self.foretold.unflatten(0, (-1, self.stride))
-        by_site[:, torch.from_numpy(times + self.starts[0])] = torch.from_numpy(foretold).to(self.device)
+    def _hold(self, ridge_forecast: np.ndarray, times: np.ndarray) -> None:
+        by_site = self.ridge_forecast.unflatten(0, (-1, self.stride))
+        by_site[:, torch.from_numpy(times + self.starts[0])] = torch.from_numpy(ridge_forecast).to(
+            self.device
+        )
 
     def sites_of(self, origins: Tensor) -> Tensor:
         """The place of each origin's site."""
@@ -75,15 +80,14 @@ class FleetWindows(Windows):
         if self.has_weather:
             weather = self.forecasts(nodes.flatten())[:, :, 0].unflatten(0, nodes.shape)
             weather = torch.where(weather.isnan(), inputs.weather[:, None, :, 0], weather)
+        at_knots = self.ridge_forecast.index_select(0, origins)
         ones = inputs.level.new_ones(len(origins), 1, 1)
         fleet = FleetInputs(
             sites=sites,
             past=gather_rows(self.recent, nodes + 1 - self.n_recent),
-            observed=gather_rows(self.observed, nodes).float(),
+            observed=gather_rows(self.observed, nodes) * self.is_heard.index_select(0, sites),
             level=gather_rows(self.means[:, -1], nodes),
-            foretold=(self.foretold.index_select(0, origins) @ self.between_knots.index_select(1, leads))[
-                ..., None
-            ],
+            ridge_forecast=(at_knots @ self.between_knots.index_select(1, leads))[..., None],
             weather=weather,
             season=self.season[origins % self.stride, None],
             earlier_runs=self._earlier_runs(inputs, origins),

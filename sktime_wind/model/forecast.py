@@ -12,7 +12,6 @@ LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 LOWER, MEDIAN, UPPER = (LEVELS.index(level) for level in (0.1, 0.5, 0.9))
 _KNOT_SCORES = ndtri(LEVELS)
 _MOST_EXTREME_LEVEL = 1e-12
-_CENTRING_ROUNDS = 2
 _FURTHEST_SCORE = 3.5
 _TINY = 1e-300
 
@@ -50,7 +49,7 @@ class Forecast:
     floor: np.ndarray | float = -np.inf  # the least power, where `available` scales a negative share
     limit: np.ndarray | None = None  # [cutoff, site, lead, 1]: a setpoint, NaN where there is none
     stretch: np.ndarray | float = 1.0  # of the quantiles about their median
-    is_centred: bool = False  # whether the quantiles are then made to have the mean
+    centring_rounds: int = 0  # in which the quantiles are then scaled to have the mean
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -58,10 +57,10 @@ class Forecast:
         knots = np.sort(self.outputs[..., 1:], -1)
         median = knots[..., MEDIAN, None]
         knots = median + self.stretch * (knots - median)
-        if self.is_centred:
+        if self.centring_rounds:
             # Scaling, unlike a shift, leaves a calm's quantiles at zero.
             low, wanted = self.bounds.low, self._possible_mean()
-            for _ in range(_CENTRING_ROUNDS):
+            for _ in range(self.centring_rounds):
                 found = mean_of(np.clip(knots, low, self.bounds.high))
                 knots = low + (knots - low) * np.where(found > low, (wanted - low) / (found - low + _TINY), 1)
         return knots
@@ -103,7 +102,7 @@ class Forecast:
 
     def stretch_to_cover(self, power: np.ndarray) -> np.ndarray:
         """The least stretch with which the 80% interval would hold `power`, [cutoff, site, lead]."""
-        truth, bounds = self.telling(power), self.bounds
+        truth, bounds = self.uncensored_actuals(power), self.bounds
         lower, median, upper = (self.knots[..., knot, None] for knot in (LOWER, MEDIAN, UPPER))
         distance = np.abs(truth - median) - bounds.dead_band * (
             np.abs(truth - bounds.zero) < bounds.dead_band / 100
@@ -114,7 +113,7 @@ class Forecast:
 
     def normal_scores(self, power: np.ndarray) -> np.ndarray:
         """Where `power` [cutoff, site, lead] fell in the distribution, on the standard normal's scale."""
-        truth, knots = self.telling(power), self.knots
+        truth, knots = self.uncensored_actuals(power), self.knots
         right = (knots < truth).sum(-1, keepdims=True).clip(1, len(LEVELS) - 1)
         below, above = (np.take_along_axis(knots, place, -1) for place in (right - 1, right))
         share = (truth - below) / (above - below + _TINY)
@@ -124,7 +123,7 @@ class Forecast:
         levels = np.where(truth >= self.bounds.high, (1 + levels) / 2, levels)
         return ndtri(levels).clip(-_FURTHEST_SCORE, _FURTHEST_SCORE)[..., 0]
 
-    def telling(self, power: np.ndarray) -> np.ndarray:
+    def uncensored_actuals(self, power: np.ndarray) -> np.ndarray:
         """Power in the outputs' units; NaN under a limit low enough to hide how wide the error was."""
         truth = power[..., None]
         if self.limit is not None:

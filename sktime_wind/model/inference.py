@@ -49,7 +49,7 @@ class Ensemble:
 def chunk_origins(windows: Windows, origins: Tensor, n_leads: int) -> tuple[Tensor, ...]:
     """Origins in batches of a size that suits the device."""
     n_points = n_leads * windows.targets.shape[1]
-    n_readings = len(windows.lags) * windows.values.shape[1] if windows.has_past else 1
+    n_readings = max(windows.n_readings, 1)
     size = max(1, min(_CHUNK_ORIGINS, _CHUNK_POINTS // n_points, _CHUNK_READINGS // n_readings))
     return origins.split(size * (_CUDA_CHUNKS if windows.device.type == "cuda" else 1))
 
@@ -69,8 +69,7 @@ def run_networks(
     """
     origins = torch.from_numpy(np.add.outer(windows.starts, rows).ravel()).to(windows.device)
     wanted = torch.from_numpy(leads - 1).to(windows.device)
-    # A network without a past convolves along the leads, so it needs them all.
-    computed, kept = (wanted, slice(None)) if windows.has_past else (windows.steps, wanted)
+    computed, kept = windows.leads_to_compute(wanted)
 
     def select(inputs: Inputs, outputs: Tensor) -> Tensor:
         if bounds:

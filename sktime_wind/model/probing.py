@@ -1,11 +1,9 @@
 """A model's forecasts from past rows, set beside what then happened."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..data.panel import Panel
-from .calibration import Calibration, Schedule
+from .calibration import Calibration, HeldOut, ProbeSchedule
 from .devices import Compute
 from .scaling import learned_power
 from .wind_model import WindModel
@@ -13,22 +11,24 @@ from .wind_model import WindModel
 _IDLE = 0.005  # of the peak
 
 
-def scheduled(calibration: Calibration, model: WindModel, panel: Panel, compute: Compute) -> Calibration:
-    """A new model's calibration, with probes among its last training rows to draw scenarios from."""
-    delay = model.reach(np.array([model.configuration.horizon]))
-    schedule = Schedule.of(model.configuration, panel.last_row, delay)
-    if not model.weights:  # it has learned none of these rows, so their errors are honest
-        schedule = replace(schedule, anchor=panel.first_row + model.configuration.rows_in_a_day)
+def calibrated(
+    model: WindModel, panel: Panel, held_out: HeldOut | None, unseen_from: int, compute: Compute
+) -> Calibration:
+    """A new model's calibration, with probes among its last training rows to draw scenarios from.
+
+    Only probes from the row `unseen_from` on, whose targets the model has not learned, change its widths.
+    """
+    delay = model.reach(np.array([model.scope.horizon]))
+    schedule = ProbeSchedule.of(model.scope, unseen_from, delay)
     since = max(panel.last_row + 1 - schedule.n_kept * schedule.stride, panel.first_row + delay)
-    return probed(replace(calibration, schedule=schedule), model, panel, since, panel.last_row, compute)
+    calibration = Calibration.learn(held_out, model.scope, schedule)
+    return probed(calibration, model, panel, since, panel.last_row, compute)
 
 
 def probed(
     calibration: Calibration, model: WindModel, panel: Panel, first: int, last: int, compute: Compute
 ) -> Calibration:
     """The calibration as of the row `last`, given that the rows from `first` on are new or changed."""
-    if calibration.schedule is None:
-        return calibration
     probes = calibration.schedule.due(first, last)
     calibration = calibration.before(min(first, last + 1))
     if not len(probes):
@@ -38,14 +38,12 @@ def probed(
     if not (has_outcome := ~np.isnan(power).all((1, 2))).any():
         return calibration
     forecast = model.forecast(panel, probes[has_outcome], leads, compute)
-    return calibration.update(
-        probes[has_outcome], forecast, power[has_outcome], model.configuration.has_horizon
-    )
+    return calibration.update(probes[has_outcome], forecast, power[has_outcome], model.scope.has_horizon)
 
 
 def outcomes(model: WindModel, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
     """The power that followed, as [cutoff, site, lead]. An outage is no error of a forecast, so it is NaN."""
-    panel = panel.span(cutoffs[0] - model.configuration.rows_in_a_day, cutoffs[-1] + leads[-1])
+    panel = panel.span(cutoffs[0] - model.scope.rows_in_a_day, cutoffs[-1] + leads[-1])
     power = np.where(in_an_outage(model, panel), np.nan, panel.power)
     return power[:, cutoffs[:, None] + leads - panel.first_row].swapaxes(0, 1)
 
@@ -55,4 +53,4 @@ def in_an_outage(model: WindModel, panel: Panel) -> np.ndarray:
     size = 1.0 if panel.roles.capacity else model.scaling.peak[:, None]
     times = np.arange(panel.power.shape[1])
     last_active = np.maximum.accumulate(np.where(np.abs(learned_power(panel)) > _IDLE * size, times, -1), 1)
-    return times - last_active > model.configuration.rows_in_a_day
+    return times - last_active > model.scope.rows_in_a_day

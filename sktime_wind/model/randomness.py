@@ -1,5 +1,6 @@
 """Seeded use of torch's global generator that leaves no trace on it."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,16 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _LOCK = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held the lock does not exist in a forked process."""
+    global _LOCK
+    _LOCK = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 class PrivateStream:

@@ -12,64 +12,112 @@ import numpy as np
 import torch
 from scipy import linalg
 
-from ..data.sites import interleave
+from ..data.sites import SiteChange
+from ..schema import Part, Schema
 from .leads import knot_leads
 
-_BLOCKS = ((1, 2), (2, 3), (3, 5), (5, 13), (13, 48))  # of rows back; a feature is the change since each
-_N_FEATURES = 1 + len(_BLOCKS)
 _LARGEST_GROUP = 160  # sites that read each other, which keeps the cost linear in the sites
 _MOST_ROWS = 20_000
 _N_FOLDS = 5
 _PENALTIES = np.geomspace(30, 3e6, 11)
-_FURTHEST = 6.0  # standard deviations; a site that outgrows its history must not carry the others off
 _CHUNK_ROWS = 4096
 
 
+@dataclass(frozen=True)
+class Features(Part):
+    """Each site's level, and its change since each of some blocks of rows."""
+
+    blocks: tuple[tuple[int, int], ...] = ((1, 2), (2, 3), (3, 5), (5, 13), (13, 48))  # of rows back
+    furthest: float = 6.0  # standard deviations; a site that outgrows its history must not mislead the others
+
+    schema = Schema("regression_features", "blocks furthest")
+
+    def at(self, power: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The features [time, site × feature]. A silent site's are the mean of the others'."""
+        reach, first = self.blocks[-1][1], times.min()
+        recent = power[:, max(first - reach, 0) : times.max() + 1].T.clip(-self.furthest, self.furthest)
+        recent = np.pad(recent, ((max(reach - first, 0), 0), (0, 0)), constant_values=np.nan)
+        rows = times - first + reach
+        sums = np.nancumsum(recent, 0, dtype=np.float64)
+        counts = np.cumsum(~np.isnan(recent), 0, dtype=np.int32)
+        features = np.empty((1 + len(self.blocks), len(times), len(power)), np.float32)
+        features[0] = recent[rows]
+        with np.errstate(invalid="ignore"):
+            for feature, (near, far) in zip(features[1:], self.blocks, strict=True):
+                mean = (sums[rows - near] - sums[rows - far]) / (counts[rows - near] - counts[rows - far])
+                feature[:] = features[0] - mean
+        silent = np.isnan(features)
+        features[silent] = 0
+        typical = features.sum(-1, keepdims=True) / np.maximum((~silent).sum(-1, keepdims=True), 1)
+        np.copyto(features, typical, where=silent)
+        return features.transpose(1, 2, 0).reshape(len(times), -1)
+
+    def weighted(self, weights: np.ndarray, power: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The features times the weights, as [site, time, knot]."""
+        chunks = np.array_split(times, len(times) // _CHUNK_ROWS + 1)
+        # numpy's own threads would go on spinning, and slow the networks that run next.
+        matrix = torch.from_numpy(weights).flatten(1)
+        products = torch.cat([torch.from_numpy(self.at(power, chunk)) @ matrix for chunk in chunks])
+        return products.numpy().reshape(len(times), *weights.shape[1:]).swapaxes(0, 1)
+
+
 @dataclass(frozen=True, eq=False)
-class Regression:
+class Regression(Part):
     """Sites are regressed on those of their own group. One that joined later has none, and gets zeros."""
 
     groups: np.ndarray  # [site]: a number, or -1
     weights: tuple[np.ndarray, ...]  # for each group, [source × feature, site, knot]
+    features: Features
+
+    schema = Schema("regression", "groups weights features")
 
     @classmethod
     def learn(cls, power: np.ndarray, correlation: np.ndarray) -> tuple[Self, np.ndarray]:
         """Learn from standardised power [site, time] and its autocorrelation [site, lead].
 
-        Also gives `foretell` for every row, each from a fit that left out the rows round it. A network
+        Also gives `forecast` for every row, each from a fit that left out the rows round it. A network
         that was shown the fit's own rows would trust it too far.
         """
         knots = knot_leads(correlation.shape[1])
-        groups, weights = np.empty(len(power), int), []
-        foretold = np.empty((*power.shape, len(knots)), np.float32)
+        groups, weights, features = np.empty(len(power), int), [], Features()
+        ridge_forecast = np.empty((*power.shape, len(knots)), np.float32)
         for number, sites in enumerate(_split_into_groups(power, np.arange(len(power)))):
             groups[sites] = number
-            own, foretold[sites] = _cross_fit(power[sites], correlation[sites][:, knots - 1], knots)
+            decay = correlation[sites][:, knots - 1]
+            own, ridge_forecast[sites] = _cross_fit(features, power[sites], decay, knots)
             weights.append(own)
-        return cls(groups, tuple(weights)), foretold
+        return cls(groups, tuple(weights), features), ridge_forecast
 
-    def foretell(self, power: np.ndarray, times: np.ndarray) -> np.ndarray:
+    def forecast(self, power: np.ndarray, times: np.ndarray) -> np.ndarray:
         """How far power will be from its own decay to the mean, as [site, time, knot]."""
-        foretold = np.zeros((len(power), len(times), self.weights[0].shape[-1]), np.float32)
-        for number, weights in enumerate(self.weights):
-            sites = self.groups == number
-            foretold[sites] = _apply(weights, power[sites], times)
-        return foretold
+        ridge_forecast = np.zeros((len(power), len(times), self.weights[0].shape[-1]), np.float32)
+        for sites, weights in self._each_group():
+            ridge_forecast[sites] = self.features.weighted(weights, power[sites], times)
+        return ridge_forecast
 
     def terms(self, power: np.ndarray, time: int) -> np.ndarray:
-        """What `foretell` sums at one time, as [site, source, knot]."""
+        """What `forecast` sums at one time, as [site, source, knot]."""
         terms = np.zeros((len(power), len(power), self.weights[0].shape[-1]), np.float32)
-        for number, weights in enumerate(self.weights):
-            sites = np.flatnonzero(self.groups == number)
-            products = _features(power[sites], np.array([time])).reshape(-1, 1, 1) * weights
-            terms[np.ix_(sites, sites)] = (
-                products.reshape(len(sites), _N_FEATURES, len(sites), -1).sum(1).swapaxes(0, 1)
-            )
+        for sites, weights in self._each_group():
+            products = self.features.at(power[sites], np.array([time])).reshape(-1, 1, 1) * weights
+            by_source = products.reshape(len(sites), -1, *weights.shape[1:]).sum(1)
+            terms[np.ix_(sites, sites)] = by_source.swapaxes(0, 1)
         return terms
 
-    def joined(self, is_new: np.ndarray) -> Self:
-        """The regression with room for new sites."""
-        return replace(self, groups=interleave(self.groups, np.full(is_new.sum(), -1), is_new))
+    def with_sites(self, change: SiteChange) -> Self:
+        """The regression after the change. A site that has left counts as a silent one."""
+        stays, weights = np.isin(np.arange(len(self.groups)), change.sources), []
+        for number, own in enumerate(self.weights):
+            kept = stays[self.groups == number]
+            by_source = own.reshape(len(kept), 1 + len(self.features.blocks), *own.shape[1:])[:, :, kept]
+            shared = by_source[kept] + by_source[~kept].sum(0) / max(int(kept.sum()), 1)
+            weights.append(shared.reshape(len(shared) * shared.shape[1], *shared.shape[2:]))
+        return replace(self, groups=change.apply(self.groups, -1), weights=tuple(weights))
+
+    def _each_group(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for number, weights in enumerate(self.weights):
+            if len(sites := np.flatnonzero(self.groups == number)):
+                yield sites, weights
 
 
 def _split_into_groups(power: np.ndarray, sites: np.ndarray) -> Iterator[np.ndarray]:
@@ -83,50 +131,23 @@ def _split_into_groups(power: np.ndarray, sites: np.ndarray) -> Iterator[np.ndar
         yield from _split_into_groups(power, np.sort(half))
 
 
-def _features(power: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """Each site's level and changes, [time, site × feature]. A silent site's are the mean of the others'."""
-    reach, first = _BLOCKS[-1][1], times.min()
-    recent = power[:, max(first - reach, 0) : times.max() + 1].T.clip(-_FURTHEST, _FURTHEST)
-    recent = np.pad(recent, ((max(reach - first, 0), 0), (0, 0)), constant_values=np.nan)
-    rows = times - first + reach
-    sums = np.nancumsum(recent, 0, dtype=np.float64)
-    counts = np.cumsum(~np.isnan(recent), 0, dtype=np.int32)
-    features = np.empty((_N_FEATURES, len(times), len(power)), np.float32)
-    features[0] = recent[rows]
-    with np.errstate(invalid="ignore"):
-        for feature, (near, far) in zip(features[1:], _BLOCKS, strict=True):
-            mean = (sums[rows - near] - sums[rows - far]) / (counts[rows - near] - counts[rows - far])
-            feature[:] = features[0] - mean
-    silent = np.isnan(features)
-    features[silent] = 0
-    typical = features.sum(-1, keepdims=True) / np.maximum((~silent).sum(-1, keepdims=True), 1)
-    np.copyto(features, typical, where=silent)
-    return features.transpose(1, 2, 0).reshape(len(times), -1)
-
-
-def _apply(weights: np.ndarray, power: np.ndarray, times: np.ndarray) -> np.ndarray:
-    chunks = np.array_split(times, len(times) // _CHUNK_ROWS + 1)
-    # numpy's own threads would go on spinning, and slow the networks that run next.
-    matrix = torch.from_numpy(weights).flatten(1)
-    products = torch.cat([torch.from_numpy(_features(power, chunk)) @ matrix for chunk in chunks])
-    return products.numpy().reshape(len(times), *weights.shape[1:]).swapaxes(0, 1)
-
-
-def _cross_fit(power: np.ndarray, decay: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One group's weights, and what they foretell of each stretch of time when it is left out."""
+def _cross_fit(
+    features: Features, power: np.ndarray, decay: np.ndarray, knots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One group's weights, and what they forecast of each stretch of time when it is left out."""
     n_sites, n_rows = power.shape
     folds = np.array_split(np.arange(n_rows), min(_N_FOLDS, n_rows))
     ahead = np.pad(power, ((0, 0), (0, knots[-1])), constant_values=np.nan)
     grams, moments = [], []
     for fold in folds:
         times = fold[:: n_rows // _MOST_ROWS + 1]
-        features = _features(power, times)
+        table = features.at(power, times)
         surprise = ahead[:, times[:, None] + knots] - decay[:, None] * power[:, times, None]
-        surprise = np.nan_to_num(surprise).clip(-_FURTHEST, _FURTHEST).swapaxes(0, 1)
-        grams.append(features.T @ features)
-        moments.append(features.T @ surprise.reshape(len(times), -1))
+        surprise = np.nan_to_num(surprise).clip(-features.furthest, features.furthest).swapaxes(0, 1)
+        grams.append(table.T @ table)
+        moments.append(table.T @ surprise.reshape(len(times), -1))
     # One penalty suits all the features once each kind has the same size.
-    squares = np.diag(sum(grams)).reshape(n_sites, _N_FEATURES).mean(0)
+    squares = np.diag(sum(grams)).reshape(n_sites, -1).mean(0)
     gain = np.tile(np.sqrt(squares[0] / np.maximum(squares, 1e-4 * squares[0] + 1e-9)), n_sites)[:, None]
     gram, moment = np.array(grams) * gain * gain.T, np.array(moments) * gain
     fits = [_Ridge(gram.sum(0) - own, moment.sum(0) - its) for own, its in zip(gram, moment, strict=True)]
@@ -137,8 +158,10 @@ def _cross_fit(power: np.ndarray, decay: np.ndarray, knots: np.ndarray) -> tuple
     def weights(fit: _Ridge) -> np.ndarray:
         return (gain * fit.weights(penalties)).reshape(-1, n_sites, len(knots)).astype(np.float32)
 
-    foretold = [_apply(weights(fit), power, fold) for fit, fold in zip(fits, folds, strict=True)]
-    return weights(_Ridge(gram.sum(0), moment.sum(0))), np.concatenate(foretold, 1)
+    ridge_forecast = [
+        features.weighted(weights(fit), power, fold) for fit, fold in zip(fits, folds, strict=True)
+    ]
+    return weights(_Ridge(gram.sum(0), moment.sum(0))), np.concatenate(ridge_forecast, 1)
 
 
 class _Ridge:

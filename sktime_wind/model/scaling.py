@@ -1,14 +1,15 @@
 """Between the user's units and the networks' standardised ones, physical limits included."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
 from ..data.frames import describe_site
 from ..data.panel import Panel
-from ..data.sites import Capacity, interleave, rating_of
+from ..data.sites import Capacity, rating_of
+from ..schema import Part, Schema
 from .forecast import Bounds, Forecast
 
 _BULK = (0.02, 0.98)
@@ -16,11 +17,11 @@ _MARGIN = 2.0  # a network knows nothing further outside the bulk than this many
 _CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
 _LEAST_SWING = 0.15  # the standard deviation of a site in a fleet, as a share of its capacity
 _PEAK_LEVEL = 0.995
-_DEAD_BAND = 0.01  # of power's standard deviation
+_DEAD_BAND = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Scaling(Part):
     """What the training rows say of each site's units. With a capacity column, power is a share of it.
 
     The variables are power, the measured and the forecast columns, then each variable of the runs.
@@ -34,7 +35,9 @@ class Scaling:
     lowest: np.ndarray
     peak: np.ndarray
     ceiling: np.ndarray
-    has_zeros: np.ndarray
+    dead_band: np.ndarray  # in standard deviations: a quantile this near zero is zero
+
+    schema = Schema("scaling", "centre scale low high floor lowest peak ceiling dead_band")
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -52,7 +55,8 @@ class Scaling:
             power = variables[0][plausible]
             floor, lowest = min(0.0, panel.power[site, plausible].min()), min(0.0, power.min())
             peak = ceiling or np.quantile(np.abs(power), _PEAK_LEVEL) or 1.0
-            sites.append((centre, scale, low, high, floor, lowest, peak, ceiling or np.inf, 0 in power))
+            dead_band = _DEAD_BAND if 0 in power else 0.0
+            sites.append((centre, scale, low, high, floor, lowest, peak, ceiling or np.inf, dead_band))
         return cls(*(np.array(column) for column in zip(*sites, strict=True)))
 
     @classmethod
@@ -61,28 +65,17 @@ class Scaling:
         variables = [_variables(farm, 0) for farm in farms]
         for own, scaling in zip(variables, scalings, strict=True):
             own[0] = own[0] / scaling.peak[0]
-        return cls.of_shares(*_moments([np.concatenate(each) for each in zip(*variables, strict=True)], None))
-
-    @classmethod
-    def of_shares(cls, centre: np.ndarray, scale: np.ndarray, low: np.ndarray, high: np.ndarray) -> Self:
-        """The scaling of one site whose peak is 1."""
+        centre, scale, low, high = _moments(
+            [np.concatenate(each) for each in zip(*variables, strict=True)], None
+        )
         zero, one = np.zeros(1), np.ones(1)
-        return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero > 0)
+        return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero)
 
     def for_fleet(self) -> Self:
         """A site that has only stood still so far will swing as the others do, if it has a capacity."""
         scale = self.scale.copy()
         scale[:, 0] = np.maximum(scale[:, 0], _LEAST_SWING * np.nan_to_num(self.ceiling, posinf=0))
         return replace(self, scale=scale)
-
-    def of_site(self, site: int) -> Self:
-        """The scaling of the site at this place."""
-        return type(self)(*(getattr(self, field.name)[site : site + 1] for field in fields(self)))
-
-    def joined(self, newcomers: "Scaling", is_new: np.ndarray) -> Self:
-        """The scaling of these sites and the newcomers."""
-        pairs = zip(astuple(self), astuple(newcomers), strict=True)
-        return type(self)(*(interleave(*pair, is_new) for pair in pairs))
 
     def within(self, fleet: "Scaling") -> Self:
         """The fleet's scaling, enlarged to this farm's size."""
@@ -114,7 +107,7 @@ class Scaling:
         """Power's limits in standardised units."""
         limits = (self.lowest, self.ceiling, 0)
         low, high, zero = ((limit - self.centre[:, 0]) / self.scale[:, 0] for limit in limits)
-        return Bounds(*map(_by_site, (low, high, zero, _DEAD_BAND * self.has_zeros)))
+        return Bounds(*map(_by_site, (low, high, zero, self.dead_band)))
 
     def restore(self, outputs: np.ndarray) -> np.ndarray:
         """Standardised outputs [cutoff, site, lead, output] in the user's units."""
@@ -124,7 +117,7 @@ class Scaling:
         self, outputs: np.ndarray, available: np.ndarray | None, limit: np.ndarray | None
     ) -> Forecast:
         """Outputs in the user's units, with power's limits."""
-        dead_band = _DEAD_BAND * _by_site(self.scale[:, 0] * self.has_zeros)
+        dead_band = _by_site(self.scale[:, 0] * self.dead_band)
         bounds = Bounds(_by_site(self.lowest), _by_site(self.ceiling), 0.0, dead_band)
         return Forecast(outputs, bounds, available, _by_site(self.floor), limit)
 

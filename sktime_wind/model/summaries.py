@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from ..networks.constants import ZERO_SHOT_DEFAULTS, ZeroShotConstants
+
 _DAYS = 56
 _N_LAGS = 8
 BLOCK_HOURS = np.array([1, 2, 3, 4.5, 6, 9, 12, 18, 24, 36, 48, 72, 120, 192, 384, 24 * _DAYS])
@@ -17,11 +19,7 @@ _VARIOGRAM_STEPS, _VARIOGRAM_HOURS = np.array([1, 2, 4]), np.array([3, 6, 12, 24
 _CYCLE_DAYS = np.array([2, 7, 21, _DAYS])
 HARMONICS = np.array([1, 2, 3])  # of the day
 _OTHERS_HOURS = np.array([1, 2, 4, 8, 16, 32, 24 * _DAYS])
-_LIKENESS_HOURS = 336
-_USUAL_LOAD = 0.3  # stands in for the last reading where there is none
-_LEAST_CHANGE = 0.004  # of the scale, in an hour
-# Gains that bring each kind of number to about 1.
-_LEVEL_GAIN, _CYCLE_GAIN = 3.0, 10.0
+_CORRELATION_HOURS = 336
 
 
 class Summaries(NamedTuple):
@@ -50,6 +48,7 @@ def summarise(
     capacity: np.ndarray,
     size: np.ndarray,
     others: np.ndarray | None = None,
+    constants: ZeroShotConstants = ZERO_SHOT_DEFAULTS,
 ) -> Summaries:
     """The summaries of power [site, time] at these places; its windows run site by site.
 
@@ -65,14 +64,14 @@ def summarise(
 
     latest = np.maximum.accumulate(np.where(np.isnan(power), 0, np.arange(power.shape[1])), 1)[:, ends]
     age = np.minimum(ends - latest, longest)
-    last = np.where(age < longest, np.take_along_axis(power, latest, 1) / scale, _USUAL_LOAD)
+    last = np.where(age < longest, np.take_along_axis(power, latest, 1) / scale, constants.usual_load)
     moments = _rows(_MOMENT_HOURS, step_hours)
     totals, counts = _sums(np.stack([power, power**2, np.abs(_change(power, 1))]), ends, moments)
     means, squares, changes = _ratio(totals, counts)
     blocks = _or(_means_between(power, ends, _rows(BLOCK_HOURS, step_hours)) / unit, last)
     levels, changes = _or(means / unit, last), _or_zero(changes / unit)
     spreads = np.sqrt(np.fmax(squares / unit**2 - levels**2, 0))
-    least = _LEAST_CHANGE * step_hours
+    least = constants.least_change * step_hours
     change = changes[..., 1:].mean(-1) + least
     lags = _or_zero(-np.diff(power[:, ends[:, None] - np.arange(_N_LAGS + 1)]) / unit)
     numbers = np.broadcast_arrays(
@@ -87,7 +86,7 @@ def summarise(
     details = [
         np.arcsinh(lags / change[..., None]),
         np.log((changes + least) / change[..., None]),
-        _LEVEL_GAIN * spreads,
+        constants.level_gain * spreads,
         _variogram(power, ends, step_hours, (spreads[..., -1] * scale) ** 2),
         1 - counts[0] / moments,
         np.stack(numbers, -1),
@@ -100,9 +99,9 @@ def summarise(
         step_hours=np.full(scale.shape, step_hours),
         blocks=blocks,
         levels=levels,
-        cycle=_daily_cycle(power, ends, step_hours) / scale[..., None, None, None],
+        cycle=constants.cycle_gain * _daily_cycle(power, ends, step_hours) / scale[..., None, None, None],
         details=np.concatenate(details, -1),
-        others=_of_others(power, others, ends, step_hours),
+        others=constants.level_gain * _of_others(power, others, ends, step_hours),
     )
     return Summaries(*(part.reshape(-1, *part.shape[2:]) for part in summaries))
 
@@ -145,7 +144,7 @@ def _daily_cycle(power: np.ndarray, ends: np.ndarray, step_hours: float) -> np.n
     anomaly = _or_zero(power[:, day:] - _ratio(*(running[..., day:] - running[..., :-day])))
     waves, ends = _waves(anomaly.shape[1], step_hours), ends - day
     cycle = _totals(anomaly * waves, ends, spans) / waves[..., ends, None] * 2 / spans
-    return _CYCLE_GAIN * np.moveaxis(np.stack([cycle.real, cycle.imag], -1), 0, -2)
+    return np.moveaxis(np.stack([cycle.real, cycle.imag], -1), 0, -2)
 
 
 @lru_cache(maxsize=2)
@@ -161,16 +160,16 @@ def _of_others(
         return np.zeros((len(power), len(ends), len(_OTHERS_HOURS) + 9))
     last, blocks = others[:, ends, None], _means_between(others, ends, _rows(_OTHERS_HOURS, step_hours))
     earlier = np.concatenate([others[:, ends[:, None] - [1, 2]], blocks], -1)
-    span, likeness = _rows(np.array([_LIKENESS_HOURS]), step_hours), []
+    span, correlations = _rows(np.array([_CORRELATION_HOURS]), step_hours), []
     for lag in _rows(np.array([1, 6]), step_hours):
         own, theirs = (_or_zero(_change(series, lag)) for series in (power, others))
         # Changes that go together, the site's that follow the others', and the reverse.
         products = own * theirs, own * np.roll(theirs, lag, 1), np.roll(own, lag, 1) * theirs
         *totals, own_size, their_size = _totals(np.stack([*products, own**2, theirs**2]), ends, span)
-        likeness += [(total / np.sqrt(own_size * their_size).clip(1e-30)).clip(-1, 1) for total in totals]
+        correlations += [(total / np.sqrt(own_size * their_size).clip(1e-30)).clip(-1, 1) for total in totals]
     loads = np.concatenate([last, 2 * (last - earlier)], -1)
     loads /= _peaks(others, ends, step_hours)[..., None].clip(1e-30)
-    return np.where(np.isnan(last), 0, _or_zero(_LEVEL_GAIN * np.concatenate([loads, *likeness], -1)))
+    return np.where(np.isnan(last), 0, _or_zero(np.concatenate([loads, *correlations], -1)))
 
 
 def _peaks(series: np.ndarray, ends: np.ndarray, step_hours: float) -> np.ndarray:

@@ -4,21 +4,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from ..data.sites import interleave
+from ..data.sites import SiteChange
 from ..networks.fleet import SITE_WEIGHTS
 
 Weights = dict[str, np.ndarray]
 
 
-def with_new_sites(members: tuple[Weights, ...], is_new: np.ndarray) -> tuple[Weights, ...]:
-    """The members' weights, with zeros as each new site's own."""
-
-    def widened(name: str, array: np.ndarray) -> np.ndarray:
-        if SITE_WEIGHTS not in name:
-            return array
-        return interleave(array, np.zeros((is_new.sum(), *array.shape[1:]), array.dtype), is_new)
-
-    return tuple({name: widened(name, array) for name, array in own.items()} for own in members)
+def weights_for_sites(networks: tuple[Weights, ...], change: SiteChange) -> tuple[Weights, ...]:
+    """The networks' weights after the change, with zeros as each new site's own."""
+    return tuple(
+        {name: change.apply(array) if SITE_WEIGHTS in name else array for name, array in own.items()}
+        for own in networks
+    )
 
 
 def weights_of(network: nn.Module) -> Weights:

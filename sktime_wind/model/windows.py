@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,20 +10,18 @@ from torch import Tensor
 
 from ..data.curtailment import censoring, likely_power
 from ..data.panel import Panel
+from ..networks.constants import DEFAULTS, Constants
 from ..networks.inputs import Inputs
-from .architectures import architecture_of
-from .configuration import Configuration
 from .context import fade_gaps, long_context
 from .devices import Compute
 from .modes import Decomposition
 from .scaling import Scaling, learned_power
 
-_HELD = 0.5  # how far power that a limit holds counts as observed
 MODE_BUDGET = 128 * 2**20  # bytes
 _CACHED_VALUES = 50_000
 
 
-class Table(NamedTuple):
+class InputTable(NamedTuple):
     """A panel as networks read it: standardised, with NaN in the gaps."""
 
     targets: np.ndarray  # [row, site]
@@ -40,7 +38,7 @@ class Table(NamedTuple):
         return np.where(np.isnan(self.targets[:, 0]), np.nan, self.measured[:, 0])
 
 
-def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> list[Table]:
+def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> list[InputTable]:
     """Standardise a panel, with its weather runs up to `horizon`, as one table or one for each site."""
     power, first_ahead, first_run = learned_power(panel), 1 + len(panel.roles.measured), panel.roles.n_series
     readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
@@ -62,7 +60,7 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
     series = np.concatenate([measured, ahead], -1)
     groups = [slice(site, site + 1) for site in range(len(panel.sites))] if by_site else [slice(0, None)]
     return [
-        Table(
+        InputTable(
             targets=targets[sites].T,
             measured=series[sites.start],
             ahead=ahead[sites].swapaxes(0, 1),
@@ -89,12 +87,13 @@ class Windows:
 
     def __init__(
         self,
-        tables: Sequence[Table],
+        tables: Sequence[InputTable],
         window_length: int,
         day: int,
         compute: Compute,
         decomposition: Decomposition | None = None,
         first: int = 0,
+        constants: Constants = DEFAULTS,
     ) -> None:
         horizon, device = tables[0].runs.shape[1], compute.device
         self.horizon, self.compute, self.device, self.decomposition = horizon, compute, device, decomposition
@@ -115,10 +114,10 @@ class Windows:
         def kept(field: str) -> Tensor:
             return join([getattr(table, field)[n_dropped:] for table in tables])
 
-        self.targets, measured, self.ahead, self.runs, time_of_day = map(kept, Table._fields[:5])
+        self.targets, measured, self.ahead, self.runs, time_of_day = map(kept, InputTable._fields[:5])
         self.censoring = kept("censoring") if tables[0].censoring.size else None
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
-        self.has_past = window_length > 0
+        self.has_past, self.n_readings = window_length > 0, window_length * measured.shape[1]
         # The sine of NaN is slow.
         angle = 2 * torch.pi * time_of_day.nan_to_num()[:, None] * torch.arange(1, 3, device=device)
         self.clock = torch.cat([angle.sin(), angle.cos()], 1) * time_of_day.isfinite()[:, None]
@@ -127,10 +126,10 @@ class Windows:
             self.observed = ~measured.isnan()
             if self.censoring is not None:
                 self.observed = self.observed.half()
-                self.observed[(self.targets >= self.censoring)[:, 0], 0] = _HELD
+                self.observed[(self.targets >= self.censoring)[:, 0], 0] = constants.held_weight
             # The blank rows between tables outlast any fading.
             self.values = torch.from_numpy(fade_gaps(measured.cpu().numpy(), window_length)).to(device)
-            contexts = [long_context(power, day, n_dropped) for power in _stacked_power(tables)]
+            contexts = [long_context(power, day, n_dropped, constants) for power in _stacked_power(tables)]
             self.means = join([own for means, _ in contexts for own in means], 0)
             self.profile = join([own for _, profiles in contexts for own in profiles], 0)
             self.lags = torch.arange(1 - window_length, 1, device=device)
@@ -139,13 +138,10 @@ class Windows:
         if decomposition:
             self.patch_ends = torch.arange(0, -window_length, -decomposition.patch_length).flip(0).to(device)
 
-    @classmethod
-    def of(cls, configuration: Configuration, tables: Sequence[Table], compute: Compute, first: int) -> Self:
-        """The windows that this configuration's networks read."""
-        decomposition = architecture_of(configuration).decomposition()
-        return cls(
-            tables, configuration.window_length, configuration.rows_per_day, compute, decomposition, first
-        )
+    def leads_to_compute(self, wanted: Tensor) -> tuple[Tensor, Tensor | slice]:
+        """The leads to run a network on, and where the wanted ones lie among them."""
+        # A network without a past convolves along the leads, so it needs them all.
+        return (wanted, slice(None)) if self.has_past else (self.steps, wanted)
 
     def sites_of(self, origins: Tensor) -> Tensor | None:
         """The place of each origin's site, if the tables are the sites of a fleet."""
@@ -213,7 +209,7 @@ class Windows:
             level=means[:, -1:],
             profile=profile,
             past_shown=weather.new_ones(len(origins), 1, 1),
-            n_read=len(origins),
+            n_body_windows=len(origins),
             weather=weather,
             available=available.float(),
             clock=gather_rows(self.clock, origins[:, None] + 1 + leads),
@@ -228,7 +224,7 @@ def gather_rows(table: Tensor, rows: Tensor) -> Tensor:
     return source.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
 
 
-def _stacked_power(tables: Sequence[Table]) -> Iterator[np.ndarray]:
+def _stacked_power(tables: Sequence[InputTable]) -> Iterator[np.ndarray]:
     """Power [table, row], of as many tables of one length at a time as a CPU's cache holds."""
     for length, alike in groupby(tables, lambda table: len(table.targets)):
         power, size = [table.measured[:, 0] for table in alike], max(_CACHED_VALUES // length, 1)

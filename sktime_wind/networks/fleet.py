@@ -5,12 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from .constants import Constants
 from .inputs import Inputs
 from .sites import SiteMixer, WeatherMixer
 
 SITE_WEIGHTS = ".site_"  # in the name of a parameter whose first axis is the sites
-_FORETOLD_GAIN = 2.0  # changes are small beside standardised levels
-_FIRST_TRUST = 0.5  # in the regression; with weather forecasts, which it does not read, there is none
 
 
 class FleetTerms(NamedTuple):
@@ -35,13 +34,14 @@ class FleetLayer(nn.Module):
         width: int,
         mixer: SiteMixer | None,
         weather_mixer: WeatherMixer | None,
+        constants: Constants,
     ) -> None:
         super().__init__()
         self.register_buffer("correlation", correlation, persistent=False)
         self.mixer, self.weather_mixer = mixer, weather_mixer
-        self.trust = 0.0 if n_weather else _FIRST_TRUST
+        self.trust, self.ridge_gain = 0.0 if n_weather else constants.ridge_trust, constants.ridge_gain
         self.site_weights = nn.Parameter(torch.zeros(len(correlation), 1 + 4 + n_weather, width))
-        self.foretold = nn.Linear(1, width, bias=False)
+        self.ridge_forecast = nn.Linear(1, width, bias=False)
         self.extras = nn.Linear(n_extras, width, bias=False) if n_extras else None
 
     def forward(self, inputs: Inputs) -> FleetTerms:
@@ -58,7 +58,7 @@ class FleetLayer(nn.Module):
         if self.weather_mixer is not None:
             per_lead = per_lead + fleet.influence * self.weather_mixer(inputs)
         correlation = self.correlation.index_select(1, leads).index_select(0, fleet.sites)
-        foretold = fleet.influence * fleet.foretold
-        per_lead = per_lead + self.foretold(_FORETOLD_GAIN * foretold)
-        shift = self.trust * foretold[..., 0]
+        ridge_forecast = fleet.influence * fleet.ridge_forecast
+        per_lead = per_lead + self.ridge_forecast(self.ridge_gain * ridge_forecast)
+        shift = self.trust * ridge_forecast[..., 0]
         return FleetTerms(fleet.influence * past, per_lead, shift, correlation)

@@ -7,37 +7,31 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .bitgcn import stack_bitgcn
+from .constants import Constants
 from .fleet import FleetLayer, FleetTerms
 from .inputs import Inputs, round_each_lead
 
-_N_KNOTS = 6  # weights vary with the lead piecewise linearly between these, on a log scale
-_N_LAGS = 8
-_REACH = 6  # each lead reads the weather this many steps to either side
-_CENTRE_GAIN = 3.0  # so that a lead's own forecast is not lost among its neighbours'
-_FEATURE_GAIN = 0.3  # a deep network overfits sooner than the head, so it gains weight more slowly
-_COVARIATE_GAIN = 0.4  # so do many correlated sensors
-_CHANGE_GAIN = 3.0  # step-to-step changes are small beside standardised levels
 
-
-def lead_basis(horizon: int) -> Tensor:
+def lead_basis(horizon: int, n_knots: int) -> Tensor:
     """Interpolation weights [lead, knot]."""
-    place = torch.arange(1, horizon + 1).log() / math.log(max(horizon, 2)) * (_N_KNOTS - 1)
-    return (1 - (place[:, None] - torch.arange(_N_KNOTS)).abs()).relu()
+    place = torch.arange(1, horizon + 1).log() / math.log(max(horizon, 2)) * (n_knots - 1)
+    return (1 - (place[:, None] - torch.arange(n_knots)).abs()).relu()
 
 
-def recent_filters(length: int) -> Tensor:
+def recent_filters(length: int, constants: Constants) -> Tensor:
     """Filters [time, k] for the last value, its latest changes, and its distance from two short means."""
-    lags = torch.eye(length)[:, (length - 1 - torch.arange(_N_LAGS)).clamp(min=0)]
+    lags = torch.eye(length)[:, (length - 1 - torch.arange(constants.n_lags)).clamp(min=0)]
     means = torch.stack([torch.eye(length)[:, -span:].mean(1) for span in (4, 16)], 1)
     changes = torch.cat([lags[:, :-1] - lags[:, 1:], lags[:, :1] - means], 1)
-    return torch.cat([lags[:, :1], _CHANGE_GAIN * changes], 1)
+    return torch.cat([lags[:, :1], constants.change_gain * changes], 1)
 
 
-def weather_neighbourhoods(inputs: Inputs) -> Tensor:
+def weather_neighbourhoods(inputs: Inputs, constants: Constants) -> Tensor:
     """Each lead's forecast and those of its neighbours, [batch, lead, k]."""
-    around, available = round_each_lead(inputs.weather[:, :, 0], inputs, _REACH)
+    around, available = round_each_lead(inputs.weather[:, :, 0], inputs, constants.weather_reach)
     missing = 1 - available.mean(-1, keepdim=True)
-    return torch.cat([_CENTRE_GAIN * around[:, :, _REACH], around.flatten(2), missing], -1)
+    centre = constants.centre_gain * around[:, :, constants.weather_reach]
+    return torch.cat([centre, around.flatten(2), missing], -1)
 
 
 class WindHead(nn.Module):
@@ -54,29 +48,31 @@ class WindHead(nn.Module):
         n_features: int,
         window_length: int,
         n_variables: int,
-        n_trends: int,
         n_weather: int,
         correlation: Tensor,
         levels: Tensor,
-        width: int,
         use_clock: bool,
+        constants: Constants,
     ) -> None:
         super().__init__()
-        self.register_buffer("basis", lead_basis(len(correlation)), persistent=False)
-        self.register_buffer("filters", recent_filters(window_length), persistent=False)
+        self.constants, width, n_trends = constants, constants.head_width, len(constants.trend_spans)
+        self.register_buffer("basis", lead_basis(len(correlation), constants.n_knots), persistent=False)
+        self.register_buffer("filters", recent_filters(window_length, constants), persistent=False)
         self.register_buffer("correlation", correlation, persistent=False)
-        spread = 0.4 if n_weather else 0.8
+        spread = constants.spread_with_weather if n_weather else constants.spread
         self.register_buffer("normal_quantiles", spread * torch.special.ndtri(levels), persistent=False)
         n_context = self.filters.shape[1] + 4 * (n_variables - 1) + 2 + 2 * n_variables + n_trends
         self.n_weather, self.use_clock = n_weather, use_clock
         self.context = nn.Sequential(nn.Linear(n_context, width), nn.GELU(), nn.Linear(width, width))
         self.features = nn.Linear(n_features, width, bias=False)
-        self.per_lead = nn.Linear(4 + (n_weather and (2 * _REACH + 2) * n_weather + 1), width)
+        self.per_lead = nn.Linear(
+            4 + (n_weather and (2 * constants.weather_reach + 2) * n_weather + 1), width
+        )
         self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width, 1 + len(levels))
         # Per lead: a shift and a gain of the hidden state, and the two baseline weights.
         self.sizes = [width, width, 1, 1]
-        self.lead_weights = nn.Parameter(torch.zeros(_N_KNOTS, sum(self.sizes)))
+        self.lead_weights = nn.Parameter(torch.zeros(constants.n_knots, sum(self.sizes)))
         with torch.no_grad():
             self.lead_weights[:, :width].normal_(0, 0.3)
             # Training starts from the baseline, and takes from the network only what helps.
@@ -87,24 +83,24 @@ class WindHead(nn.Module):
         """The recent past in a few numbers, [batch, k]."""
         # As one product, since a CPU is slow at many tiny ones.
         recent = (inputs.past.mT.flatten(0, 1) @ self.filters).unflatten(0, (len(inputs.past), -1))
-        power = inputs.past[..., 0]
-        swings = _CHANGE_GAIN * (power - power.roll(1, 1)).abs()[:, 1:]
+        power, constants = inputs.past[..., 0], self.constants
+        swings = constants.change_gain * (power - power.roll(1, 1)).abs()[:, 1:]
         missing = 1 - inputs.observed
-        others = _COVARIATE_GAIN * recent[:, 1:]
+        others = constants.covariate_gain * recent[:, 1:]
         parts = [recent[:, 0], others[..., :2].flatten(1), others[..., -2:].flatten(1)]
-        parts += [swings[:, -_N_LAGS:].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
+        parts += [swings[:, -constants.n_lags :].mean(1, keepdim=True), swings.mean(1, keepdim=True)]
         return torch.cat([*parts, missing[:, -1], missing.mean(1), inputs.trends], 1)
 
     def forward(self, inputs: Inputs, features: Tensor | None, fleet: FleetTerms | None = None) -> Tensor:
         """From features [batch, 1 or lead, k], if any, to the mean and quantiles [batch, lead, 1 + level]."""
-        context = self.summarise(inputs)
+        context, constants = self.summarise(inputs), self.constants
         shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
         per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
-            per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs)], -1)
+            per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs, constants)], -1)
         past, ahead = self.context(context)[:, None], self.per_lead(per_lead) + shift
         if features is not None:
-            past = past + self.features(_FEATURE_GAIN * features)
+            past = past + self.features(constants.feature_gain * features)
         correlation = self.correlation[inputs.leads]
         if fleet is not None:
             past, ahead, correlation = past + fleet.past, ahead + fleet.per_lead, fleet.correlation
@@ -114,8 +110,9 @@ class WindHead(nn.Module):
         uncertainty = (1 - correlation.square()).sqrt()
         # With weather forecasts to say where power is heading, the recent level only misleads.
         level = torch.zeros_like(inputs.level) if self.n_weather else inputs.level
-        memory = correlation + _CHANGE_GAIN * decay[:, 0] * uncertainty
-        baseline = level + memory * (inputs.past[:, -1, :1] - level) + _CHANGE_GAIN * daily.T * inputs.profile
+        memory = correlation + constants.change_gain * decay[:, 0] * uncertainty
+        cycle = constants.change_gain * daily.T * inputs.profile
+        baseline = level + memory * (inputs.past[:, -1, :1] - level) + cycle
         if fleet is not None:
             baseline = baseline + fleet.shift
         mean = (baseline + uncertainty * outputs[..., 0])[..., None]
@@ -164,7 +161,7 @@ class Headed(nn.Module):
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """The outputs [batch, lead, site, 1 + level] for one site, and the weighted auxiliary loss."""
         fleet = None if self.fleet is None else self.fleet(inputs)
-        if not inputs.n_read:
+        if not inputs.n_body_windows:
             return self.head(inputs, None, fleet).unsqueeze(2), inputs.past.new_zeros(())
         features, loss = self.body(inputs.for_body())
         features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)

@@ -14,7 +14,7 @@ class FleetInputs(NamedTuple):
     past: Tensor  # [batch, node, variable, time]
     observed: Tensor  # [batch, node, variable]: 1 where the cutoff's row was measured
     level: Tensor  # [batch, node]: the three-week mean of power
-    foretold: Tensor  # [batch, lead, 1]: by the regression on the whole fleet
+    ridge_forecast: Tensor  # [batch, lead, 1]: by the regression on the whole fleet
     weather: Tensor  # [batch, node, horizon, variable]: forecasts; the site's own fill the others' gaps
     season: Tensor  # [batch, 1, 2]: the time of year, or 0 if training has not seen them all
     earlier_runs: Tensor  # [batch, lead, k]: what earlier weather runs said
@@ -32,7 +32,9 @@ class Inputs(NamedTuple):
     level: Tensor  # [batch, 1]: the three-week mean of power
     profile: Tensor  # [batch, lead]: the recent daily cycle at each lead, less that at the cutoff
     past_shown: Tensor  # [batch, 1, 1]: 0 where training hides the past from the head
-    n_read: int  # how many windows, from the first, the body reads; training hides its features from the rest
+    n_body_windows: (
+        int  # how many windows, from the first, the body reads; training hides its features from the rest
+    )
     weather: Tensor  # [batch, horizon, site, variable]: forecasts, 0 where not available
     available: Tensor  # [batch, horizon, site]: 1 where there is a forecast to read
     clock: Tensor  # [batch, lead, 4]: the time of day, as two harmonics
@@ -42,7 +44,7 @@ class Inputs(NamedTuple):
     def for_body(self) -> "Inputs":
         """The part of the batch that the body reads."""
         fields = ("past", "observed", "modes", "weather", "available")
-        return self._replace(**{name: getattr(self, name)[: self.n_read] for name in fields})
+        return self._replace(**{name: getattr(self, name)[: self.n_body_windows] for name in fields})
 
 
 def round_each_lead(values: Tensor, inputs: Inputs, reach: int) -> tuple[Tensor, Tensor]:

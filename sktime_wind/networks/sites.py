@@ -1,54 +1,60 @@
 """How a site of a fleet reads its neighbours: along learned graphs, or by attention."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .constants import Constants
 from .inputs import FleetInputs, Inputs, round_each_lead
 
 N_SCALES = 4
 _BLOCKS = 3  # means of the latest rows that each scale reads
 NEIGHBOUR_ROWS = _BLOCKS * 2 ** (N_SCALES - 1)  # the most that are read of a window
-_CHANNELS = 12
-_EDGE_WIDTH = 16
-_EDGE_GAIN = 4.0  # so that a few hundred steps can make a graph sharp
-_CHANGE_GAIN = 3.0  # changes are small beside standardised levels
-_FURTHEST = 6.0  # standard deviations; a site that outgrows its history must not carry the others off
-_WEATHER_SUMS = 4
-_WEATHER_REACH = 4  # steps to either side of a lead
-_CURVE_GAIN = 2.0
 
 
-def scale_filters(length: int) -> Tensor:
+class MixerShape(NamedTuple):
+    """What a mixer reads of each site, and the width of what it gives."""
+
+    window_length: int
+    n_variables: int
+    width: int
+
+
+def scale_filters(length: int, change_gain: float) -> Tensor:
     """Filters [time, scale, k]: the last value, and the changes between means over 1, 2, 4 or 8 rows."""
     lags = torch.eye(length)[:, (length - 1 - torch.arange(NEIGHBOUR_ROWS)).clamp(min=0)]
     scales = []
     for scale in range(N_SCALES):
         means = lags[:, : _BLOCKS * 2**scale].unflatten(1, (_BLOCKS, -1)).mean(-1)
         steps = torch.cat([lags[:, :1], means], 1)
-        scales.append(torch.cat([lags[:, :1], _CHANGE_GAIN * (steps[:, :-1] - steps[:, 1:])], 1))
+        scales.append(torch.cat([lags[:, :1], change_gain * (steps[:, :-1] - steps[:, 1:])], 1))
     return torch.stack(scales, 1)
 
 
 class Edges(nn.Module):
     """Each edge's logit in each graph: a perceptron over the pair's correlations, plus its own weight."""
 
-    likeness: Tensor
+    pair_correlations: Tensor
 
-    def __init__(self, likeness: Tensor, n_graphs: int) -> None:
+    def __init__(self, pair_correlations: Tensor, n_graphs: int, constants: Constants) -> None:
         super().__init__()
+        self.gain, width = constants.edge_gain, constants.edge_width
         # Only how a neighbour stands among the site's others matters to a softmax.
-        centred = likeness - likeness.mean(1, keepdim=True)
+        centred = pair_correlations - pair_correlations.mean(1, keepdim=True)
         relative = centred / (centred.square().mean(1, keepdim=True).sqrt() + 0.02)
-        self.register_buffer("likeness", torch.cat([2 * likeness, relative], -1), persistent=False)
-        self.score = nn.Sequential(
-            nn.Linear(2 * likeness.shape[-1], _EDGE_WIDTH), nn.GELU(), nn.Linear(_EDGE_WIDTH, n_graphs)
+        self.register_buffer(
+            "pair_correlations", torch.cat([2 * pair_correlations, relative], -1), persistent=False
         )
-        self.site_logits = nn.Parameter(torch.zeros(*likeness.shape[:2], n_graphs))
+        self.score = nn.Sequential(
+            nn.Linear(2 * pair_correlations.shape[-1], width), nn.GELU(), nn.Linear(width, n_graphs)
+        )
+        self.site_logits = nn.Parameter(torch.zeros(*pair_correlations.shape[:2], n_graphs))
 
     def forward(self) -> Tensor:
         """Logits [site, graph, neighbour]."""
-        return _EDGE_GAIN * (self.score(self.likeness) + self.site_logits).mT
+        return self.gain * (self.score(self.pair_correlations) + self.site_logits).mT
 
 
 class SiteMixer(nn.Module):
@@ -57,14 +63,16 @@ class SiteMixer(nn.Module):
     filters: Tensor
 
     def __init__(
-        self, likeness: Tensor, window_length: int, n_variables: int, n_hops: int, width: int
+        self, pair_correlations: Tensor, shape: MixerShape, n_hops: int, constants: Constants
     ) -> None:
         super().__init__()
-        self.register_buffer("filters", scale_filters(min(window_length, NEIGHBOUR_ROWS)), persistent=False)
-        n_inputs = n_variables * (1 + _BLOCKS) + n_variables + 1
-        self.edges = Edges(likeness, N_SCALES)
-        self.embed = nn.Parameter(torch.randn(N_SCALES, n_inputs, _CHANNELS) * n_inputs**-0.5)
-        self.merge = nn.Linear(N_SCALES * n_hops * (_CHANNELS + 1), width)
+        self.furthest, channels = constants.furthest, constants.site_channels
+        filters = scale_filters(min(shape.window_length, NEIGHBOUR_ROWS), constants.change_gain)
+        self.register_buffer("filters", filters, persistent=False)
+        n_inputs = shape.n_variables * (1 + _BLOCKS) + shape.n_variables + 1
+        self.edges = Edges(pair_correlations, N_SCALES, constants)
+        self.embed = nn.Parameter(torch.randn(N_SCALES, n_inputs, channels) * n_inputs**-0.5)
+        self.merge = nn.Linear(N_SCALES * n_hops * (channels + 1), shape.width)
 
     def graphs(self) -> Tensor:
         """What each site takes from each neighbour, [site, scale, neighbour]."""
@@ -76,7 +84,7 @@ class SiteMixer(nn.Module):
 
     def forward(self, fleet: FleetInputs) -> Tensor:
         """What the neighbours say, [batch, width]."""
-        past, level = (values.clamp(-_FURTHEST, _FURTHEST) for values in (fleet.past, fleet.level))
+        past, level = (values.clamp(-self.furthest, self.furthest) for values in (fleet.past, fleet.level))
         filtered = (past @ self.filters.flatten(1)).flatten(2)
         features = torch.cat([filtered, 1 - fleet.observed, level[..., None]], -1)
         tokens = functional.leaky_relu(features @ self._embedding(past.shape[2]), 0.3)
@@ -106,13 +114,12 @@ class SiteGraph(SiteMixer):
     def __init__(
         self,
         neighbours: Tensor,
-        likeness: Tensor,
-        window_length: int,
-        n_variables: int,
-        width: int,
+        pair_correlations: Tensor,
+        shape: MixerShape,
         depth: int,
+        constants: Constants,
     ) -> None:
-        super().__init__(likeness, window_length, n_variables, depth, width)
+        super().__init__(pair_correlations, shape, depth, constants)
         self.depth = depth
         # For each pair of a site's neighbours, the number of their edge; one past the last if none.
         n_neighbours = neighbours.shape[1]
@@ -137,13 +144,13 @@ class SiteGraph(SiteMixer):
 class SiteAttention(SiteMixer):
     """Attention under a mask that leaves each site its neighbours, with a head for each scale."""
 
-    def __init__(self, likeness: Tensor, window_length: int, n_variables: int, width: int) -> None:
-        super().__init__(likeness, window_length, n_variables, 1, width)
-        self.query = nn.Parameter(torch.zeros(N_SCALES, 1 + _CHANNELS, _CHANNELS))
+    def __init__(self, pair_correlations: Tensor, shape: MixerShape, constants: Constants) -> None:
+        super().__init__(pair_correlations, shape, 1, constants)
+        self.query = nn.Parameter(torch.zeros(N_SCALES, 1 + constants.site_channels, constants.site_channels))
 
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
         query = torch.einsum("bsc,scd->bsd", tokens[:, 0], self.query[:, 1:]) + self.query[:, 0]
-        scores = (tokens[:, 1:] * query[:, None]).sum(-1).mT * _CHANNELS**-0.5
+        scores = (tokens[:, 1:] * query[:, None]).sum(-1).mT * tokens.shape[-1] ** -0.5
         return (scores + self.edges().index_select(0, sites)).softmax(-1)[:, :, None]
 
 
@@ -154,13 +161,14 @@ class WeatherMixer(nn.Module):
     graphs, plus each site's own, of either sign.
     """
 
-    def __init__(self, likeness: Tensor, n_weather: int, width: int) -> None:
+    def __init__(self, pair_correlations: Tensor, n_weather: int, width: int, constants: Constants) -> None:
         super().__init__()
-        n_sites, n_neighbours = likeness.shape[:2]
-        self.edges = Edges(likeness, _WEATHER_SUMS)
-        self.embed = nn.Parameter(torch.randn(_WEATHER_SUMS, 1, 2 * n_weather) * (2 * n_weather) ** -0.5)
-        self.site_weights = nn.Parameter(torch.zeros(n_sites, _WEATHER_SUMS, 1 + n_neighbours, 2 * n_weather))
-        self.merge = nn.Linear(_WEATHER_SUMS * (2 * _WEATHER_REACH + 1), width)
+        self.constants, n_sums = constants, constants.n_weather_sums
+        n_sites, n_neighbours = pair_correlations.shape[:2]
+        self.edges = Edges(pair_correlations, n_sums, constants)
+        self.embed = nn.Parameter(torch.randn(n_sums, 1, 2 * n_weather) * (2 * n_weather) ** -0.5)
+        self.site_weights = nn.Parameter(torch.zeros(n_sites, n_sums, 1 + n_neighbours, 2 * n_weather))
+        self.merge = nn.Linear(n_sums * (2 * constants.fleet_weather_reach + 1), width)
 
     def forward(self, inputs: Inputs) -> Tensor:
         """What the fleet's weather says of each lead, [batch, lead, width]."""
@@ -170,7 +178,7 @@ class WeatherMixer(nn.Module):
         own = fleet.identity_shown[..., None] * self.site_weights.index_select(0, fleet.sites)
         weights = shared.index_select(0, fleet.sites) + own
         # Power levels off in calms and in storms, so their speeds should not sway a sum.
-        weather = torch.cat([fleet.weather, _CURVE_GAIN * fleet.weather.tanh()], -1)
+        weather = torch.cat([fleet.weather, self.constants.curve_gain * fleet.weather.tanh()], -1)
         sums = torch.einsum("bnhv,bcnv->bhc", weather, weights)
-        around, _ = round_each_lead(sums, inputs, _WEATHER_REACH)
+        around, _ = round_each_lead(sums, inputs, self.constants.fleet_weather_reach)
         return self.merge(around.flatten(2))

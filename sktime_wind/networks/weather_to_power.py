@@ -9,13 +9,16 @@ from .inputs import Inputs
 
 
 class WeatherToPower(nn.Module):
-    """Layers shared by all sites, between a small input and output map that each site has to itself."""
+    """Layers shared by all sites, between a small input and output map that each site has to itself.
+
+    `offsets` are the quantiles' distances from the mean before training.
+    """
 
     normal_quantiles: Tensor
 
-    def __init__(self, *, n_sites: int, n_weather: int, width: int, n_layers: int, levels: Tensor) -> None:
+    def __init__(self, *, n_sites: int, n_weather: int, width: int, n_layers: int, offsets: Tensor) -> None:
         super().__init__()
-        self.register_buffer("normal_quantiles", 0.4 * torch.special.ndtri(levels), persistent=False)
+        self.register_buffer("normal_quantiles", offsets, persistent=False)
         n_inputs = n_weather + 1
         self.embed = nn.Linear(n_inputs, width)
         self.site_embed = nn.Parameter(torch.zeros(n_sites, n_inputs, width))
@@ -27,7 +30,7 @@ class WeatherToPower(nn.Module):
         self.layers = nn.ModuleList(BiTGCN(width, width) for _ in range(n_layers))
         self.site_hidden = nn.Parameter(torch.zeros(n_sites, width, width))
         self.hidden = nn.Linear(width, width)
-        self.output = nn.Linear(width, 1 + len(levels))
+        self.output = nn.Linear(width, 1 + len(offsets))
         with torch.no_grad():
             self.output.weight.mul_(0.1)
 

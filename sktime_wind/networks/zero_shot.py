@@ -7,11 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .constants import ZeroShotConstants
+
 LONGEST_HOURS = 48.0
-_LEVEL_GAIN = 3.0
-_CYCLE_LOSS = 0.1  # undoes the gain that the summaries give the daily cycle
-_ROUGHNESS = 0.7  # a change over k steps is about k to this power times one step's
-_WIDEST_CHANGE = 0.3  # of the scale
 _N_KNOTS = 10  # of the lead, from 5 minutes to `LONGEST_HOURS` on a log scale
 _N_CYCLES, _N_LEVELS = 8, 4
 
@@ -39,8 +37,11 @@ class ZeroShotNetwork(nn.Module):
 
     normal_quantiles: Tensor
 
-    def __init__(self, body: nn.Module, n_features: int, width: int, levels: Tensor) -> None:
+    def __init__(
+        self, body: nn.Module, n_features: int, width: int, levels: Tensor, constants: ZeroShotConstants
+    ) -> None:
         super().__init__()
+        self.constants = constants
         self.register_buffer("normal_quantiles", torch.special.ndtri(levels), persistent=False)
         self.body, self.past = body, nn.Linear(n_features, 2 * width)
         self.lead_weights = nn.Parameter(0.3 * torch.randn(_N_KNOTS, 3 * width))
@@ -60,9 +61,9 @@ class ZeroShotNetwork(nn.Module):
         knots = torch.arange(_N_KNOTS, device=leads.device)
         shares = (1 - (place.clamp(0, _N_KNOTS - 1)[..., None] - knots).abs()).relu()
         shift, *gains = (shares @ self.lead_weights).chunk(3, -1)
-        past = self.past(self.body(features_of(summaries)))[:, None].chunk(2, -1)
-        cycles = _cycles(summaries.cycle, hours)
-        change = _WIDEST_CHANGE * (summaries.change[:, None] * steps**_ROUGHNESS / _WIDEST_CHANGE).tanh()
+        past = self.past(self.body(features_of(summaries, self.constants.level_gain)))[:, None].chunk(2, -1)
+        cycles, widest = _cycles(summaries.cycle, hours), self.constants.widest_change
+        change = widest * (summaries.change[:, None] * steps**self.constants.roughness / widest).tanh()
         per_lead = torch.cat(
             [cycles, change.log()[..., None] + 2, (1 / steps).expand_as(change)[..., None]], -1
         )
@@ -70,18 +71,17 @@ class ZeroShotNetwork(nn.Module):
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 
         gates, width, move, shape = outputs.split(self.sizes, -1)
-        towards_levels = (summaries.levels - last)[:, None] * (change[..., None] / _WIDEST_CHANGE)
-        centre = last[..., None] + (gates * torch.cat([_CYCLE_LOSS * cycles, towards_levels], -1)).sum(
-            -1, True
-        )
+        towards_levels = (summaries.levels - last)[:, None] * (change[..., None] / widest)
+        moves = torch.cat([1 / self.constants.cycle_gain * cycles, towards_levels], -1)
+        centre = last[..., None] + (gates * moves).sum(-1, keepdim=True)
         return centre + change[..., None] * width.clamp(-6, 5).exp() * (move + shape + self.normal_quantiles)
 
 
-def features_of(summaries: Any) -> Tensor:
+def features_of(summaries: Any, level_gain: float) -> Tensor:
     """The summaries side by side, [window, k]."""
     last = summaries.last[:, None]
     recent = (summaries.blocks[:, :5] - last) / (4 * summaries.change[:, None])
-    levels = _LEVEL_GAIN * (torch.cat([last, summaries.blocks, summaries.levels], 1) - 0.35)
+    levels = level_gain * (torch.cat([last, summaries.blocks, summaries.levels], 1) - 0.35)
     cycle = summaries.cycle[:, :, :2].flatten(1)
     return torch.cat([levels, recent.asinh(), cycle, summaries.details, summaries.others], 1)
 

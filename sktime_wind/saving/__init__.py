@@ -1,40 +1,37 @@
-"""What keeps saved estimators opening: plain state, public names and a format number."""
+"""What keeps saved estimators opening: an explicit schema, public names and a format number."""
 
-from copy import deepcopy
+from collections.abc import Mapping
+from copy import copy, deepcopy
 from typing import Any, Self
 
+from .estimators import CHANGED_IN_PLACE
 from .names import PublicType
-from .plain import from_plain, to_plain
+from .old_parts import open_indexes_of_newer_pandas
+from .plain import pack, unpack
 
-FORMAT = 2
+open_indexes_of_newer_pandas()
 
 
 class Versioned(metaclass=PublicType):
-    """Saves its attributes as plain data, and opens those of every earlier format."""
+    """Pickles as plain data in today's format, and opens that of every earlier one.
+
+    A copy need not outlive this process, so it is spared the way through plain data.
+    """
+
+    _saved: Mapping[str, str] = {}  # what an estimator has learned: its attributes by their saved names
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_format": FORMAT, "attributes": to_plain(dict(vars(self)))}
+        return pack(self)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        check_format(state["_format"], f"This {type(self).__name__}")
-        if state["_format"] == 1:
-            from .format_1 import migrate
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        unpack(self, saved)
 
-            self.__dict__.update(migrate(type(self), state))
-        else:
-            self.__dict__.update(from_plain(state["attributes"]))
+    def __copy__(self) -> Self:
+        state, twin = dict(vars(self)), object.__new__(type(self))
+        twin.__dict__ = state | {name: copy(state[name]) for name in CHANGED_IN_PLACE if name in state}
+        return twin
 
     def __deepcopy__(self, memo: dict) -> Self:
-        # A copy need not outlive this process, so it is spared the way through plain data.
         twin = memo[id(self)] = object.__new__(type(self))
         twin.__dict__ = deepcopy(dict(vars(self)), memo)
         return twin
-
-
-def check_format(saved: int, subject: str) -> None:
-    """Refuse what a newer release saved."""
-    if saved > FORMAT:
-        raise ValueError(
-            f"{subject} was saved in format {saved}, and this sktime_wind reads formats up to {FORMAT}. "
-            "Upgrade sktime_wind to open it."
-        )

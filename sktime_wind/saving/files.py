@@ -12,8 +12,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from . import FORMAT, check_format
-from .plain import KIND, from_plain, to_plain
+from ..checks import MAX_LEAD
+from .plain import FORMAT, KIND, check_format, from_plain, to_plain
 
 
 def save_model(estimator: Any, path: str | os.PathLike) -> None:
@@ -37,13 +37,8 @@ def save_model(estimator: Any, path: str | os.PathLike) -> None:
     >>> len(load_model("farm_v1.1").predict(fh=4))
     4
     """
-    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+    if not _is_estimator(estimator):
         raise TypeError(f"save_model takes an estimator and then a path, not a {type(estimator).__name__}.")
-    write_state(estimator, Path(path))
-
-
-def write_state(estimator: Any, path: Path) -> None:
-    """Write anything that `to_plain` takes apart, as `load_model` reads it."""
     arrays: dict[str, np.ndarray] = {}
 
     def set_aside(value: Any) -> dict[str, str]:
@@ -59,7 +54,7 @@ def write_state(estimator: Any, path: Path) -> None:
 
     state = json.dumps(to_plain(estimator), default=set_aside, allow_nan=False)
     header = {"sktime_wind_format": str(FORMAT), "state": state, "sha256": _digest(state, arrays)}
-    _replace_file(path, save(arrays, header))
+    _replace_file(Path(path), save(arrays, header))
 
 
 def load_model(path: str | os.PathLike) -> Any:
@@ -86,11 +81,38 @@ def load_model(path: str | os.PathLike) -> Any:
     check_format(saved_format, str(path))
     if _digest(header.get("state", ""), arrays) != header.get("sha256"):
         raise ValueError(f"{path} is damaged: its contents have changed since it was saved. {advice}")
+    try:
+        estimator = from_plain(_parse(header["state"], arrays, path.stat().st_size), saved_format)
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"{path} holds a model that cannot be opened. {type(error).__name__}: {error}"
+        ) from error
+    if not _is_estimator(estimator):
+        raise ValueError(f"{path} holds a {type(estimator).__name__}, and no estimator. {advice}")
+    return estimator
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and hasattr(value, "get_tag") and not isinstance(value, type)
+
+
+def _parse(state: str, arrays: dict[str, np.ndarray], n_bytes: int) -> Any:
+    """The state with its arrays put back. Refuses one that would take far more memory than its file."""
+    n_spare_rows = MAX_LEAD + n_bytes  # for ranges and empty arrays, whose length takes no room in a file
 
     def put_back(value: dict[str, Any]) -> Any:
-        return arrays[value["name"]] if value.get(KIND) == "array" else value
+        nonlocal n_spare_rows
+        found: Any = value
+        if value.get(KIND) == "array":
+            found = arrays.pop(value["name"])  # each serves once
+            n_spare_rows -= 0 if found.size else max(found.shape)
+        elif value.get(KIND) == "RangeIndex":
+            n_spare_rows -= len(range(value["start"], value["stop"], value["step"]))
+        if n_spare_rows < 0:
+            raise ValueError("It names more rows than it holds.")
+        return found
 
-    return from_plain(json.loads(header["state"], object_hook=put_back))
+    return json.loads(state, object_hook=put_back)
 
 
 def _digest(state: str, arrays: dict[str, np.ndarray]) -> str:

@@ -5,48 +5,43 @@ user's module class, is left as it is: a pickle takes it, and a model file refus
 """
 
 import math
-from dataclasses import fields, is_dataclass
+from importlib import import_module
 from numbers import Integral
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from . import plain_pandas
+from ..schema import Part, State, assemble
+from . import estimators, plain_pandas
+from .migrations import KINDS_OF_FORMAT_2, upgrade
 from .names import PublicType, public_class, public_name
 
+FORMAT = 3
 KIND = "$"
-
-# A kind's name is part of the format. Its path is not, and may change.
-_CLASSES = {
-    "TimeGrid": "sktime_wind.data.timegrid:TimeGrid",
-    "Roles": "sktime_wind.data.roles:Roles",
-    "Panel": "sktime_wind.data.panel:Panel",
-    "Limits": "sktime_wind.data.limits:Limits",
-    "Meter": "sktime_wind.data.meter:Meter",
-    "Wind": "sktime_wind.data.winds:Wind",
-    "Screen": "sktime_wind.data.screen:Screen",
-    "History": "sktime_wind.data.history:History",
-    "Configuration": "sktime_wind.model.configuration:Configuration",
-    "Scaling": "sktime_wind.model.scaling:Scaling",
-    "WindModel": "sktime_wind.model.wind_model:WindModel",
-    "Fleet": "sktime_wind.model.fleet:Fleet",
-    "Regression": "sktime_wind.model.regression:Regression",
-    "Layout": "sktime_wind.data.layout:Layout",
-    "Calibration": "sktime_wind.model.calibration:Calibration",
-    "Schedule": "sktime_wind.model.calibration:Schedule",
-    "Trial": "sktime_wind.training.trials:Trial",
-    "ZeroShotModel": "sktime_wind.model.zero_shot:ZeroShotModel",
-    "ZeroShotMember": "sktime_wind.model.zero_shot:ZeroShotMember",
-    "WallClockGrid": "sktime_wind.saving.format_1:WallClockGrid",
-    "TickGrid": "sktime_wind.saving.format_1:TickGrid",
-    "ForecastingHorizon": "sktime.forecasting.base._fh:ForecastingHorizon",
-    "VectorizedDF": "sktime.datatypes._vectorize:VectorizedDF",
-    "ForecastingPipeline": "sktime.forecasting.compose._pipeline:ForecastingPipeline",
-    "TransformedTargetForecaster": "sktime.forecasting.compose._pipeline:TransformedTargetForecaster",
-}
-_KINDS = {path: kind for kind, path in _CLASSES.items()}
 _COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset}
+
+
+def pack(estimator: Any) -> dict[str, Any]:
+    """An estimator's state, with the number of its format."""
+    return {"_format": FORMAT, "state": to_plain(estimators.describe(estimator))}
+
+
+def unpack(estimator: Any, saved: dict[str, Any]) -> None:
+    """Give a blank instance the state that `pack` gave, in this release or an earlier one."""
+    number = saved["_format"]
+    check_format(number, f"This {type(estimator).__name__}")
+    # Format 1 was the attributes as they were, and format 2 those as plain data.
+    state = saved if number == 1 else from_plain(saved["attributes" if number == 2 else "state"], number)
+    estimators.rebuild(estimator, assemble(upgrade(type(estimator), state, number)))
+
+
+def check_format(saved: int, subject: str) -> None:
+    """Refuse what a newer release saved."""
+    if saved > FORMAT:
+        raise ValueError(
+            f"{subject} was saved in format {saved}, and this sktime_wind reads formats up to {FORMAT}. "
+            "Upgrade sktime_wind to open it."
+        )
 
 
 def to_plain(value: Any) -> Any:
@@ -66,26 +61,38 @@ def to_plain(value: Any) -> Any:
     if (parts := _take_apart(value)) is None:
         return value
     kind, contents = parts
-    return {KIND: kind, **(contents if kind == "estimator" else to_plain(contents))}
+    return {KIND: kind, **(contents if kind in ("estimator", "pipeline") else to_plain(contents))}
 
 
-def from_plain(plain: Any) -> Any:
-    """The inverse of `to_plain`."""
+def from_plain(plain: Any, number: int = FORMAT) -> Any:
+    """The inverse of `to_plain` in the format of this number, but with each part left as its `State`."""
     if type(plain) is list:
-        return [from_plain(item) for item in plain]
+        return [from_plain(item, number) for item in plain]
     if type(plain) is not dict:
         return plain
-    if plain.get(KIND) == "estimator":
-        estimator: Any = object.__new__(public_class(plain["class"]))
-        estimator.__setstate__(plain["state"])
+    if (kind := plain.get(KIND)) in ("estimator", "pipeline"):
+        if plain["state"]["_format"] < 2:
+            raise ValueError("Format 1 was never plain data.")
+        estimator: Any = object.__new__(
+            (public_class if kind == "estimator" else _pipeline_class)(plain["class"])
+        )
+        unpack(estimator, plain["state"])
         return estimator
-    contents = {key: from_plain(item) for key, item in plain.items() if key != KIND}
-    return _put_together(plain[KIND], contents) if KIND in plain else contents
+    contents = {key: item for key, item in plain.items() if key != KIND}
+    if number == 2 and kind in estimators.PIPELINES:
+        return from_plain({KIND: "pipeline", "class": kind, "state": {"_format": 2, "attributes": contents}})
+    contents = {key: from_plain(item, number) for key, item in contents.items()}
+    if number == 2 and kind in KINDS_OF_FORMAT_2:
+        return State(kind, **contents)
+    return contents if kind is None else _put_together(kind, contents)
 
 
 def _take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
     """The value's kind and its contents by name, or None if it is to be left as it is."""
     cls = type(value)
+    if isinstance(value, Part):
+        state = value.to_state()
+        return "part", {"kind": state.kind, "version": state.version, "fields": dict(state)}
     if cls in _COLLECTIONS.values():
         return cls.__name__, {"items": list(value)}
     if cls is dict:
@@ -94,22 +101,16 @@ def _take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
         return "objects", {"items": value.ravel().tolist(), "shape": list(value.shape)}
     if cls is PublicType and (name := public_name(value)):
         return "class", {"name": name}
-    if (
-        isinstance(cls, PublicType)
-        and (name := public_name(cls))
-        and "_format" in (state := value.__getstate__())
-    ):
-        return "estimator", {"class": name, "state": state}
-    if (kind := _KINDS.get(f"{cls.__module__}:{cls.__qualname__}")) is None:
-        return plain_pandas.take_apart(value)
-    if kind == "ForecastingHorizon":
-        return kind, {"values": value.to_pandas(), "is_relative": value.is_relative, "freq": value.freq}
-    if is_dataclass(value):
-        return kind, {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-    return kind, dict(vars(value))
+    if isinstance(cls, PublicType) and hasattr(cls, "_saved") and (name := public_name(cls)):
+        return "estimator", {"class": name, "state": pack(value)}
+    if estimators.is_pipeline(value):
+        return "pipeline", {"class": cls.__name__, "state": pack(value)}
+    return plain_pandas.take_apart(value)
 
 
 def _put_together(kind: str, contents: dict[str, Any]) -> Any:
+    if kind == "part":
+        return State(contents["kind"], contents["version"], **contents["fields"])
     if kind == "float":
         return float(contents["text"])
     if kind in _COLLECTIONS:
@@ -120,11 +121,10 @@ def _put_together(kind: str, contents: dict[str, Any]) -> Any:
         return np.fromiter(contents["items"], object).reshape(contents["shape"])
     if kind == "class":
         return public_class(contents["name"])
-    if kind not in _CLASSES:
-        return plain_pandas.put_together(kind, contents)
-    cls = resolve_name(_CLASSES[kind])
-    if kind == "ForecastingHorizon" or is_dataclass(cls):
-        return cls(**contents)
-    value = object.__new__(cls)
-    vars(value).update(contents)
-    return value
+    return plain_pandas.put_together(kind, contents)
+
+
+def _pipeline_class(name: str) -> type:
+    if name not in estimators.PIPELINES:
+        raise ValueError(f"{name!r} is no pipeline that this sktime_wind saves.")
+    return getattr(import_module(estimators.PIPELINES_MODULE), name)

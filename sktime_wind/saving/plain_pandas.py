@@ -1,4 +1,4 @@
-"""pandas' objects as numbers and names, which mean the same under every version of it."""
+"""pandas' objects, and sktime's horizon, as numbers and names that mean the same under every version."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 from pandas.tseries.frequencies import to_offset
+from sktime.forecasting.base import ForecastingHorizon
 
 
 def take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
@@ -16,6 +17,11 @@ def take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
         return ("offset", {"name": value.freqstr}) if _is_named(value) else None
     if isinstance(value, pd.Index):
         return _take_index_apart(value)
+    if isinstance(value, ForecastingHorizon):
+        values = value.to_pandas()
+        # As a range it would take far less room in a file than in memory, which `load_model` refuses.
+        values = pd.Index(values.to_numpy()) if isinstance(values, pd.RangeIndex) else values
+        return "ForecastingHorizon", {"values": values, "is_relative": value.is_relative, "freq": value.freq}
     if isinstance(value, pd.Series):
         return "Series", {
             "data": _cells(value),
@@ -40,13 +46,19 @@ def put_together(kind: str, contents: dict[str, Any]) -> Any:
         return contents["index"][0]
     if kind == "offset":
         return to_offset(contents["name"])
-    if kind == "Series":
-        table = pd.Series(contents["data"], contents["index"], name=contents["name"])
-    elif kind == "DataFrame":
-        table = pd.DataFrame(dict(enumerate(contents["data"])), contents["index"])
-        table.columns = contents["columns"]
-    else:
+    if kind == "ForecastingHorizon":
+        return ForecastingHorizon(pd.Index(contents.pop("values")), **contents)
+    if kind not in ("Series", "DataFrame"):
         return _put_index_together(kind, contents)
+    columns = [contents["data"]] if kind == "Series" else contents["data"]
+    # pandas would repeat a single value for every row.
+    if any(len(cells) != len(contents["index"]) or isinstance(cells, str) for cells in columns):
+        raise ValueError("A table's columns are not as long as its index.")
+    if kind == "Series":
+        table = pd.Series(columns[0], contents["index"], name=contents["name"])
+    else:
+        table = pd.DataFrame(dict(enumerate(columns)), contents["index"])
+        table.columns = contents["columns"]
     table.attrs = contents["attrs"]
     return table
 

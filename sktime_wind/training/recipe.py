@@ -18,8 +18,6 @@ class Augmentation:
     trend_noise_with_weather: float = 1.0
     # The head must do well without the network's features, and with weather forecasts, without the past.
     hiding_chance: float = 0.5
-    # Without weather forecasts, the recent season is the best guide to the next. Below 1 favours it.
-    recency_exponent: float = 2 / 3
     # In a fleet, neighbours fall silent, validation may mute them all, and a new site has no weights.
     silent_neighbour_chance: float = 0.1
     alone_chance: float = 0.1
@@ -56,6 +54,8 @@ class Recipe:
     leads_per_step: int = 6  # neighbouring leads teach much the same, so a step samples this many
     leads_per_step_with_weather: int = 12
     augmentation: Augmentation | None = Augmentation()
+    # Without weather forecasts, the recent season is the best guide to the next. Below 1 favours it.
+    recency_exponent: float = 2 / 3
     # The body costs more than the head and overfits sooner, so it takes part in one step of this many.
     steps_for_each_body_step: int = 6
     # The shares of windows whose weather is shown only for a stretch of leads, and for all of them.
@@ -105,11 +105,9 @@ class Recipe:
     useful_influence: float = 0.5  # below this, the final pass teaches the sites to do without them
     fleet_without_weather: WideSteps | None = WideSteps()
 
-    # The pretrained member's share, which validation then moves
-    zero_shot_share: float = 0.5  # with a long history; with none it is 1
-    zero_shot_days: float = 60.0  # of history, over which the excess falls by a factor of e
-    zero_shot_prior_errors: float = 150.0  # independent errors that weigh as much as that share
-    least_zero_shot_share: float = 0.1  # below this it is not worth its time
+    # The share of a member that joins the networks
+    share_prior_errors: float = 150.0  # independent errors that weigh as much as its usual share
+    least_share: float = 0.1  # below this it is not worth its time
 
     # Going on from earlier weights, whose knowledge a few rows could undo
     pretrained_rate_share: float = 1 / 8
@@ -128,8 +126,7 @@ class Recipe:
 
     def for_fleet(self, has_weather: bool, n_rows: int) -> Self:
         """The recipe for one network of several sites, which have `n_rows` between them."""
-        # Over a long history, the neighbours say more than the pretrained model knows.
-        fleet = replace(self, batch_size=self.batch_size * self.fleet_batch_factor, zero_shot_share=0.0)
+        fleet = replace(self, batch_size=self.batch_size * self.fleet_batch_factor)
         if has_weather:
             return replace(fleet, weight_decay=self.weight_decay * self.fleet_weather_decay_factor)
         if (wide := self.fleet_without_weather) is None:
@@ -158,6 +155,7 @@ RECIPES = {
     # Adam at a constant rate, as in the papers.
     "plain": Recipe(
         augmentation=None,
+        recency_exponent=1.0,
         steps_for_each_body_step=1,
         leads_per_step=12,
         one_cycle=False,

@@ -6,7 +6,7 @@ from torch import Tensor
 from ..model.windows import Windows
 from ..networks.inputs import FleetInputs, Inputs
 from .recipe import Augmentation, Recipe
-from .split import Rows
+from .split import Samples
 
 
 class Sampler:
@@ -17,13 +17,12 @@ class Sampler:
 
     def __init__(self, windows: Windows, recipe: Recipe, requested: Tensor, zero: Tensor, seed: int) -> None:
         self.windows, self.recipe, self.requested, self.zero = windows, recipe, requested, zero
-        self.recency_exponent = 1.0
-        if recipe.augmentation and len(windows.starts) == 1 and not windows.has_weather:
-            self.recency_exponent = recipe.augmentation.recency_exponent
+        favours_recent = len(windows.starts) == 1 and not windows.has_weather
+        self.recency_exponent = recipe.recency_exponent if favours_recent else 1.0
         # A CUDA graph follows only the global generator, for which the trainer's stream stands in.
         self.generator = torch.Generator().manual_seed(seed) if windows.device.type == "cpu" else None
 
-    def draw(self, rows: Rows) -> tuple[Inputs, Tensor, Tensor | None]:
+    def draw(self, rows: Samples) -> tuple[Inputs, Tensor, Tensor | None]:
         """A batch of inputs, its targets, and the levels at which limits hide them."""
         windows, augmentation = self.windows, self.recipe.augmentation
         places = self._uniform(self.recipe.batch_size) ** self.recency_exponent
@@ -32,7 +31,7 @@ class Sampler:
         inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else None)
         truth = windows.truth(origins, leads, inputs.available, rows.targets)
         censoring = windows.censoring_at(origins, leads)
-        if augmentation and windows.has_past:
+        if augmentation:
             inputs, gain, shift = self._disturb(inputs, augmentation)
             truth = torch.addcmul(shift, truth, gain)
             censoring = None if censoring is None else torch.addcmul(shift, censoring, gain)
@@ -48,7 +47,7 @@ class Sampler:
         """One lead from each of several equal parts of the horizon."""
         recipe, steps, horizon = self.recipe, self.windows.steps, self.windows.horizon
         count = recipe.leads_per_step_with_weather if self.windows.has_weather else recipe.leads_per_step
-        if not self.windows.has_past or horizon <= count:
+        if horizon <= count:
             return steps
         places = (steps[:count] + self._uniform(count)) / count
         return (places * horizon).long().clamp(max=horizon - 1)
@@ -93,7 +92,7 @@ class Sampler:
             level=inputs.level * gain + shift,
             profile=inputs.profile * gain,
             past_shown=past_shown if has_weather else inputs.past_shown,
-            n_read=max(round(size * (1 - how.hiding_chance)), min(size, 2)),  # batch norm needs two
+            n_body_windows=max(round(size * (1 - how.hiding_chance)), min(size, 2)),  # batch norm needs two
             fleet=inputs.fleet and self._disturb_fleet(inputs.fleet, gains, shifts, how),
         )
         return disturbed, gain[..., None], shift[..., None]
@@ -109,7 +108,7 @@ class Sampler:
         return fleet._replace(
             season=fleet.season + how.season_noise * self._normal(*fleet.season.shape) * (fleet.season != 0),
             past=torch.addcmul(shifts[:, None, :, None], fleet.past, gains[:, None, :, None]),
-            foretold=fleet.foretold * gains[:, None, :1] * (named > how.nameless_chance),
+            ridge_forecast=fleet.ridge_forecast * gains[:, None, :1] * (named > how.nameless_chance),
             observed=fleet.observed * heard * (gains[:, None] > 0),
             level=level + how.neighbour_level_noise * self._normal(size, n_nodes),
             identity_shown=(named > how.nameless_chance).float(),

@@ -13,7 +13,7 @@ from .recipe import Recipe
 _CHUNK_POINTS = 2**20
 
 
-class Rows(NamedTuple):
+class Samples(NamedTuple):
     """Origins, and the targets [row, site] that they may be scored on."""
 
     origins: Tensor
@@ -23,9 +23,9 @@ class Rows(NamedTuple):
 class Split(NamedTuple):
     """Training and validation rows, which share no target, and both together."""
 
-    training: Rows
-    validation: Rows
-    everything: Rows
+    training: Samples
+    validation: Samples
+    everything: Samples
     n_skipped: int  # origins with targets but no weather forecast for any of them
 
 
@@ -55,7 +55,9 @@ def split_rows(windows: Windows, recipe: Recipe, seed: int) -> Split:
     early, late = (windows.targets.where(mask[:, None], torch.nan) for mask in (~held_out, held_out))
     training, _ = usable_origins(windows, early, origins[~held_out[origins + 1]])
     validation = _thinned(origins[held_out[origins + 1]], windows, recipe)
-    return Split(Rows(training, early), Rows(validation, late), Rows(origins, windows.targets), n_skipped)
+    return Split(
+        Samples(training, early), Samples(validation, late), Samples(origins, windows.targets), n_skipped
+    )
 
 
 def _among_measurements(windows: Windows, measured: np.ndarray) -> Tensor:

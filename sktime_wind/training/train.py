@@ -1,7 +1,7 @@
-"""From a panel to a model: from nothing, from a fleet's weights, or by a few new rows."""
+"""From a panel to a model: from nothing, or from weights that were pretrained on other farms."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,28 +9,57 @@ import pandas as pd
 import torch
 
 from ..data.panel import Panel
-from ..model.architectures import architecture_of
+from ..data.sites import Capacity
+from ..data.winds import Wind
 from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.devices import CPU, Compute
 from ..model.fleet import Fleet
 from ..model.fleet_windows import FleetWindows
-from ..model.probing import in_an_outage, scheduled
+from ..model.members.base import Lesson
+from ..model.members.networks import Networks
+from ..model.probing import calibrated
 from ..model.regression import Regression
 from ..model.scaling import Scaling
+from ..model.scope import Scope
+from ..model.threads import plain_torch
 from ..model.weights import weights_of
 from ..model.wind_model import WindModel
-from ..model.windows import Table, Windows, make_tables
-from ..model.zero_shot import ZeroShotMember
-from .members import Members
+from ..model.windows import InputTable, Windows
+from ..schema import Part, Schema
+from .blending import with_further_members
 from .recipe import Recipe
-from .split import Rows, Split, split_rows, usable_origins
+from .side_by_side import Trainers
+from .split import Samples, Split, split_rows
 from .trainer import Check, Task, best_check
-from .validation import Validation, weigh_zero_shot
+from .validation import Validation
 
 _MONTHS_TO_SHOW_THE_SEASONS = 12
-_DEEPEST_DRAW = 0.25  # of the peak
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pretrained(Part):
+    """Networks for any one farm, whose power is a share of its peak, as the start of later training."""
+
+    networks: Networks
+    scaling: Scaling
+    trained_until: Any
+    winds: tuple[Wind, ...] = ()  # of the farms, to tell a new farm's units by
+
+    schema = Schema("pretrained", "networks scaling trained_until winds")
+
+
+class Job(NamedTuple):
+    """What to train, from what start, and where."""
+
+    configuration: Configuration
+    recipe: Recipe
+    capacity: Capacity = None
+    start: Pretrained | None = None
+    seed: int = 0
+    compute: Compute = CPU
+    verbose: bool = False
 
 
 class Trained(NamedTuple):
@@ -38,221 +67,161 @@ class Trained(NamedTuple):
 
     model: WindModel
     calibration: Calibration
-    history: pd.DataFrame  # the losses by step, averaged over the members
+    losses: pd.DataFrame  # by step, averaged over the networks
     n_skipped: int  # cutoffs left out for want of a weather forecast
 
 
-def train(
-    panel: Panel,
-    configuration: Configuration,
-    recipe: Recipe,
-    start: WindModel | None = None,
-    *,
-    zero_shot: ZeroShotMember | None = None,
-    seed: int = 0,
-    compute: Compute = CPU,
-    verbose: bool = False,
-) -> Trained:
-    """A model of the panel's sites, from nothing or from the pretrained model `start`.
-
-    `zero_shot` gets as large a share of its forecasts as validation asks.
-    """
-    scaling = Scaling.learn(panel, configuration.capacity)
-    scaling = scaling.within(start.scaling) if start else scaling
+@plain_torch()
+def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
+    """A model of the panel's sites. The forecaster's `parameters` tell further members whether to join."""
+    configuration, start = job.configuration, job.start
     is_fleet = configuration.has_past and configuration.n_sites > 1
+    scaling = Scaling.learn(panel, job.capacity)
+    scaling = scaling.within(start.scaling) if start else scaling
     scaling = scaling.for_fleet() if is_fleet else scaling
-    tables = make_tables(panel, scaling, configuration.horizon, configuration.has_past)
-    untrained = _untrained(configuration, scaling, tables, start, seed, panel.grid.stamp(panel.last_row))
-    if is_fleet:
-        untrained, task = _with_fleet(untrained, tables, recipe, compute)
-    else:
-        task = _task(untrained, tables, recipe, compute)
-    model, validation, history, n_skipped = _train(untrained, task, verbose)
-    recipe = task.recipe
-    del task, tables
-    # The pretrained model knows only power, and not its modes or changes, which swing below zero.
-    if zero_shot and (scaling.lowest >= -_DEEPEST_DRAW * scaling.peak).all():
-        # Weights from other farms stand for a long history.
-        days = np.inf if start else panel.n_measured.max() / configuration.rows_in_a_day
-        model = replace(model, zero_shot=zero_shot)
-        model, validation = weigh_zero_shot(model, panel, validation, recipe, days)
-    calibration = Calibration.learn(validation and validation.held_out(), configuration)
-    return Trained(model, scheduled(calibration, model, panel, compute), history, n_skipped)
+    networks, validation, losses, n_skipped = _train([panel], [scaling], job, is_fleet)
+
+    has_horizon = configuration.fixed_reach > 0
+    scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
+    model = WindModel.of(networks, scope, scaling, _trained_until([panel], start))
+    n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
+    lesson = Lesson(panel, scaling, scope, parameters, n_days, job.seed)
+    model, validation = with_further_members(model, validation, lesson, job.recipe, job.compute)
+    held_out = validation and validation.held_out()
+    return Trained(model, calibrated(model, panel, held_out, panel.last_row, job.compute), losses, n_skipped)
 
 
-def pretrain(
-    farms: Sequence[Panel],
-    configuration: Configuration,
-    recipe: Recipe,
-    start: WindModel | None = None,
-    *,
-    seed: int = 0,
-    compute: Compute = CPU,
-    verbose: bool = False,
-) -> WindModel:
-    """A model of any one farm, whose power is a share of its peak, as the `start` of later training."""
-    scalings = [Scaling.learn(farm, configuration.capacity) for farm in farms]
-    shared = start.scaling if start else Scaling.pool(farms, scalings)
-    scalings = [scaling.within(shared) for scaling in scalings]
-    tables = [
-        make_tables(*farm, configuration.horizon, True)[0] for farm in zip(farms, scalings, strict=True)
-    ]
-    last_stamp = max(farm.grid.stamp(farm.last_row) for farm in farms)
-    # Standardised bounds differ little between farms, so the first farm's serve for all.
-    untrained = _untrained(configuration, scalings[0], tables, start, seed, last_stamp)
-    task = _task(untrained, tables, recipe, compute)
-    return replace(_train(untrained, task, verbose)[0], scaling=shared)
+@plain_torch()
+def pretrain(farms: Sequence[Panel], job: Job) -> Pretrained:
+    """One set of networks for all these farms."""
+    scalings = [Scaling.learn(farm, job.capacity) for farm in farms]
+    shared = job.start.scaling if job.start else Scaling.pool(farms, scalings)
+    networks = _train(farms, [scaling.within(shared) for scaling in scalings], job, is_fleet=False)[0]
+    return Pretrained(networks, shared, _trained_until(farms, job.start))
 
 
-def fine_tune(
-    model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
-) -> WindModel:
-    """Learn from the panel's last `n_new` rows, but not from an outage, which says nothing of the wind."""
-    configuration, values = model.configuration, panel.values.copy()
-    values[in_an_outage(model, panel), 0] = np.nan
-    tables = make_tables(
-        replace(panel, values=values), model.scaling, configuration.horizon, configuration.has_past
-    )
-    task = _task(model, tables, recipe, compute)
-    windows, n_rows = task.windows, len(panel.rows)
-    times = np.arange(max(0, n_rows - n_new - windows.horizon) - 1, n_rows - 1)
-    candidates = torch.from_numpy(np.add.outer(times, windows.starts).ravel()).to(windows.device)
-    origins, _ = usable_origins(windows, windows.targets, candidates)
-    # Counting the rows of a gap would spend their steps on the few targets beside it.
-    n_measured = np.any([~np.isnan(table.targets[-n_new:]) for table in tables], (0, 2)).sum()
-    if not (len(origins) and n_measured):
-        return model
-    origins = origins[-windows.max_origins(sharing=True) :]
-    windows.prepare(origins)
-    networks = model.new_networks(compute.device)
-    steps = np.clip(
-        recipe.update_steps_per_day * n_measured / configuration.rows_in_a_day, 1, recipe.most_update_steps
-    )
-    with Members(networks, task, model.seed + abs(panel.last_row)) as members:
-        members.run(
-            Rows(origins, windows.targets), round(steps), recipe.update_rate_share * recipe.learning_rate
-        )
-    return replace(model, weights=tuple(map(weights_of, networks))).trained_to(
-        panel.grid.stamp(panel.last_row)
-    )
-
-
-def _untrained(
-    configuration: Configuration,
-    scaling: Scaling,
-    tables: list[Table],
-    start: WindModel | None,
-    seed: int,
-    last_stamp: Any,
-) -> WindModel:
-    """The model before its first step on these tables."""
-    if start:
-        # Farms share their weather, so another farm's later power would flatter a backtest too.
-        trained_until = _later(last_stamp, start.trained_until)
-        return WindModel(configuration, scaling, start.correlation, start.weights, seed, trained_until)
-    horizon = configuration.horizon if configuration.has_past else 0
-    correlation = autocorrelation([table.power for table in tables], horizon)
-    return WindModel(configuration, scaling, correlation, (), seed, last_stamp)
-
-
-def _with_fleet(
-    model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute
-) -> tuple[WindModel, Task]:
-    """The model with all that is learned of its fleet before the networks are, and their task."""
-    power, time_of_year = np.array([table.power for table in tables]), tables[0].time_of_year
-    months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
-    # A network that has seen each season once would learn that year's weather by its dates.
-    has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
-    fleet, foretold = Fleet.learn(power, model.correlation, bool(has_seasons)), None
-    if architecture_of(model.configuration).reads_neighbours() and recipe.regresses_on_the_fleet:
-        regression, foretold = Regression.learn(power, fleet.correlation)
-        fleet = replace(fleet, regression=regression)
-    model = replace(model, fleet=fleet)
-    task = _task(model, tables, recipe, compute)
-    if foretold is not None:
-        assert isinstance(task.windows, FleetWindows)
-        task.windows.use_cross_fit(foretold)
-    return model, task
-
-
-def _task(model: WindModel, tables: list[Table], recipe: Recipe, compute: Compute) -> Task:
-    configuration = model.configuration
-    requested = torch.from_numpy(np.isin(np.arange(1, configuration.horizon + 1), configuration.leads)).to(
-        compute.device
-    )
-    if model.fleet:
+def task_of(
+    networks: Networks, tables: list[InputTable], scaling: Scaling, recipe: Recipe, compute: Compute
+) -> Task:
+    """What the networks are trained on."""
+    configuration = networks.configuration
+    requested = torch.from_numpy(np.isin(np.arange(1, configuration.horizon + 1), configuration.leads))
+    if networks.fleet:
         n_rows = sum(len(table.targets) for table in tables)
         recipe = recipe.for_fleet(configuration.roles.n_weather > 0, n_rows)
-    return Task(model.windows(tables, compute), recipe, requested, model.scaling.standard_bounds())
+    windows = networks.windows(tables, compute)
+    return Task(windows, recipe, requested.to(compute.device), scaling.standard_bounds())
 
 
 def _train(
-    model: WindModel, task: Task, verbose: bool
-) -> tuple[WindModel, Validation | None, pd.DataFrame, int]:
+    panels: Sequence[Panel], scalings: Sequence[Scaling], job: Job, is_fleet: bool
+) -> tuple[Networks, Validation | None, pd.DataFrame, int]:
     """Train with early stopping, forecast the held-out rows, then pass over those too.
 
     The last two results are those of `Trained`.
     """
-    recipe = task.recipe
-    architecture_of(model.configuration).check_memory(recipe.batch_size)
-    networks = model.new_networks(task.windows.device)
-    split = split_rows(task.windows, recipe, model.seed)
+    networks, task = _prepare(panels, scalings, job, is_fleet)
+    recipe, is_pretrained = task.recipe, job.start is not None
+    networks.architecture.check_memory(recipe.batch_size)
+    modules = networks.new_modules(task.windows.device)
+    split = split_rows(task.windows, recipe, job.seed)
     if not len(split.training.origins):
         raise ValueError(
             "No training row has both measured power and a weather forecast. "
             "Check that X covers the period of y."
         )
-    pretrained = bool(model.weights)
-    steps = recipe.steps(int(task.windows.lengths.sum()), pretrained)
-    rate = recipe.learning_rate * recipe.rate_factor * (recipe.pretrained_rate_share if pretrained else 1)
-    expected_steps = round(steps * (1 + recipe.final_steps_share)) if verbose else 0
-    with Members(networks, task, model.seed, expected_steps) as members:
-        checks = members.run(split.training, steps, rate, split.validation, from_start=pretrained)
-        if model.fleet:
-            influence = _choose_influence(members, task.windows, recipe, split.validation)
-            model = replace(model, fleet=replace(model.fleet, influence=influence))
-        validation = Validation.of(networks, task, split.validation)
+    steps = recipe.steps(int(task.windows.lengths.sum()), is_pretrained)
+    rate = recipe.learning_rate * recipe.rate_factor * (recipe.pretrained_rate_share if is_pretrained else 1)
+    expected_steps = round(steps * (1 + recipe.final_steps_share)) if job.verbose else 0
+    with Trainers(modules, task, job.seed, expected_steps) as trainers:
+        checks = trainers.run(split.training, steps, rate, split.validation, from_start=is_pretrained)
+        if networks.fleet:
+            influence = _choose_influence(trainers, task.windows, recipe, split.validation)
+            networks = replace(networks, fleet=replace(networks.fleet, influence=influence))
+        validation = Validation.of(modules, task, split.validation)
         if task.windows.influence >= recipe.useful_influence:
             task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
         if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
-            members.run(_final_rows(split), final_steps, recipe.final_rate_share * rate)
-    model = replace(model, weights=tuple(map(weights_of, networks)))
-    return model, validation, _history(checks), split.n_skipped
+            trainers.run(_final_samples(split), final_steps, recipe.final_rate_share * rate)
+    networks = replace(networks, weights=tuple(map(weights_of, modules)))
+    return networks, validation, _losses(checks), split.n_skipped
 
 
-def _choose_influence(members: Members, windows: Windows, recipe: Recipe, validation: Rows) -> float:
+def _prepare(
+    panels: Sequence[Panel], scalings: Sequence[Scaling], job: Job, is_fleet: bool
+) -> tuple[Networks, Task]:
+    """The networks before their first step, with all that is learned for them to read, and their task."""
+    networks = Networks(job.configuration, np.zeros(0), (), job.seed)
+    tables = [table for pair in zip(panels, scalings, strict=True) for table in networks.tables(*pair)]
+    if job.start:
+        networks = replace(
+            networks, correlation=job.start.networks.correlation, weights=job.start.networks.weights
+        )
+    else:
+        power = [table.power for table in tables]
+        networks = replace(networks, correlation=autocorrelation(power, job.configuration.horizon))
+    ridge_forecast = None
+    if is_fleet:
+        fleet, ridge_forecast = _learn_fleet(networks, tables, job.recipe)
+        networks = replace(networks, fleet=fleet)
+    # Standardised bounds differ little between farms, so the first farm's serve for all.
+    task = task_of(networks, tables, scalings[0], job.recipe, job.compute)
+    if ridge_forecast is not None:
+        assert isinstance(task.windows, FleetWindows)
+        task.windows.use_cross_fit(ridge_forecast)
+    return networks, task
+
+
+def _learn_fleet(
+    networks: Networks, tables: list[InputTable], recipe: Recipe
+) -> tuple[Fleet, np.ndarray | None]:
+    """The fleet, and if it has a regression, what `Regression.learn` forecast for the training rows."""
+    power, time_of_year = np.array([table.power for table in tables]), tables[0].time_of_year
+    months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
+    # A network that has seen each season once would learn that year's weather by its dates.
+    has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
+    fleet = Fleet.learn(power, networks.correlation, bool(has_seasons))
+    if not (networks.architecture.reads_neighbours() and recipe.regresses_on_the_fleet):
+        return fleet, None
+    regression, ridge_forecast = Regression.learn(power, fleet.correlation)
+    return replace(fleet, regression=regression), ridge_forecast
+
+
+def _choose_influence(trainers: Trainers, windows: Windows, recipe: Recipe, validation: Samples) -> float:
     """Heed the neighbours less and less while validation gains by it, and that far from now on."""
     best, lowest = 1.0, np.inf
     for influence in recipe.influences if len(validation.origins) else ():
         windows.influence = influence
-        if (loss := members.held_out_loss(validation)) >= lowest:
+        if (loss := trainers.held_out_loss(validation)) >= lowest:
             break
         best, lowest = influence, loss
     windows.influence = best
     return best
 
 
-def _final_rows(split: Split) -> Rows:
+def _final_samples(split: Split) -> Samples:
     """Every origin, and the held-out ones twice, since they have missed their share of the steps."""
     origins, targets = split.everything
     was_trained = torch.zeros(len(targets), dtype=torch.bool, device=origins.device)
     was_trained[split.training.origins] = True
-    return Rows(torch.cat([origins, origins[~was_trained[origins]]]), targets)
+    return Samples(torch.cat([origins, origins[~was_trained[origins]]]), targets)
 
 
-def _history(checks: list[list[Check]]) -> pd.DataFrame:
-    table = np.array([check for member in checks for check in member])
+def _losses(checks: list[list[Check]]) -> pd.DataFrame:
+    table = np.array([check for own in checks for check in own])
     steps = pd.Index(table[:, 0].astype(int), name="step")
-    history = pd.DataFrame(table[:, 1:], steps, Check._fields[1:])
-    return history if steps.is_unique else history.groupby("step").mean()
+    losses = pd.DataFrame(table[:, 1:], steps, Check._fields[1:])
+    return losses if steps.is_unique else losses.groupby("step").mean()
 
 
-def _later(stamp: Any, other: Any) -> Any:
-    """The later of two stamps; the first, if the other is on another kind of index."""
+def _trained_until(panels: Sequence[Panel], start: Pretrained | None) -> Any:
+    """The last stamp learned from. Farms share their weather, so another's later power counts too."""
+    stamp = max(panel.grid.stamp(panel.last_row) for panel in panels)
+    other = start.trained_until if start else stamp
     if isinstance(stamp, pd.Timestamp) and isinstance(other, pd.Timestamp):
         other = other.tz_convert(stamp.tz) if other.tz else other.tz_localize("UTC").tz_convert(stamp.tz)
     try:
         return max(stamp, other)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError):  # it was on another kind of index
         return stamp

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ..model.forecast import LEVELS, Bounds
 from ..model.inference import Ensemble
+from ..model.leads import thin
 from ..model.randomness import PrivateStream, reproducible_on_cuda
 from ..model.weights import load_weights, weights_of
 from ..model.windows import Windows
@@ -21,23 +22,22 @@ from .loss import censor, forecast_loss
 from .optimiser import FlatAdamW
 from .recipe import Recipe
 from .sampling import Sampler
-from .split import Rows
+from .split import Samples
 
 
 class Task(NamedTuple):
-    """What every member is trained on, and how."""
+    """What every network is trained on, and how."""
 
     windows: Windows
     recipe: Recipe
     requested: Tensor  # the leads that fit was asked for, as a mask over the horizon
     bounds: Bounds  # standardised
 
-    def held_out(self, networks: Sequence[nn.Module], rows: Rows) -> tuple[Tensor, Tensor, Tensor]:
+    def held_out(self, networks: Sequence[nn.Module], rows: Samples) -> tuple[Tensor, Tensor, Tensor]:
         """The networks' mean outputs [origin, lead, site, output], the targets and the leads."""
-        windows, leads = self.windows, self.windows.steps
-        if windows.has_past:
-            leads = leads[self.requested] if windows.has_weather else leads
-            leads = leads[:: math.ceil(len(leads) / self.recipe.validation_leads)]
+        windows = self.windows
+        wanted = windows.steps[self.requested] if windows.has_weather else windows.steps
+        leads, _ = windows.leads_to_compute(thin(wanted, at_most=self.recipe.validation_leads))
         chunks = Ensemble(networks).map_chunks(
             windows, rows.origins, leads, lambda inputs, outputs: (outputs, inputs.available)
         )
@@ -73,7 +73,12 @@ class Trainer:
         self.total_loss = torch.zeros((), dtype=torch.float32, device=device)
 
     def run(
-        self, rows: Rows, steps: int, rate: float, validation: Rows | None = None, from_start: bool = False
+        self,
+        rows: Samples,
+        steps: int,
+        rate: float,
+        validation: Samples | None = None,
+        from_start: bool = False,
     ) -> list[Check]:
         """Train, and leave the network at its best validated weights, or its last without validation.
 
@@ -100,20 +105,20 @@ class Trainer:
         load_weights(self.network, best_weights).eval()
         return checks
 
-    def make_step(self, rows: Rows, optimiser: FlatAdamW) -> Callable[[], None]:
+    def make_step(self, rows: Samples, optimiser: FlatAdamW) -> Callable[[], None]:
         """One whole step, from drawing a batch to moving the weights, with no host synchronisation."""
         windows = self.task.windows
 
         def step(with_body: bool) -> None:
             inputs, truth, censoring = self.sampler.draw(rows)
             with windows.compute.precision():
-                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_read=0))
+                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_body_windows=0))
             loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
             optimiser.step(loss + auxiliary)
             self.total_loss += loss.detach()
 
         def private_step() -> None:
-            # Only a body with dropout needs the stream, and its lock makes members take turns.
+            # Only a body with dropout needs the stream, and its lock makes networks take turns.
             with self.stream.active() if self.stream.drew else nullcontext():
                 step(with_body=True)
 
@@ -121,8 +126,7 @@ class Trainer:
         head_step: Callable[[], None] = partial(step, False)
         if windows.compute.uses("graph"):
             body_step, head_step = (GraphedStep(kind, windows.device) for kind in (body_step, head_step))
-        n_head_steps = self.recipe.steps_for_each_body_step - 1 if windows.has_past else 0
-        steps = cycle([body_step, *n_head_steps * [head_step]])
+        steps = cycle([body_step] + [head_step] * (self.recipe.steps_for_each_body_step - 1))
         return lambda: next(steps)()
 
     def loss(self, outputs: Tensor, truth: Tensor, sites: Tensor | None = None) -> Tensor:
@@ -130,7 +134,7 @@ class Trainer:
         floor = self.floor if sites is None else self.floor[sites, None, None]
         return forecast_loss(outputs, truth, self.levels, floor, self.recipe)
 
-    def held_out_loss(self, networks: Sequence[nn.Module], rows: Rows) -> float:
+    def held_out_loss(self, networks: Sequence[nn.Module], rows: Samples) -> float:
         """The loss of the networks' mean on validation rows."""
         windows, (outputs, truth, leads) = self.task.windows, self.task.held_out(networks, rows)
         sites, censoring = windows.sites_of(rows.origins), windows.censoring_at(rows.origins, leads)
@@ -148,7 +152,7 @@ class Trainer:
                 self.on_step()
         return float(self.total_loss) / count
 
-    def _validate(self, rows: Rows | None) -> float:
+    def _validate(self, rows: Samples | None) -> float:
         self.network.eval()
         if rows is None or not len(rows.origins):
             return math.nan

@@ -5,58 +5,71 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+import torch
 
 from ..data.panel import Panel
-from ..model.devices import Compute
-from ..model.probing import outcomes
-from ..model.weights import Weights, with_new_sites
+from ..data.sites import SiteChange
+from ..model.devices import CPU, Compute
+from ..model.leads import thin
+from ..model.members.networks import Networks
+from ..model.probing import in_an_outage, outcomes
+from ..model.threads import plain_torch
+from ..model.weights import Weights, weights_for_sites, weights_of
 from ..model.wind_model import WindModel
+from ..schema import Part, Schema
 from .recipe import Recipe
-from .train import fine_tune
+from .side_by_side import Trainers
+from .split import Samples, usable_origins
+from .train import task_of
 
 _CHALLENGER, _ORIGINAL = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Trial(Part):
     """Two rivals of the weights in service: a challenger that goes on learning, and those of fit."""
 
     rivals: tuple[tuple[Weights, ...], ...]
     gains: np.ndarray  # [part of a round, rival]: how far its error was below that in service; NaN if untried
     until: int  # the last row that they have been tried on
 
+    schema = Schema("trial", "rivals gains until")
+
     @classmethod
     def begin(cls, model: WindModel, row: int) -> Self:
         """A trial on the rows after this one."""
-        return cls((model.weights, model.weights), np.zeros((0, 2)), row)
+        weights = networks_of(model).weights
+        return cls((weights, weights), np.zeros((0, 2)), row)
 
-    def joined(self, is_new: np.ndarray) -> Self:
-        """The trial with room for new sites."""
-        return replace(self, rivals=tuple(with_new_sites(weights, is_new) for weights in self.rivals))
+    def with_sites(self, change: SiteChange) -> Self:
+        """The trial once sites have joined or left."""
+        return replace(self, rivals=tuple(weights_for_sites(weights, change) for weights in self.rivals))
 
+    @plain_torch()
     def run(
         self, model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute
     ) -> tuple[Self, WindModel]:
         """Hold a round for each week of the panel's last rows, if a week has passed since the last."""
-        week, last = model.week, panel.last_row
+        week, last = model.scope.week, panel.last_row
         first = max(self.until, last - n_new - week)
         n_rounds = min((last - first) // week, recipe.most_rounds)
         trial = self
         for start, end in pairwise(np.linspace(first, last, max(n_rounds, 0) + 1).astype(int).tolist()):
-            rows = panel.span(start + 1 - model.memory - model.configuration.horizon, end)
+            rows = panel.span(start + 1 - model.memory - model.scope.horizon, end)
             trial, model = trial._scored(model, rows, start, recipe, compute)._judged(model, recipe)
-            challenger = replace(model, weights=trial.rivals[_CHALLENGER])
-            weights = fine_tune(challenger, rows, end - start, recipe, compute).weights
+            weights = fine_tune(
+                _with_weights(model, trial.rivals[_CHALLENGER]), rows, end - start, recipe, compute
+            )
             trial = replace(trial, rivals=(weights, trial.rivals[_ORIGINAL]), until=end)
         return trial, model
 
     def _scored(self, model: WindModel, panel: Panel, start: int, recipe: Recipe, compute: Compute) -> Self:
         """With the rivals' gains on the rows after `start`, which none of them has learned."""
-        differs = [not _same(weights, model.weights) for weights in self.rivals]
+        networks = networks_of(model)
+        differs = [not _same(weights, networks.weights) for weights in self.rivals]
         if not any(differs):
             return self
-        leads = np.array(model.configuration.leads)
-        leads = leads[:: -(-len(leads) // recipe.validation_leads)]
+        leads = thin(np.array(networks.configuration.leads), at_most=recipe.validation_leads)
         n_cutoffs = np.clip(recipe.trial_windows // len(panel.sites), recipe.parts_of_a_round, None)
         cutoffs = np.unique(np.linspace(start, panel.last_row - 1, n_cutoffs).astype(int))
         panel = panel.span(panel.first_row, panel.last_row + model.reach(leads))
@@ -72,7 +85,7 @@ class Trial:
         in_service = errors(model)
         gains = np.full((recipe.parts_of_a_round, len(self.rivals)), np.nan)
         for rival in np.flatnonzero(differs):
-            gain = in_service - errors(replace(model, weights=self.rivals[rival]))
+            gain = in_service - errors(_with_weights(model, self.rivals[rival]))
             for number, part in enumerate(np.array_split(gain, len(gains))):
                 if (measured := ~np.isnan(part)).any():
                     gains[number, rival] = part[measured].mean()
@@ -88,12 +101,49 @@ class Trial:
         elif evidence[_ORIGINAL] > recipe.evidence_to_go_back:
             winner = self.rivals[_ORIGINAL]
         elif evidence[_CHALLENGER] < -recipe.evidence_to_go_back:
-            gains = self.gains * [np.nan, 1]
-            return replace(self, rivals=(model.weights, self.rivals[_ORIGINAL]), gains=gains), model
+            rivals = networks_of(model).weights, self.rivals[_ORIGINAL]
+            return replace(self, rivals=rivals, gains=self.gains * [np.nan, 1]), model
         else:
             return self, model
         trial = replace(self, rivals=(winner, self.rivals[_ORIGINAL]), gains=self.gains[:0])
-        return trial, replace(model, weights=winner)
+        return trial, _with_weights(model, winner)
+
+
+def networks_of(model: WindModel) -> Networks:
+    """The first member of a trained model, which is the one that updates teach."""
+    assert isinstance(model.members[0], Networks)
+    return model.members[0]
+
+
+def fine_tune(
+    model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
+) -> tuple[Weights, ...]:
+    """The networks' weights after the panel's last `n_new` rows. An outage says nothing of the wind."""
+    networks, values = networks_of(model), panel.values.copy()
+    values[in_an_outage(model, panel), 0] = np.nan
+    tables = networks.tables(replace(panel, values=values), model.scaling)
+    task = task_of(networks, tables, model.scaling, recipe, compute)
+    windows, n_rows = task.windows, len(panel.rows)
+    times = np.arange(max(0, n_rows - n_new - windows.horizon) - 1, n_rows - 1)
+    candidates = torch.from_numpy(np.add.outer(times, windows.starts).ravel()).to(windows.device)
+    origins, _ = usable_origins(windows, windows.targets, candidates)
+    # Counting the rows of a gap would spend their steps on the few targets beside it.
+    n_measured = np.any([~np.isnan(table.targets[-n_new:]) for table in tables], (0, 2)).sum()
+    if not (len(origins) and n_measured):
+        return networks.weights
+    origins = origins[-windows.max_origins(sharing=True) :]
+    windows.prepare(origins)
+    modules, n_days = networks.new_modules(compute.device), n_measured / model.scope.rows_in_a_day
+    steps = round(np.clip(recipe.update_steps_per_day * n_days, 1, recipe.most_update_steps))
+    with Trainers(modules, task, networks.seed + abs(panel.last_row)) as trainers:
+        trainers.run(
+            Samples(origins, windows.targets), steps, recipe.update_rate_share * recipe.learning_rate
+        )
+    return tuple(map(weights_of, modules))
+
+
+def _with_weights(model: WindModel, weights: tuple[Weights, ...]) -> WindModel:
+    return replace(model, members=(replace(networks_of(model), weights=weights), *model.members[1:]))
 
 
 def _standard_errors_above_zero(gains: np.ndarray, fewest: int) -> float:

@@ -8,11 +8,10 @@ from sktime.transformations.base import BaseTransformer
 
 from ..data.panel import Panel
 from ..data.tally import one_warning
-from ..saving import Versioned
-from ..sktime_patches import PatchedTransformer
+from ..sktime_patches import PatchedTransformer, next_state
 
 
-class WindTransformer(Versioned, PatchedTransformer):
+class WindTransformer(PatchedTransformer):
     """By default, each column of the output is made from its namesake, and from no later row."""
 
     _tags: dict[str, Any] = {
@@ -30,10 +29,10 @@ class WindTransformer(Versioned, PatchedTransformer):
 
     def sources(self, column: Hashable) -> list[Hashable]:
         """The columns of the input that a column of the output is made from, at any site."""
-        if not hasattr(self, "transformers_"):
+        if not hasattr(self, "_by_site"):
             return self._sources(column)
         # On a panel, sktime fits a transformer for each site, and the one that holds them learns nothing.
-        by_site = self.transformers_.to_numpy().ravel()
+        by_site = self._by_site.estimators.values()
         return list(dict.fromkeys(source for own in by_site for source in own.sources(column)))
 
     def _sources(self, column: Hashable) -> list[Hashable]:
@@ -58,7 +57,7 @@ class RememberingTransformer(WindTransformer):
         They replace remembered rows from their first stamp to their last. Nothing is learned, and the rows
         are needed whatever `update_params` is. If the update fails, the transformer is left as it was.
         """
-        with self._next_state() as draft:
+        with next_state(self) as draft:
             BaseTransformer.update(draft, X, y, update_params=True)
         return self
 

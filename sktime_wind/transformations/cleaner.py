@@ -13,6 +13,7 @@ from ..data.limits import find_peak, within
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
+from ..schema import saved_as
 from . import cleaning_rules as rules
 from .base import RememberingTransformer
 from .ceilings import ceilings_over, find_ceilings, lowest_ceiling
@@ -80,6 +81,7 @@ class ScadaCleaner(RememberingTransformer):
         "capability:categorical_in_X": False,
     }
     _spare_rows = 200
+    _saved = saved_as("columns_ limits_ speed_ power_curve_ report_ _powers _recent _observed_until _by_site")
 
     def __init__(
         self,
@@ -116,14 +118,14 @@ class ScadaCleaner(RememberingTransformer):
     def report(self, X: pd.DataFrame | pd.Series, y: pd.DataFrame | pd.Series | None = None) -> pd.DataFrame:
         """The readings that ``transform(X, y)`` removes, on X's index: ``column``, ``value``, ``reason``."""
         self.check_is_fitted()
-        if hasattr(self, "transformers_"):
+        if hasattr(self, "_by_site"):
             beside = {} if y is None else split_sites(y)
             reports = {}
             for site, own in split_sites(X).items():
-                if site not in self.transformers_.index:
+                if (site, None) not in self._by_site.estimators:
                     raise ValueError(f"X has the site {site!r}, which fit did not see. Fit again to add it.")
                 with naming_site(site):
-                    reports[site] = self.transformers_.iloc[:, 0].loc[site].report(own, beside.get(site))
+                    reports[site] = self._by_site.estimators[site, None].report(own, beside.get(site))
             return pd.concat(reports, names=X.index.names[:-1])
         X, y = pd.DataFrame(X), None if y is None else pd.DataFrame(y)
         readings = self._after_history(self._read(X, y))
@@ -155,7 +157,7 @@ class ScadaCleaner(RememberingTransformer):
             for name, values in _by_column(readings).items()
         }
         for name, peak in possible_ceilings.items():
-            # It may rest where it would hold power. Above that, a lost limit changes no forecast.
+            # A constant value below the peak may be a setpoint, so it is not flagged as stuck.
             lowest, *others = self.limits_[name]["moving"]
             self.limits_[name]["moving"] = (max(lowest, peak), *others)
         self.speed_, self.power_curve_ = None, None

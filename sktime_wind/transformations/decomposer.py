@@ -14,6 +14,7 @@ from ..data.limits import Limits
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.screen import tally_of
+from ..schema import saved_as
 from .base import RememberingTransformer
 
 # Trailing modes are float32, which ends at 3e38.
@@ -32,6 +33,7 @@ class Decomposer(RememberingTransformer):
     }
 
     _spare_rows = 10_000
+    _saved = saved_as("columns_ part_columns_ _recent _limits _series_name _by_site")
 
     @property
     def is_causal(self) -> bool:

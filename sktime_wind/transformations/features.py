@@ -12,6 +12,7 @@ from ..data.frames import to_numbers
 from ..data.limits import Limits
 from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
 from ..data.run_columns import parse_run_column, run_column
+from ..schema import saved_as
 from ..sktime_patches import ANY_FRAME
 from .base import WindTransformer
 from .inputs import check_named, check_not_renamed, is_auto, rows_to_learn_from
@@ -78,6 +79,7 @@ class WindFeatures(WindTransformer):
         "X_inner_mtype": ANY_FRAME,
         "y_inner_mtype": ANY_FRAME,
     }
+    _saved = saved_as("columns_ recipes_ _limits")
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
+from ..schema import saved_as
 from ..sktime_patches import ANY_FRAME
 from .base import WindTransformer
 from .ceilings import is_named_ceiling
@@ -72,6 +73,7 @@ class CorrelationSelector(WindTransformer):
         "capability:categorical_in_X": False,
         "capability:categorical_in_y": False,
     }
+    _saved = saved_as("columns_ scores_ selected_")
 
     def __init__(
         self,

@@ -13,7 +13,8 @@ import numpy as np
 from saved_models.cases import FOLDER, cases, fit, outputs
 
 from sktime_wind import save_model
-from sktime_wind.saving import FORMAT, Versioned
+from sktime_wind.saving import Versioned
+from sktime_wind.saving.plain import FORMAT
 
 # A pickle holds the same state as a model file, so the repository keeps only a few.
 KEPT_PICKLES = ("panel_ridge", "pretrained", "zoned_cleaner")

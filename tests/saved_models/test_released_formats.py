@@ -1,16 +1,18 @@
 """Models saved in every released format still open, and give the output that was recorded then."""
 
 import pickle
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
 from saved_models.verify import reopen, saved_in, verify
 from tiny_models import assert_close, learn_from_few_rows
 
 from sktime_wind import load_model, save_model
-from sktime_wind.saving import FORMAT
+from sktime_wind.saving.plain import FORMAT
 from sktime_wind.training.recipe import RECIPES, Recipe
 
 SAVED = [path for folder in sorted(FOLDER.glob("format_*")) for path in saved_in(folder)]
@@ -43,8 +45,25 @@ def test_migrated_pretrained_weights_are_the_start_of_the_next_fit(monkeypatch):
     monkeypatch.setitem(RECIPES, "tuned", Recipe(steps_for_each_body_step=1))
     model, (y, X) = reopen(FOLDER / "format_1" / "pretrained.pkl"), cases()["pretrained"].data()
     refitted = model.clone().fit(y[:N_TRAINING], X, LEADS)
-    refitted._model = replace(refitted._model, configuration=model._model.configuration)
+    state, (networks,) = refitted._fitted, refitted._model.members
+    networks = replace(networks, configuration=model._model.members[0].configuration)
+    predictor = replace(state.predictor, model=replace(refitted._model, members=(networks,)))
+    refitted._fitted = replace(state, predictor=predictor)
     assert_close(refitted.predict(X=X), model.predict(X=X))
+
+
+@pytest.mark.parametrize(
+    "name", ["month", "trial", "joined", "mstgcn", "zero_shot", "pretrained", "panel", "mlp"]
+)
+def test_a_model_of_format_2_opens_whole(name, tmp_path):
+    """Each array comes through, even one that no forecast reads yet, as a trial's challenger."""
+    path = FOLDER / "format_2" / f"{name}.model"
+    save_model(load_model(path), tmp_path / "model")
+    old, new = (
+        [array.tobytes() for array in load_file(file).values()] for file in (path, tmp_path / "model")
+    )
+    # These few are reshaped: whether power has zeros, and the pretrained member's shares.
+    assert all(len(lost) <= 6 * 8 for lost in Counter(old) - Counter(new))
 
 
 def test_the_current_format_has_a_model_of_each_case():

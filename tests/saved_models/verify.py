@@ -1,6 +1,8 @@
 """Check that every model in a folder of `record` opens, and gives its recorded outputs.
 
-cd tests && python -m saved_models.verify FOLDER
+cd tests && python -m saved_models.verify [FOLDER]
+
+With no folder, it checks those of every released format.
 """
 
 import pickle
@@ -9,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from saved_models.cases import cases, outputs
+from saved_models.cases import FOLDER, cases, outputs
 
 from sktime_wind import load_model
 
@@ -28,7 +30,16 @@ def verify(path, estimator):
         np.testing.assert_allclose(result, recorded, rtol=1e-4, atol=2e-3, err_msg=str(path))
 
 
-if __name__ == "__main__":
+def verify_released():
+    paths = [path for folder in FOLDER.glob("format_*") for path in saved_in(folder)]
+    for path in paths:
+        verify(path, reopen(path))
+    print(f"{len(paths)} released models open under pandas {pd.__version__}.")
+
+
+if __name__ == "__main__" and len(sys.argv) == 1:
+    verify_released()
+elif __name__ == "__main__":
     paths = saved_in(Path(sys.argv[1]))
     assert {path.stem for path in paths} == set(cases())
     for path in paths:

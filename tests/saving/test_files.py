@@ -2,6 +2,7 @@
 
 import json
 import os
+import tracemalloc
 from datetime import timedelta, timezone
 
 import numpy as np
@@ -21,7 +22,8 @@ from sktime_wind import (
     save_model,
 )
 from sktime_wind.baselines import make_baseline
-from sktime_wind.saving import FORMAT, files
+from sktime_wind.saving import files
+from sktime_wind.saving.plain import FORMAT, to_plain
 
 Y = farm()[0]
 
@@ -160,6 +162,70 @@ def test_a_file_can_name_only_this_packages_classes(name, path, monkeypatch):
     monkeypatch.setattr(files, "to_plain", lambda _: {"$": "class", "name": name})
     save_model(ScadaCleaner(), path)
     with pytest.raises(ValueError, match="no class of this sktime_wind"):
+        load_model(path)
+
+
+def write_by_hand(path, state, arrays=None, number=FORMAT):
+    state, arrays = json.dumps(state), arrays or {}
+    header = {"sktime_wind_format": str(number), "state": state, "sha256": files._digest(state, arrays)}
+    save_file(arrays, path, header)
+
+
+def rows(count):
+    return {"$": "RangeIndex", "start": 0, "stop": count, "step": 1, "name": None}
+
+
+def table(data, index):
+    return {"$": "DataFrame", "data": data, "index": index, "columns": rows(len(data)), "attrs": {}}
+
+
+def pipelines(depth):
+    steps = [pipelines(depth - 1) if depth else to_plain(NielsenForecaster())]
+    state = {
+        "parameters": {"steps": steps},
+        "config": {},
+        "tags": {},
+        "stage": "new",
+        "learned": {},
+        "others": {},
+    }
+    return {"$": "pipeline", "class": "ForecastingPipeline", "state": {"_format": FORMAT, "state": state}}
+
+
+ARRAY = {"$": "array", "name": "0"}
+HUGE = {
+    "a long range": (table([0.0], rows(200_000_000)), {}),
+    "single values for many rows": (table([0.0] * 50, rows(1_000_000)), {}),
+    "text for many rows": (table(["x" * 1000] * 50, rows(1000)), {}),
+    "many ranges": ([{"$": "set", "items": rows(1_000_000)}] * 50, {}),
+    "a long horizon": ({"$": "ForecastingHorizon", "values": 10**9, "is_relative": True, "freq": None}, {}),
+    "one array many times": (table([ARRAY] * 2000, rows(20_000)), {"0": np.zeros(20_000)}),
+    "a long empty array": ({"$": "tuple", "items": ARRAY}, {"0": np.zeros((10**9, 0))}),
+    "deep pipelines": (pipelines(30), {}),
+    "the pickles' format": (
+        {"$": "estimator", "class": "sktime_wind:ScadaCleaner", "state": {"_format": 1}},
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("number", [2, FORMAT])
+@pytest.mark.parametrize("name", HUGE)
+def test_a_small_file_cannot_ask_for_much_memory(name, number, path):
+    write_by_hand(path, *HUGE[name], number)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="cannot be opened"):
+            load_model(path)
+        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("state", [[1, 2], "text", None, {"$": "class", "name": "sktime_wind:ScadaCleaner"}])
+def test_a_file_loads_only_as_an_estimator(state, path):
+    write_by_hand(path, state)
+    with pytest.raises(ValueError, match="and no estimator"):
         load_model(path)
 
 

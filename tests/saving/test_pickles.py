@@ -12,7 +12,8 @@ from sktime.transformations.exponent import ExponentTransformer
 from tiny_models import LEADS, NEURAL, PAPERS, farm, first_rows, fitted, fleet, tiny, weather_driven
 
 import sktime_wind
-from sktime_wind import MSTGCNForecaster, NielsenForecaster, backtest, baselines, evaluation, saving
+from sktime_wind import MSTGCNForecaster, NielsenForecaster, backtest, baselines, evaluation
+from sktime_wind.saving import plain
 
 
 class Recorder(pickle.Unpickler):
@@ -65,9 +66,9 @@ def test_sktimes_save_and_load_keep_the_forecast_and_name_no_file_of_ours(tmp_pa
 
 def test_a_newer_format_is_refused(monkeypatch):
     with monkeypatch.context() as later_release:
-        later_release.setattr(saving, "FORMAT", saving.FORMAT + 1)
+        later_release.setattr(plain, "FORMAT", plain.FORMAT + 1)
         saved = pickle.dumps(fitted(MSTGCNForecaster)[0])
-    with pytest.raises(ValueError, match=f"saved in format {saving.FORMAT + 1}.*Upgrade sktime_wind"):
+    with pytest.raises(ValueError, match=f"saved in format {plain.FORMAT + 1}.*Upgrade sktime_wind"):
         pickle.loads(saved)
 
 

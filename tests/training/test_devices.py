@@ -34,7 +34,7 @@ from sktime_wind.model.inference import Ensemble
 from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
 from sktime_wind.training.optimiser import FlatAdamW
 from sktime_wind.training.recipe import Recipe
-from sktime_wind.training.split import Rows
+from sktime_wind.training.split import Samples
 from sktime_wind.training.trainer import Trainer
 
 META = torch.device("meta")
@@ -78,7 +78,7 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     network, task, rows = tiny_job(cls, monkeypatch, **params)
     windows = task.windows
     vars(windows).update({name: x.to(META) for name, x in vars(windows).items() if torch.is_tensor(x)})
-    windows.device, rows = META, Rows(*(x.to(META) for x in rows))
+    windows.device, rows = META, Samples(*(x.to(META) for x in rows))
     task = task._replace(requested=task.requested.to(META))
     trainer = Trainer(network.to(META), task, 0, lambda: None)
     step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 2, 0.01))

@@ -9,7 +9,7 @@ from torch import nn
 
 from sktime_wind.model.devices import CPU
 from sktime_wind.model.forecast import LEVELS, Bounds
-from sktime_wind.model.windows import Table, Windows
+from sktime_wind.model.windows import InputTable, Windows
 from sktime_wind.training.recipe import RECIPES
 from sktime_wind.training.split import split_rows
 from sktime_wind.training.trainer import Check, Task, Trainer, best_check
@@ -31,7 +31,7 @@ def train(held_out_level, from_start=False):
     """Training pulls the constant slowly from 0 towards 9, past the level of the last rows."""
     power = np.where(np.arange(200) < 140, 9.0, np.nan)[:, None]
     power[-10:] = held_out_level
-    table = Table(power, power, np.empty((200, 1, 0)), np.empty((200, 1, 1, 0)), np.zeros(200))
+    table = InputTable(power, power, np.empty((200, 1, 0)), np.empty((200, 1, 1, 0)), np.zeros(200))
     windows = Windows([table], 2, 0, CPU)
     task = Task(windows, RECIPE, requested=torch.ones(1, dtype=torch.bool), bounds=BOUNDS)
     model, split = Constant(), split_rows(windows, RECIPE, seed=0)
@@ -55,7 +55,7 @@ def test_a_later_check_within_the_tolerance_is_preferred():
 
 def test_weather_that_ends_early_leaves_a_tail_to_validate_on():
     power, ahead = np.ones((200, 1)), np.where(np.arange(200) < 100, 1.0, np.nan)[:, None, None]
-    table = Table(power, power, ahead, np.empty((200, 1, 1, 0)), np.zeros(200))
+    table = InputTable(power, power, ahead, np.empty((200, 1, 1, 0)), np.zeros(200))
     split = split_rows(Windows([table], 2, 0, CPU), RECIPE, seed=0)
     assert (len(split.training.origins), len(split.validation.origins), split.n_skipped) == (89, 10, 100)
 

@@ -7,7 +7,7 @@ import torch
 from sktime_wind.model import windows as windows_module
 from sktime_wind.model.devices import CPU
 from sktime_wind.model.modes import Decomposition
-from sktime_wind.model.windows import Table, Windows
+from sktime_wind.model.windows import InputTable, Windows
 from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.sampling import Sampler
 from sktime_wind.training.split import split_rows
@@ -18,7 +18,7 @@ RECIPE = Recipe(batch_size=2000, augmentation=None)
 def table(power, weather=None):
     power = np.asarray(power, np.float32)[:, None]
     ahead = np.empty((len(power), 1, 0)) if weather is None else weather[:, None, None]
-    return Table(power, power, ahead, np.empty((len(power), 0, 1, 0)), np.arange(len(power)) % 24 / 24)
+    return InputTable(power, power, ahead, np.empty((len(power), 0, 1, 0)), np.arange(len(power)) % 24 / 24)
 
 
 def windows_of(*tables, horizon=4, decomposition=None):

@@ -1,0 +1,74 @@
+"""What a fitted forecaster forecasts with."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from ..data.history import ChangedRows
+from ..data.panel import Panel
+from ..data.sites import Capacity, SiteChange
+from ..model.forecast import Forecast
+from ..schema import Part
+
+if TYPE_CHECKING:
+    from ..training.recipe import Recipe
+
+
+class Backend(NamedTuple):
+    """Where a call computes, and how it trains. It comes from the parameters, and is no part of a state."""
+
+    device: str = "cpu"
+    cuda_options: tuple[str, ...] = ()
+    recipe: "Recipe | None" = None  # if updates teach the model
+
+
+class Predictor(Part):
+    """All that a fit learned from a screened `Panel`. It never changes: each method gives a new one."""
+
+    trained_until: Any  # the last stamp that it may have learned from
+    capacity: Capacity  # that readings are screened against
+
+    def forecast(
+        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
+    ) -> Forecast:
+        """Forecast from rows of the panel's grid; NaN from a cutoff with nothing to go on."""
+        raise NotImplementedError
+
+    def memory(self, n_new: int = 0) -> int:
+        """How many rows up to the cutoff are read to forecast, or to take in `n_new` rows."""
+        raise NotImplementedError
+
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
+        return 0
+
+    @property
+    def reads_the_past(self) -> bool:
+        """Whether an update must bring X even if it only moves the cutoff."""
+        return True
+
+    @property
+    def needs_ceiling(self) -> bool:
+        """Whether only the readings say how high a forecast can be."""
+        return self.capacity is None
+
+    @property
+    def takes_new_sites(self) -> bool:
+        """Whether an update may add sites."""
+        return False
+
+    def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel) -> Self:
+        """With the newcomers' sites too. `recent` holds the last rows of every site."""
+        raise NotImplementedError
+
+    def observed(self, panel: Panel, changed: ChangedRows, backend: Backend) -> Self:
+        """Having seen new and corrected rows, whether or not they are to be learned from."""
+        return self
+
+    def learned(self, panel: Panel, n_new: int, backend: Backend) -> Self:
+        """Having learned from an update, whose last `n_new` rows lie after the old cutoff."""
+        return self
+
+    def trimmed(self) -> Self:
+        """Without what only earlier cutoffs need."""
+        return self

@@ -1,0 +1,1 @@
+"""The kinds of member that a model blends, one to a file."""

@@ -1,0 +1,107 @@
+"""What a model asks of each of its members."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ...data.panel import Panel
+from ...data.sites import SiteChange
+from ...schema import Part
+from ..devices import Compute
+from ..forecast import Forecast
+from ..scaling import Scaling
+from ..scope import Scope
+
+Input = tuple[str, Hashable]  # a kind, and a name within it, as `explain` labels them
+RECENT_POWER: Input = ("recent power", "")
+
+
+class Lesson(NamedTuple):
+    """What a member that joins the networks may learn from."""
+
+    panel: Panel
+    scaling: Scaling
+    scope: Scope
+    parameters: Mapping[str, Any]  # the forecaster's
+    n_days: float  # of history behind the networks; infinite if they were pretrained
+    seed: int
+
+
+class Contributions(NamedTuple):
+    """A member's mean forecast, taken apart."""
+
+    reference: np.ndarray  # [site, lead]: with every input at its training mean
+    values: np.ndarray  # [site, lead, input]: what each adds to that
+
+
+class Member(Part):
+    """One way to forecast. It is a frozen dataclass with a `Schema`, and must give `outputs`."""
+
+    # What it reads and remembers
+
+    @property
+    def memory(self) -> int:
+        """How many rows up to the cutoff its outputs can depend on."""
+        return 1
+
+    def reach(self, leads: np.ndarray) -> int:
+        """How many rows after the cutoff it reads, so that no lead depends on which others are asked for."""
+        return int(leads.max())
+
+    def check_leads(self, leads: np.ndarray) -> None:
+        """Refuse leads that it cannot serve."""
+
+    def inputs(self, panel: Panel) -> list[Input]:
+        """What it reads, as `explain` names it."""
+        return [RECENT_POWER]
+
+    # What it gives
+
+    def outputs(
+        self,
+        panel: Panel,
+        scaling: Scaling,
+        times: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        compute: Compute,
+    ) -> np.ndarray:
+        """The mean, then any quantiles at `LEVELS`, as [time, site, lead, output] in `learned_power`'s unit.
+
+        `times` are the cutoffs' places in the panel. It must read no measurement after each.
+        """
+        raise NotImplementedError
+
+    def contributions(
+        self, panel: Panel, scaling: Scaling, leads: np.ndarray, time: int, served: Forecast
+    ) -> Contributions | None:
+        """What each of its `inputs` adds. With None, they share whatever the other members leave open."""
+        return None
+
+    # Its sites
+
+    @property
+    def takes_new_sites(self) -> bool:
+        """Whether sites can join without a new fit."""
+        return True
+
+    @property
+    def rows_to_join(self) -> int:
+        """The fewest rows of power that a new site must bring."""
+        return 1
+
+    def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
+        """The member once sites have joined or left. `recent` and `scaling` are those after the change."""
+        return self
+
+    # How it joins the networks, if `training.blending` lists it
+
+    @classmethod
+    def learn(cls, lesson: Lesson) -> Self | None:
+        """A member for this lesson, or None if the kind does not suit it."""
+        raise NotImplementedError
+
+    def usual_share(self, lesson: Lesson) -> float:
+        """Its share of the forecast until validation shows a better one."""
+        return 0.5

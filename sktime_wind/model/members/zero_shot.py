@@ -1,0 +1,185 @@
+"""The pretrained model, which forecasts any wind power series from its last eight weeks."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.numpy import save_file
+from torch import nn
+
+from ...data.curtailment import censoring, likely_power
+from ...data.panel import Panel
+from ...data.timegrid import hours_in
+from ...networks.constants import ZERO_SHOT_DEFAULTS, ZeroShotConstants
+from ...networks.zero_shot import LONGEST_HOURS, ResidualPerceptron, ZeroShotNetwork
+from ...schema import Part, Schema
+from ..devices import CPU, Compute
+from ..forecast import LEVELS, mean_of
+from ..randomness import PrivateStream
+from ..scaling import Scaling, learned_power
+from ..summaries import Summaries, context_rows, summarise
+from ..weights import Weights, load_weights
+from .base import Lesson, Member
+
+N_FEATURES = 94
+FINEST_STEP_HOURS, COARSEST_STEP_HOURS = 1 / 12, 1.0
+_CHUNK_POINTS, _CHUNK_ROWS = 4096, 30_000  # small enough to stay in a CPU's cache
+_DEEPEST_DRAW = 0.25  # of the peak
+_SHARE_WITH_A_LONG_HISTORY = 0.5  # with no history it is 1
+_SHARE_DAYS = 60.0  # of history, over which the excess falls by a factor of e
+
+
+def build(
+    width: int, depth: int, head_width: int, constants: ZeroShotConstants = ZERO_SHOT_DEFAULTS
+) -> ZeroShotNetwork:
+    """An untrained network of these sizes."""
+    body = ResidualPerceptron(N_FEATURES, width, depth)
+    return ZeroShotNetwork(body, width, head_width, torch.tensor(LEVELS), constants)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ZeroShotWeights(Part):
+    """A saved forecaster holds its own copy, so later releases can ship others."""
+
+    sizes: dict[str, int]
+    constants: ZeroShotConstants
+    weights: Weights
+
+    schema = Schema("zero_shot_weights", "sizes constants weights")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """The weights in a file that `write` made."""
+        with safe_open(path, "numpy") as file:
+            sizes, constants = json.loads(file.metadata()["design"])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return cls(sizes, ZeroShotConstants(**constants), weights)
+
+    def write(self, path: Path) -> None:
+        """Write a safetensors file, at half precision."""
+        halves = {name: array.astype(np.float16) for name, array in self.weights.items()}
+        save_file(halves, path, {"design": json.dumps([self.sizes, asdict(self.constants)])})
+
+    def quantiles(self, summaries: Summaries, leads: np.ndarray) -> Iterator[np.ndarray]:
+        """Chunk by chunk of the windows, quantiles at `LEVELS` in the series' unit, [window, lead, level]."""
+        size, steps = max(_CHUNK_POINTS // len(leads), 1), torch.from_numpy(leads[None].astype(np.float32))
+        for first in range(0, len(summaries.scale), size):
+            chunk = slice(first, first + size)
+            parts: list = [torch.from_numpy(part[chunk].astype(np.float32)) for part in summaries]
+            with torch.inference_mode():
+                shares = self._network(Summaries(*parts), steps).numpy()
+            yield np.sort(shares, -1) * summaries.scale[chunk, None, None]
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        with PrivateStream(0, CPU.device).active():
+            network = build(**self.sizes, constants=self.constants)
+        return load_weights(network, self.weights).float().eval()
+
+
+@cache
+def shipped_weights() -> ZeroShotWeights:
+    """The weights that come with the package."""
+    return ZeroShotWeights.read(Path(__file__).with_name("zero_shot.safetensors"))
+
+
+def longest_lead(step_hours: float) -> int:
+    """The furthest lead that the pretrained network was trained for."""
+    return round(LONGEST_HOURS / step_hours)
+
+
+@dataclass(frozen=True, eq=False)
+class ZeroShot(Member):
+    """It reads nothing but power, and keeps nothing of any site."""
+
+    weights: ZeroShotWeights
+    step_hours: float
+    reads_others: bool  # whether a site reads the mean load of the rest
+    max_lead: int
+
+    schema = Schema("zero_shot", "weights step_hours reads_others max_lead")
+
+    @classmethod
+    def learn(cls, lesson: Lesson) -> Self | None:
+        hours, parameters, scaling = hours_in(lesson.scope.step), lesson.parameters, lesson.scaling
+        is_wanted = parameters.get("use_zero_shot") and parameters["recipe"] == "tuned"
+        # It knows only power, and not its modes or changes, which swing below zero.
+        is_power = (scaling.lowest >= -_DEEPEST_DRAW * scaling.peak).all()
+        # Beside weather forecasts it has nothing to add.
+        suits = (
+            is_power
+            and not lesson.panel.roles.n_weather
+            and FINEST_STEP_HOURS <= hours <= COARSEST_STEP_HOURS
+        )
+        return cls(shipped_weights(), hours, False, lesson.scope.horizon) if is_wanted and suits else None
+
+    def usual_share(self, lesson: Lesson) -> float:
+        # Over a long history, a fleet's neighbours say more than the pretrained model knows.
+        least = _SHARE_WITH_A_LONG_HISTORY if lesson.scope.n_sites == 1 else 0.0
+        return least + (1 - least) * np.exp(-lesson.n_days / _SHARE_DAYS)
+
+    @property
+    def memory(self) -> int:
+        return context_rows(self.step_hours)
+
+    def check_leads(self, leads: np.ndarray) -> None:
+        if leads.max() > self.max_lead:
+            raise ValueError(
+                f"fh asks for lead {leads.max()}, and ZeroShotForecaster forecasts {self.max_lead} steps, "
+                "which is 48 hours. Further ahead only a weather forecast helps: see "
+                "WeatherToPowerForecaster."
+            )
+
+    def outputs(
+        self,
+        panel: Panel,
+        scaling: Scaling,
+        times: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        compute: Compute,
+    ) -> np.ndarray:
+        power = learned_power(panel)
+        if panel.roles.limit:
+            levels = censoring(power, learned_power(panel, panel.roles.limit), scaling.peak)
+            power = likely_power(power, levels, scaling.peak)
+        others = _mean_of_others(power / scaling.peak[:, None]) if self.reads_others else None
+        capacity = np.nan_to_num(scaling.ceiling, posinf=0)
+        outputs = np.empty((len(power) * len(times), len(leads), 1 + len(LEVELS) * with_quantiles))
+        lowest, ceiling = (
+            limit.repeat(len(times))[:, None, None] for limit in (scaling.lowest, scaling.ceiling)
+        )
+        n_sites, done = max(_CHUNK_ROWS // power.shape[1], 1), 0
+        for first in range(0, len(power), n_sites):
+            sites = slice(first, first + n_sites)
+            rest = None if others is None else others[sites]
+            summaries = summarise(
+                power[sites],
+                times,
+                self.step_hours,
+                capacity[sites],
+                scaling.peak[sites],
+                rest,
+                self.weights.constants,
+            )
+            for knots in self.weights.quantiles(summaries, leads):
+                windows, done = slice(done, done + len(knots)), done + len(knots)
+                outputs[windows, :, :1] = mean_of(knots.clip(lowest[windows], ceiling[windows]))
+                if with_quantiles:
+                    outputs[windows, :, 1:] = knots
+        return outputs.reshape(len(power), len(times), *outputs.shape[1:]).swapaxes(0, 1)
+
+
+def _mean_of_others(loads: np.ndarray) -> np.ndarray | None:
+    """For each site, the mean load of the rest that report, [site, time]."""
+    if len(loads) == 1:
+        return None
+    loads, seen = np.nan_to_num(loads), ~np.isnan(loads)
+    counts = seen.sum(0) - seen
+    return (loads.sum(0) - loads) / np.where(counts, counts, np.nan)

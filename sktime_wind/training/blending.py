@@ -1,0 +1,75 @@
+"""The members that join a model's networks, each with the share that validation gives it at each lead."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..data.sites import SiteChange
+from ..model.devices import Compute
+from ..model.forecast import Forecast, mean_of
+from ..model.leads import knot_shares
+from ..model.members.base import Lesson, Member
+from ..model.members.zero_shot import ZeroShot
+from ..model.wind_model import WindModel
+from .recipe import Recipe
+from .validation import Validation
+
+FURTHER_MEMBERS: tuple[type[Member], ...] = (ZeroShot,)
+
+
+def with_further_members(
+    model: WindModel, validation: Validation | None, lesson: Lesson, recipe: Recipe, compute: Compute
+) -> tuple[WindModel, Validation | None]:
+    """The model with each kind that earns a share, and the validation of them all together."""
+    for kind in FURTHER_MEMBERS:
+        member = kind.learn(lesson)
+        if member is None or (usual := member.usual_share(lesson)) < recipe.least_share:
+            continue
+        # The member that is judged must not have learned the validation rows.
+        last_row = lesson.panel.first_row + (validation.times.min() if validation else 0)
+        judged = validation and kind.learn(
+            lesson._replace(panel=lesson.panel.span(lesson.panel.first_row, last_row))
+        )
+        if not (validation and judged):
+            model = model.with_member(member, np.full(model.blend.shape[1], usual))
+            continue
+        theirs = _validation_outputs(judged, lesson, validation, compute)
+        shares, blended = _best_blend(validation, theirs, usual, lesson, recipe)
+        if (shares @ knot_shares(validation.leads, model.scope.horizon)).mean() >= recipe.least_share:
+            model, validation = model.with_member(member, shares), validation._replace(forecast=blended)
+    return model, validation
+
+
+def _best_blend(
+    validation: Validation, theirs: np.ndarray, usual: float, lesson: Lesson, recipe: Recipe
+) -> tuple[np.ndarray, Forecast]:
+    """The newcomer's shares [knot] by least squares, shrunk to the `usual` one, and their forecast."""
+    forecast, by_lead = validation.forecast, knot_shares(validation.leads, lesson.scope.horizon)
+    own_mean = mean_of(np.clip(forecast.knots, forecast.bounds.low, forecast.bounds.high))
+    errors = (forecast.uncensored_actuals(validation.truth) - own_mean)[..., 0]
+    differences = np.where(np.isnan(errors), 0, theirs[..., 0] - own_mean[..., 0])
+    agreement, size = (by_lead @ np.nansum(differences * other, (0, 1)) for other in (errors, differences))
+    # Sites share their weather, so a fleet's errors count for fewer than they are.
+    n_independent = validation.n_independent / np.sqrt(lesson.scope.n_sites)
+    trust = n_independent / (n_independent + recipe.share_prior_errors) * (size > 0)
+    shares = (usual + trust * (agreement / (size + 1e-12) - usual)).clip(0, 1)
+    ours = np.concatenate([own_mean, forecast.knots], -1)
+    return shares, replace(forecast, outputs=ours + (shares @ by_lead)[:, None] * (theirs - ours))
+
+
+def _validation_outputs(
+    member: Member, lesson: Lesson, validation: Validation, compute: Compute
+) -> np.ndarray:
+    """The member's outputs, standardised. Each table has cutoffs of its own, so it is forecast by itself."""
+    outputs = np.empty_like(validation.forecast.outputs)
+    for table in np.unique(validation.tables):
+        own, sites = validation.tables == table, table + np.arange(outputs.shape[1])
+        change, panel = SiteChange(sites), lesson.panel
+        panel = replace(panel, sites=change.apply(panel.sites), values=panel.values[sites])
+        panel = panel.span(panel.first_row, panel.last_row + member.reach(validation.leads))
+        scaling, times = change.apply(lesson.scaling), validation.times[own]
+        power = member.with_sites(change, panel, scaling).outputs(
+            panel, scaling, times, validation.leads, True, compute
+        )
+        outputs[own] = (power - scaling.centre[:, :1, None]) / scaling.scale[:, :1, None]
+    return outputs
