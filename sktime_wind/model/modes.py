@@ -5,8 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..kernels import device_vmd
-
 _SHORTEST_REACH = 96
 
 
@@ -27,8 +25,6 @@ class Decomposition(NamedTuple):
         if not self.n_modes:
             return values.new_empty(len(ends), values.shape[1], 0, self.patch_length)
         sizes = self.reach, self.n_modes, self.patch_length
-        if on_device:
-            return device_vmd.trailing_modes(values, ends, *sizes)
         from ..kernels.trailing_vmd import trailing_modes  # numba is slow to import
 
         modes = trailing_modes(values.cpu().numpy(), ends.cpu().numpy(), *sizes)
