@@ -35,7 +35,7 @@ def mic(x: ArrayLike, y: ArrayLike) -> float:
     >>> round(mic(x, np.sin(10 * np.pi * x) + x), 6)
     1.0
     """
-    x, y = _vector("x", x), _vector("y", y)
+    x, y = _as_vector("x", x), _as_vector("y", y)
     if len(x) != len(y):
         raise ValueError(f"x and y must be equally long, not {len(x):,} and {len(y):,}.")
     complete = ~(np.isnan(x) | np.isnan(y))
@@ -55,7 +55,7 @@ def mic(x: ArrayLike, y: ArrayLike) -> float:
         along, x_ends, y_ends = up[np.argsort(across)], *(np.bincount(r).cumsum() for r in (across, up))
         for n_rows in range(2, int(cells / 2) + 1):
             n_columns = int(cells / n_rows)
-            below = _counts_below(along, x_ends, _equal_parts(y_ends, n_rows), y_ends, n_columns)
+            below = _counts_below(along, x_ends, _equipartition(y_ends, n_rows), y_ends, n_columns)
             if min(len(below), below.shape[1] - 1) > 1:
                 information = _information(below, n_columns, table) / (scale * len(x))
                 sides = np.minimum(np.arange(2, len(information) + 2), len(below))
@@ -63,7 +63,7 @@ def mic(x: ArrayLike, y: ArrayLike) -> float:
     return min(best, 1.0)
 
 
-def _vector(name: str, values: ArrayLike) -> np.ndarray:
+def _as_vector(name: str, values: ArrayLike) -> np.ndarray:
     try:
         vector = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
@@ -76,7 +76,7 @@ def _vector(name: str, values: ArrayLike) -> np.ndarray:
 
 
 @compiled()
-def _equal_parts(ends: np.ndarray, n_parts: int) -> np.ndarray:
+def _equipartition(ends: np.ndarray, n_parts: int) -> np.ndarray:
     """Join the groups of points that end at `ends` into about equal parts, and give the parts' ends."""
     parts = np.empty(len(ends), np.int64)
     made = start = previous = 0
@@ -95,7 +95,7 @@ def _equal_parts(ends: np.ndarray, n_parts: int) -> np.ndarray:
 def _counts_below(
     y_ranks: np.ndarray, x_ends: np.ndarray, row_ends: np.ndarray, y_ends: np.ndarray, n_columns: int
 ) -> np.ndarray:
-    """Points of each row to the left of each place where a column may end: [row, place].
+    """Points of each row to the left of each possible column boundary, as [row, boundary].
 
     `y_ranks` is in order of x; `x_ends` and `y_ends` say where each group of ties ends.
     """
@@ -119,17 +119,17 @@ def _counts_below(
         n_clumps += (shared < 0) | (shared != previous)
         clumps[n_clumps - 1] = end
         start, previous = end, shared
-    places = clumps[:n_clumps]
+    boundaries = clumps[:n_clumps]
     if n_clumps > _CLUMPS_PER_COLUMN * n_columns:
-        places = _equal_parts(places, _CLUMPS_PER_COLUMN * n_columns)
+        boundaries = _equipartition(boundaries, _CLUMPS_PER_COLUMN * n_columns)
 
-    below = np.zeros((len(row_ends), len(places) + 1), np.uint32)
+    below = np.zeros((len(row_ends), len(boundaries) + 1), np.uint32)
     start = 0
-    for place, end in enumerate(places):
+    for boundary, end in enumerate(boundaries):
         for row in range(len(row_ends)):
-            below[row, place + 1] = below[row, place]
+            below[row, boundary + 1] = below[row, boundary]
         for point in range(start, end):
-            below[rows[point], place + 1] += 1
+            below[rows[point], boundary + 1] += 1
         start = end
     return below
 
@@ -137,17 +137,17 @@ def _counts_below(
 @compiled()
 def _information(below: np.ndarray, n_columns: int, c_log_c: np.ndarray) -> np.ndarray:
     """The most mutual information with up to 2, 3, ... `n_columns` columns, times n, in the table's unit."""
-    n_rows, n_places = below.shape
-    n_columns = min(n_columns, n_places - 1)
-    total = np.zeros(n_places, np.uint32)
+    n_rows, n_boundaries = below.shape
+    n_columns = min(n_columns, n_boundaries - 1)
+    total = np.zeros(n_boundaries, np.uint32)
     for row in range(n_rows):
-        for place in range(n_places):
-            total[place] += below[row, place]
-    # least[k, t]: the lowest entropy of rows within columns, for k + 1 columns that end at place t.
-    least = np.zeros((n_columns, n_places), np.int64)
+        for boundary in range(n_boundaries):
+            total[boundary] += below[row, boundary]
+    # least[k, t]: the lowest entropy of rows within columns, for k + 1 columns that end at boundary t.
+    least = np.zeros((n_columns, n_boundaries), np.int64)
     oldest = np.zeros(n_columns, np.int64)
-    entropy = np.zeros(n_places, np.int64)
-    for end in range(1, n_places):
+    entropy = np.zeros(n_boundaries, np.int64)
+    for end in range(1, n_boundaries):
         for start in range(end):
             entropy[start] = c_log_c[np.uint32(total[end] - total[start])]
         for row in range(n_rows):

@@ -7,7 +7,8 @@ import numpy as np
 from ..checks import check_integer
 from .compiling import compiled
 from .threads import for_each_chunk
-from .vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
+from .vmd_iteration import Settings
+from .vmd_solver import check_settings, chunk_size, inverse_dct, solve, uniform_centres
 
 MAX_WINDOW = 1_000_000
 
@@ -68,7 +69,7 @@ def trailing_modes(
         raise ValueError(f"ends must be row numbers from 0 to {len(x) - 1}.")
 
     n_variables = x.shape[1]
-    settings = Settings(uniform_start(n_modes), alpha, tol, max_iter)
+    centres, settings = uniform_centres(n_modes), Settings(alpha, tol, max_iter)
     lags = np.arange(1 - window_length, 1)
     summed = keep <= _MAX_SUMMED_SAMPLES and window_length <= _MAX_SUMMED_LENGTH
     basis = _newest_cosines(window_length, keep) if summed else None
@@ -80,14 +81,15 @@ def trailing_modes(
         if not np.isfinite(windows).all():
             row = rows[~np.isfinite(x[rows]).all(axis=2)].min()
             raise ValueError(f"Row {row} of x is NaN or infinite. Fill gaps before decomposing.")
-        spectra = solve(windows, settings, np.float32).spectra.reshape(-1, window_length)
+        spectra = solve(windows, centres, settings, np.float32).spectra.reshape(-1, window_length)
         newest = modes[chunk].reshape(-1, keep)
         if basis is None:
-            newest[:] = synthesise(spectra)[:, -keep:]
+            newest[:] = inverse_dct(spectra)[:, -keep:]
         else:
             _sum_cosines(spectra, basis, newest)
 
-    for_each_chunk(decompose, len(ends), max(1, settings.chunk_size(window_length) // max(1, n_variables)))
+    ends_per_chunk = chunk_size(window_length, n_modes, max_iter) // max(1, n_variables)
+    for_each_chunk(decompose, len(ends), max(1, ends_per_chunk))
     return modes
 
 
@@ -95,7 +97,7 @@ def trailing_modes(
 def _newest_cosines(length: int, keep: int) -> np.ndarray:
     """What each bin adds to each of the last `keep` samples, as [sample, bin]."""
     rows = [
-        synthesise(np.eye(min(64, length - j), length, j))[:, -keep:].copy() for j in range(0, length, 64)
+        inverse_dct(np.eye(min(64, length - j), length, j))[:, -keep:].copy() for j in range(0, length, 64)
     ]
     return np.ascontiguousarray(np.concatenate(rows).T, np.float32)
 

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..checks import check_choice, check_integer, check_real
 from .threads import for_each_chunk
-from .vmd_solver import Settings, check_settings, solve, synthesise, uniform_start
+from .vmd_iteration import Settings
+from .vmd_solver import check_settings, chunk_size, inverse_dct, solve, uniform_centres
 
 # A longer step overshoots by more than it corrects, and the modes grow without bound.
 MAX_TAU = 4
@@ -104,10 +105,10 @@ def vmd(
     check_choice("dc", dc, (False, True))
     signals = _as_signals(x)
     *batch, length = signals.shape
-    start = _start(init, n_modes, length, random_state)
+    centres = _initial_centres(init, n_modes, length, random_state)
     if dc:
-        start[0] = 0
-    settings = Settings(start, alpha, tol, max_iter, tau, dc)
+        centres[0] = 0
+    settings = Settings(alpha, tol, max_iter, tau, dc)
 
     signals = signals.reshape(-1, length)
     count, dtype = len(signals), np.float32 if signals.dtype == np.float32 else np.float64
@@ -119,12 +120,12 @@ def vmd(
     precision = np.float64 if tau > 0 else dtype
 
     def decompose(chunk: slice) -> None:
-        solution = solve(signals[chunk], settings, precision)
+        solution = solve(signals[chunk], centres, settings, precision)
         spectra, frequencies[chunk], n_iter[chunk], converged[chunk] = solution
-        modes[chunk] = synthesise(spectra)
+        modes[chunk] = inverse_dct(spectra)
         residual[chunk] = signals[chunk] - modes[chunk].sum(axis=1)
 
-    for_each_chunk(decompose, count, settings.chunk_size(length))
+    for_each_chunk(decompose, count, chunk_size(length, n_modes, max_iter))
     if tol > 0 and not converged.all():
         warnings.warn(
             f"VMD did not converge in {max_iter} iterations for {count - converged.sum()} of {count} "
@@ -157,11 +158,11 @@ def _as_signals(x: ArrayLike) -> np.ndarray:
     return signals
 
 
-def _start(init: str, n_modes: int, length: int, random_state: int | None) -> np.ndarray:
+def _initial_centres(init: str, n_modes: int, length: int, random_state: int | None) -> np.ndarray:
     check_choice("init", init, ("uniform", "zero", "random"))
     if random_state is not None:
         check_integer("random_state", random_state, 0)
     if init == "random":
         lowest = min(1 / length, 0.5)
         return np.sort(lowest * (0.5 / lowest) ** np.random.default_rng(random_state).random(n_modes))
-    return uniform_start(n_modes) if init == "uniform" else np.zeros(n_modes)
+    return uniform_centres(n_modes) if init == "uniform" else np.zeros(n_modes)

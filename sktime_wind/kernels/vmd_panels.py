@@ -6,36 +6,54 @@ power among those nodes, by the same polynomials, then keeps every sum over the 
 stops being true is split in halves, down to a leaf, whose nodes are the bins themselves.
 
 Panels are numbered as in a heap: the halves of panel p are 2p and 2p + 1, and the upper half of the numbers
-are leaves. `tree[panel, node]` holds a value at every panel's nodes. A panel in use has a slot, which is a
-run of columns of `work`, and `slots[slot]` is its number. `by_slot` is a view of `work` as [row, slot, node].
+are leaves. A panel in use has a slot, which is a run of columns of `work`.
 
 Loops over nodes take their length from an array: the compiler would unroll a constant one, not vectorise it.
 """
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from .alignment import aligned_rows
-from .compiling import subroutine
-from .vmd_iteration import EMPTY, ENERGY, FIRST_MODE, FREQUENCY, POWER, REST
+from .compiling import aligned_rows, subroutine
+from .vmd_iteration import EMPTY_ENERGY, ENERGY, FIRST_MODE, FREQUENCY, POWER, RESIDUAL
 
 # Whole vectors, so that no loop over the nodes ends in a scalar remainder.
 PANEL_NODES = 32
-# In half-widths of a filter. Wider ones would only fail their first check.
-_WIDEST_PANEL = 5
-# In a first panel. With fewer, checking, splitting and interpolating cost more than they save.
+_WIDEST_PANEL = 5  # in half-widths of a filter; a wider one would fail its first check
+# Leaves in a root panel. With fewer, checking, splitting and interpolating cost more than they save.
 _FEWEST_LEAVES = 8
-# That upkeep is mostly paid once, so this many iterations repay it on panels of half the size.
+# That overhead is mostly paid once, so this many iterations repay it on panels of half the size.
 _MANY_ITERATIONS = 200
 # For a polynomial's last terms, which overstate its error. These leave errors of the size of rounding.
 _TOLERANCES: dict[type, float] = {np.float32: 3e-6, np.float64: 1e-12}
 
 
+class Panels(NamedTuple):
+    """The memory in which one signal at a time is solved."""
+
+    work: np.ndarray
+    by_slot: np.ndarray  # a view of `work` as [row, slot, node]
+    checkpoint: np.ndarray  # `work` at the last check that passed
+    tree: np.ndarray  # a value at each [panel, node]
+    slots: np.ndarray  # the panel in each slot
+    coarse_slots: np.ndarray  # those that failed the last check
+
+
+class Tables(NamedTuple):
+    """Constants of the polynomials. An axis "kind" is 0 for a leaf and 1 for any other panel."""
+
+    positions: np.ndarray  # [kind, node], as shares of a panel's width
+    last_terms: np.ndarray  # from values at the nodes to the sum of the last two Chebyshev coefficients
+    to_halves: np.ndarray  # [kind of half, half, half's node, node]
+    from_halves: np.ndarray  # the same, with the last two axes swapped
+
+
 def count_panels(length: int, bin_width: float, sure_iterations: int = 0) -> tuple[int, int]:
-    """How many panels first cover `length` bins, and how many leaves they hold.
+    """How many root panels cover `length` bins, and how many leaves they hold.
 
     The two are equal where panels would not pay. `sure_iterations` is how many are certain to run.
     """
@@ -54,13 +72,8 @@ def panel_tolerance(dtype: type, tau: float) -> float:
 
 
 @cache
-def polynomial_tables(dtype: type) -> tuple[np.ndarray, ...]:
-    """The tables that the functions below read. Where there are two kinds, that for leaves comes first.
-
-    - `positions[kind, node]`, as shares of a panel's width;
-    - `last_terms[node]`, from values at the nodes to the sum of the last two Chebyshev coefficients;
-    - `to_halves[kind of half, half, half's node, node]`, and `from_halves` with the last two axes swapped.
-    """
+def polynomial_tables(dtype: type) -> Tables:
+    """The tables in one precision."""
     chebyshev, degree = chebpts1(PANEL_NODES), PANEL_NODES - 1
     positions = np.array([(np.arange(PANEL_NODES) + 0.5) / PANEL_NODES, (chebyshev + 1) / 2])
     to_terms = chebvander(chebyshev, degree).T * (2 / PANEL_NODES)
@@ -72,7 +85,7 @@ def polynomial_tables(dtype: type) -> tuple[np.ndarray, ...]:
     for table in positions, last_terms, to_halves, to_halves.swapaxes(2, 3):
         tables.append(aligned_rows(1, table.size, dtype).reshape(table.shape))
         tables[-1][:] = table
-    return tuple(tables)
+    return Tables(*tables)
 
 
 @subroutine
@@ -97,15 +110,9 @@ def share_power(
 
 
 @subroutine
-def place_nodes(
-    by_slot: np.ndarray,
-    slots: np.ndarray,
-    n_slots: int,
-    tree: np.ndarray,
-    positions: np.ndarray,
-    bin_width: float,
-) -> None:
-    """Give each slot the frequencies of its panel's nodes, and their powers from `tree`."""
+def place_nodes(panels: Panels, n_slots: int, positions: np.ndarray, bin_width: float) -> None:
+    """Give each slot the frequencies of its panel's nodes, and their powers from the tree."""
+    by_slot, slots, tree = panels.by_slot, panels.slots, panels.tree
     n_leaves = len(tree) // 2
     for slot in range(n_slots):
         panel = slots[slot]
@@ -132,42 +139,31 @@ def is_resolved(
             gain_terms += term
             square_terms += term * gain
             power += by_slot[POWER, slot, node]
-        energy_error = square_terms * power / (modes[ENERGY, mode] + EMPTY * total)
+        energy_error = square_terms * power / (modes[ENERGY, mode] + EMPTY_ENERGY * total)
         if not (abs(gain_terms) <= tolerance and abs(energy_error) <= tolerance):
             return False
     return True
 
 
 @subroutine
-def split(
-    by_slot: np.ndarray,
-    slots: np.ndarray,
-    slot: int,
-    new_slot: int,
-    n_leaves: int,
-    to_halves: np.ndarray,
-    spare: np.ndarray,
-) -> None:
+def split(panels: Panels, slot: int, new_slot: int, to_halves: np.ndarray) -> None:
     """Interpolate a slot's gains to its panel's halves. The upper takes `new_slot`."""
+    by_slot, slots, spare = panels.by_slot, panels.slots, panels.checkpoint[0]
     panel = slots[slot]
     slots[slot], slots[new_slot] = 2 * panel, 2 * panel + 1
-    for row in range(REST, len(by_slot)):
+    table = to_halves[_kind(2 * panel, len(panels.tree) // 2)]
+    for row in range(RESIDUAL, len(by_slot)):
         for node in range(by_slot.shape[2]):
             spare[node] = by_slot[row, slot, node]
-        _halve(spare, to_halves[_kind(2 * panel, n_leaves)], by_slot[row, slot], by_slot[row, new_slot])
+        _interpolate_halves(spare, table, by_slot[row, slot], by_slot[row, new_slot])
 
 
 @subroutine
 def write_spectrum(
-    gains: np.ndarray,
-    slots: np.ndarray,
-    n_slots: int,
-    tree: np.ndarray,
-    to_halves: np.ndarray,
-    cosines: np.ndarray,
-    spectrum: np.ndarray,
+    panels: Panels, n_slots: int, mode: int, to_halves: np.ndarray, cosines: np.ndarray, spectrum: np.ndarray
 ) -> None:
-    """Interpolate a mode's `gains[slot, node]` down `tree` to every bin, and apply them to `cosines`."""
+    """Interpolate a mode's gains down the tree to every bin, and apply them to `cosines`."""
+    gains, slots, tree = panels.by_slot[FIRST_MODE + mode], panels.slots, panels.tree
     n_leaves = len(tree) // 2
     for slot in range(n_slots):
         first, stop = slots[slot], slots[slot] + 1
@@ -176,7 +172,7 @@ def write_spectrum(
         while first < n_leaves:
             table = to_halves[_kind(2 * first, n_leaves)]
             for panel in range(first, stop):
-                _halve(tree[panel], table, tree[2 * panel], tree[2 * panel + 1])
+                _interpolate_halves(tree[panel], table, tree[2 * panel], tree[2 * panel + 1])
             first, stop = 2 * first, 2 * stop
     for leaf in range(n_leaves):
         first_bin = leaf * PANEL_NODES
@@ -190,7 +186,7 @@ def _kind(panel: int, n_leaves: int) -> int:
 
 
 @subroutine
-def _halve(values: np.ndarray, table: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+def _interpolate_halves(values: np.ndarray, table: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
     """From the values at a panel's nodes to those at its halves' nodes."""
     for node in range(len(lower)):
         in_lower = in_upper = values.dtype.type(0)
