@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..checks import check_integer
 from ..io.tables.measurements import read_measurements
+from ..io.weather.runs import read_runs
 
 _STATEGRID_CAPACITY = {1: 99.0, 2: 200.0, 3: 99.0, 4: 66.0, 5: 36.0, 6: 96.0}
 # The direction at the hub is headed "Wind speed", so its unit has to tell it from the speed.
@@ -22,7 +23,6 @@ _STATEGRID_NAMES = {
     r"power\(mw\)|true_t\+1": "power",
 }
 _GEFCOM2014_WEATHER = ["u10", "v10", "u100", "v100"]
-_GEFCOM2012_WEATHER = {"u": "u", "v": "v", "ws": "speed", "wd": "direction"}
 
 
 def load_stategrid(path: str | os.PathLike[str]) -> tuple[pd.Series, pd.DataFrame | None]:
@@ -51,9 +51,9 @@ def load_stategrid(path: str | os.PathLike[str]) -> tuple[pd.Series, pd.DataFram
     data = read_measurements(path)
     names = {}
     for heading in data.columns:
-        squeezed = "".join(heading.lower().split())
+        compact = "".join(heading.lower().split())
         for pattern, name in _STATEGRID_NAMES.items():
-            if heading not in names and (match := re.fullmatch(pattern, squeezed)):
+            if heading not in names and (match := re.fullmatch(pattern, compact)):
                 names[heading] = match.expand(name)
     data = data[list(names)].rename(columns=names)
     _require(data, ["power"], path, "a State Grid file, which has 'Power (MW)'")
@@ -196,15 +196,11 @@ def load_gefcom2012(folder: str | os.PathLike[str], farm: int = 1) -> tuple[pd.S
     """
     check_integer("farm", farm, 1, 7)
     power = read_measurements(_find(folder, "windpowermeasurements.csv", "train.csv"), columns=f"wp{farm}")
-    by_lead = read_measurements(
-        _find(folder, f"windforecasts_wf{farm}.csv"), site="hors", columns=list(_GEFCOM2012_WEATHER)
-    )
-    hours, issued = (by_lead.index.get_level_values(level) for level in (0, 1))
-    valid = (issued + pd.to_timedelta(hours, unit="h")).as_unit(issued.unit)
-    index = pd.MultiIndex.from_arrays([issued, valid], names=["issue_time", "valid_time"])
-    runs = by_lead.set_axis(index).set_axis(list(_GEFCOM2012_WEATHER.values()), axis="columns")
+    path = _find(folder, f"windforecasts_wf{farm}.csv")
+    runs = read_runs(path, issue_time="date", lead="hors", columns=["u", "v", "ws", "wd"])
+    runs.columns = ["u", "v", "speed", "direction"]
     runs["direction"] = (runs["direction"] + 180) % 360  # the files give where the wind blows to
-    return _power(power.iloc[:, 0], 1.0), runs.sort_index()
+    return _power(power.iloc[:, 0], 1.0), runs
 
 
 def _find(folder: str | os.PathLike[str], *names: str) -> Path:

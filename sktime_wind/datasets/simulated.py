@@ -1,15 +1,15 @@
 """A simulated wind farm or fleet, for examples and tests that need no download."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.frequencies import to_offset
 from scipy.special import log_ndtr
 
 from ..checks import check_integer, check_real
 from ..data.timegrid import MAX_ROWS
+from ..io.tables.options import as_step
+from ..io.tables.time_formats import HOUR
 from .simulated_weather import Region, red_noise
 
 _START = "2024-01-01"
@@ -18,8 +18,6 @@ _CUT_IN, _RATED, _CUT_OUT = 3.0, 12.0, 25.0
 _HOURS_BETWEEN_OUTAGES, _OUTAGE_HOURS = 500.0, 6.0
 _MAX_FLEET_ROWS = 100_000_000
 _SMALLEST_SITE = 0.1  # as a share of the largest
-
-Drift = Callable[[float], np.ndarray]  # takes a memory in hours, and gives new standard normal noise
 
 
 def make_wind_farm(
@@ -77,54 +75,43 @@ def make_wind_farm(
     check_real("capacity", capacity, 0, strict=True)
     if random_state is not None:
         check_integer("random_state", random_state, 0)
-    step = _step_hours(freq)
-    index = pd.date_range(_START, periods=n_rows, freq=freq)
-    hours = np.arange(n_rows) * step
-    root = np.random.default_rng(random_state)
-    if n_sites is not None:
-        check_integer("n_sites", n_sites, 1, _MAX_FLEET_ROWS // n_rows)
-        return _make_fleet(root, index, step, capacity, n_sites)
+    step = as_step(freq) / HOUR
+    times = pd.date_range(_START, periods=n_rows, freq=freq)
+    rng = np.random.default_rng(random_state)
+    if n_sites is None:
+        power, X = _simulate(rng, n_rows, step, np.array([capacity], float))
+        y = pd.Series(power, times, name="power")
+        y.attrs["capacity"] = float(capacity)
+        return y, pd.DataFrame(X, times)
 
-    def drift(memory_hours: float) -> np.ndarray:
-        # A generator each, so that no stream depends on the length of another.
-        return red_noise(root.spawn(1)[0], (n_rows,), step / memory_hours)
-
-    power, X = _simulate(hours, capacity, drift, drift, lambda: _availability(root.spawn(1)[0], hours))
-    y = pd.Series(power, index, name="power")
-    y.attrs["capacity"] = float(capacity)
+    check_integer("n_sites", n_sites, 1, _MAX_FLEET_ROWS // n_rows)
+    region = Region.scatter(rng.spawn(1)[0], n_sites)
+    sizes = _SMALLEST_SITE ** rng.spawn(1)[0].random(n_sites)
+    capacities = capacity * np.round(sizes / sizes.max(), 3)
+    power, X = _simulate(rng, n_rows, step, capacities, region)
+    sites = [f"site_{number:0{len(str(n_sites - 1))}}" for number in range(n_sites)]
+    index = pd.MultiIndex.from_product([sites, times], names=["site", "time"])
+    y = pd.DataFrame({"power": power}, index)
+    y.attrs["capacity"] = dict(zip(sites, capacities.tolist(), strict=True))
+    y.attrs["coordinates"] = dict(zip(sites, region.coordinates(), strict=True))
     return y, pd.DataFrame(X, index)
 
 
-def _make_fleet(
-    root: np.random.Generator, times: pd.DatetimeIndex, step: float, capacity: float, n_sites: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    hours = np.arange(len(times)) * step
-    region = Region.scatter(root.spawn(1)[0], n_sites)
-    sizes = _SMALLEST_SITE ** root.spawn(1)[0].random(n_sites)
-    capacities = capacity * np.round(sizes / sizes.max(), 3)
+def _simulate(
+    rng: np.random.Generator, n_rows: int, step: float, capacities: np.ndarray, region: Region | None = None
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Power and the columns of X, one site after another. `step` is in hours."""
+
+    # Each noise has its own generator, so that none depends on the length of another.
+    def local(memory_hours: float) -> np.ndarray:
+        return red_noise(rng.spawn(1)[0], (n_rows, len(capacities)), step / memory_hours).T
 
     def travelling(memory_hours: float) -> np.ndarray:
-        return region.travelling_noise(root.spawn(1)[0], len(times), step, memory_hours)
+        if region is None:
+            return local(memory_hours)
+        return region.travelling_noise(rng.spawn(1)[0], n_rows, step, memory_hours)
 
-    def local(memory_hours: float) -> np.ndarray:
-        return red_noise(root.spawn(1)[0], (len(times), n_sites), step / memory_hours).T
-
-    def availability() -> np.ndarray:
-        return np.array([_availability(rng, hours) for rng in root.spawn(n_sites)])
-
-    power, X = _simulate(hours, capacities[:, None], travelling, local, availability)
-    sites = [f"site_{number:0{len(str(n_sites - 1))}}" for number in range(n_sites)]
-    index = pd.MultiIndex.from_product([sites, times], names=["site", "time"])
-    y = pd.DataFrame({"power": power.ravel()}, index)
-    y.attrs["capacity"] = dict(zip(sites, capacities.tolist(), strict=True))
-    y.attrs["coordinates"] = dict(zip(sites, region.coordinates(), strict=True))
-    return y, pd.DataFrame({name: values.ravel() for name, values in X.items()}, index)
-
-
-def _simulate(
-    hours: np.ndarray, capacity: Any, travelling: Drift, local: Drift, availability: Callable[[], np.ndarray]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Power and the columns of X, each as [time] or [site, time]."""
+    hours = np.arange(n_rows) * step
     afternoon = np.cos(2 * np.pi * (hours - 15) / 24)
     winter = np.cos(2 * np.pi * (hours / 24 - 20) / 365.25)
     systems, cycle = travelling(30), 0.25 * afternoon + 0.15 * winter
@@ -139,7 +126,9 @@ def _simulate(
     wakes = 1 - 0.05 * np.cos(np.radians(direction - 180)) ** 8
     load = _power_curve(speed * wakes * np.cbrt(density / 1.225))
     load = np.clip(load + 0.05 * np.sqrt(load * (1 - load)) * local(0.5), 0, 1)
-    return capacity * load * availability(), {
+    availability = np.array([_availability(site_rng, hours) for site_rng in rng.spawn(len(capacities))])
+    power = capacities[:, None] * load * availability
+    X = {
         "mast_speed": speed * (1 + 0.04 * local(0.1)),
         "mast_direction": (direction + 3 * local(0.1)) % 360,
         "temperature": temperature,
@@ -147,17 +136,7 @@ def _simulate(
         "nwp_speed": nwp_speed,
         "nwp_direction": (veering + 15 * travelling(10)) % 360,
     }
-
-
-def _step_hours(freq: str | pd.Timedelta | pd.DateOffset) -> float:
-    message = f"freq must be a positive step of a fixed length, such as '10min' or 'h', not {freq!r}."
-    try:
-        hours = to_offset(freq).nanos / 3.6e12
-    except (AttributeError, TypeError, ValueError) as error:
-        raise ValueError(message) from error
-    if hours <= 0:
-        raise ValueError(message)
-    return hours
+    return power.ravel(), {name: values.ravel() for name, values in X.items()}
 
 
 def _weibull(normal: np.ndarray) -> np.ndarray:

@@ -17,10 +17,10 @@ _FINEST_STEP_HOURS = 1 / 60
 
 def red_noise(rng: np.random.Generator, shape: tuple[int, ...], decay: float) -> np.ndarray:
     """Stationary standard normal series along axis 0, whose correlation falls by exp(-decay) a step."""
-    kept = np.exp(-decay)
+    correlation = np.exp(-decay)
     shocks = rng.standard_normal(shape)
-    shocks[1:] *= np.sqrt(1 - kept**2)
-    return lfilter([1.0], [1.0, -kept], shocks, axis=0)
+    shocks[1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1.0], [1.0, -correlation], shocks, axis=0)
 
 
 class Region(NamedTuple):

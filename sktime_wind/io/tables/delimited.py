@@ -13,13 +13,13 @@ import pyarrow.csv
 
 from .header import HEAD_ROWS, NO_TABLE, Header, Row, find_header
 from .rows import PADDING, SEPARATORS, data_rows
-from .table import TEXT, Table
+from .table import TEXT, CellTable
 
 _HEAD_CHARACTERS = 2_000_000
-_EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
+_KEEP_ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 
 
-def read_delimited(name: str, content: bytes | str, encoding: str) -> Table:
+def read_delimited(name: str, content: bytes | str, encoding: str) -> CellTable:
     """The table in a CSV file."""
     text = _decode(name, content, encoding) if isinstance(content, bytes) else content
     text = text.removeprefix("\ufeff")
@@ -30,11 +30,16 @@ def read_delimited(name: str, content: bytes | str, encoding: str) -> Table:
         cells = _split(text, separator, header)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise ValueError(f"{name} cannot be split into cells ({error}). Look for a stray quote.") from None
-    row_inside = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(len(header.zones) - 1, 50)}}}"
-    for _, column in cells.items() if '"' in text else []:
-        if (opens := column.str.contains(row_inside, na=False)).any():
+    if '"' in text:
+        _check_quotes(name, cells, separator, len(header.zones))
+    return data_rows(name, cells, header)._replace(comma_separated=separator == ",")
+
+
+def _check_quotes(name: str, cells: pd.DataFrame, separator: str, width: int) -> None:
+    whole_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(width - 1, 50)}}}"
+    for _, column in cells.items():
+        if (opens := column.str.contains(whole_row, na=False)).any():
             raise ValueError(f"Row {opens.idxmax()} opens a quote that runs over the rows below in {name}.")
-    return data_rows(name, cells, header)._replace(between_commas=separator == ",")
 
 
 def _decode(name: str, content: bytes, encoding: str) -> str:
@@ -47,7 +52,7 @@ def _decode(name: str, content: bytes, encoding: str) -> str:
         raise ValueError(f"{name} is not {encoding} text, a workbook or Parquet. {remedy}.") from None
 
 
-def _records(text: str, separator: str) -> Any:
+def _csv_reader(text: str, separator: str) -> Any:
     lines = io.StringIO(text[:_HEAD_CHARACTERS], newline=None)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
@@ -56,26 +61,26 @@ def _find_layout(name: str, text: str) -> tuple[str, Header]:
     """The separator that splits the first lines into stamps and values, and their header."""
     headers = {}
     for separator in SEPARATORS:
-        records = islice(_records(text, separator), HEAD_ROWS)
+        records = islice(_csv_reader(text, separator), HEAD_ROWS)
         header = find_header([[cell.strip().strip(PADDING) for cell in row] for row in records])
         if header and len(header.rows[header.start]) > 1:
             headers[separator] = header
-    if (is_wide := "\0" in text[:2]) or not headers:
-        remedy = "Pass encoding='utf-16'" if is_wide else "Load it with pandas, and pass the frame"
+    if (is_utf16 := "\0" in text[:2]) or not headers:
+        remedy = "Pass encoding='utf-16'" if is_utf16 else "Load it with pandas, and pass the frame"
         raise ValueError(f"{name} {NO_TABLE}, split by commas, semicolons, tabs or bars. {remedy}.")
-    return max(headers.items(), key=lambda found: (found[1].dated, found[1].headed))
+    return max(headers.items(), key=lambda found: (found[1].has_stamps, found[1].has_headings))
 
 
 def _split(text: str, separator: str, header: Header) -> pd.DataFrame:
     """The cells below the header by row number, null where a row is short."""
-    titles = _records(text, separator)
+    titles = _csv_reader(text, separator)
     list(islice(titles, header.start))
     width = mode(len(row) for row in header.rows[header.start :] if len(row) > 1)
-    names = [str(place) for place in range(width)]
+    names = [str(number) for number in range(width)]
     uneven: dict[int, dict[int, str]] = {}
 
     def set_aside(row: Any) -> str:
-        cells: Row = next(_records(row.text, separator), [])
+        cells: Row = next(_csv_reader(row.text, separator), [])
         if len(cells) > (last := max(width, len(header.zones))):
             cells[last:] = ["".join(cells[last:])]  # One more column shows that a row is too long.
         uneven[row.number - 1 - titles.line_num] = dict(enumerate(cells))
@@ -85,7 +90,7 @@ def _split(text: str, separator: str, header: Header) -> pd.DataFrame:
         pa.BufferReader(text.encode()),
         # Arrow numbers the rows that it sets aside only when it reads on one thread.
         pyarrow.csv.ReadOptions(column_names=names, skip_rows=titles.line_num, use_threads=False),
-        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_EVERY_LINE),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_KEEP_ALL_LINES),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     cells = table.to_pandas(types_mapper=lambda _: TEXT).rename(columns=int)

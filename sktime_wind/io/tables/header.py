@@ -5,9 +5,9 @@ from collections import Counter
 from itertools import zip_longest
 from typing import NamedTuple
 
-from .numerals import is_number
-from .spelling import kind_of
-from .table import EXPONENT, numbered
+from .numbers import is_number
+from .table import NUMBER_SUFFIX, make_unique
+from .time_formats import time_kind
 from .zone_names import stated_zone
 
 HEAD_ROWS = 200
@@ -30,123 +30,127 @@ class Header(NamedTuple):
 
     rows: list[Row]
     start: int
-    place: int  # Of the column of stamps.
+    time_column: int
     zones: dict[str, str]  # Each heading, and the zone that is stated for it.
-    dated: bool  # Whether stamps marked the data, rather than mere numbers.
-    headed: bool  # Whether the headings are the file's own.
+    has_stamps: bool
+    has_headings: bool
 
 
 def find_header(rows: list[Row]) -> Header | None:
     """Find the header among a file's first rows. Without one, columns are named by position."""
-    kinds = [[kind_of(cell) for cell in row] for row in rows]
-    anchor = _anchor(kinds, ("stamp", "date")) or _anchor(kinds, ("clock",))
-    place, is_data = anchor or (0, _like_most_rows(rows))
+    kinds = [[time_kind(cell) for cell in row] for row in rows]
+    stamp_column = _stamp_column(kinds, ("stamp", "date")) or _stamp_column(kinds, ("clock",))
+    time_column, is_data = stamp_column or (0, _numeric_rows(rows))
     if not any(is_data):
         return None
     # A title may hold a date too, but no measurement beside it.
-    measured = (n for n, row in enumerate(rows) if is_data[n] and _has_values(row, place))
+    measured = (n for n, row in enumerate(rows) if is_data[n] and _has_values(row, time_column))
     start = next(measured, is_data.index(True))
     above = [n for n in range(start) if any(rows[n])]
-    while above and (is_data[above[-1]] or _is_damaged_data(rows, above, place, is_data)):
+    while above and (is_data[above[-1]] or _is_damaged_data(rows, above, time_column, is_data)):
         start = above.pop()
 
     filled = [rows[n] for n in above]
-    chosen = len(filled) - 1
-    while chosen > 0 and _describes(filled[chosen], filled[chosen - 1], place):
-        chosen -= 1
-    if headed := bool(filled) and len(filled[chosen]) > max(1, _filled(rows[start]) / 2):
-        headings = _headings(filled, chosen, place)
+    main = len(filled) - 1
+    while main > 0 and _is_subheader(filled[main], filled[main - 1], time_column):
+        main -= 1
+    if has_headings := bool(filled) and len(filled[main]) > max(1, _n_filled(rows[start]) / 2):
+        headings = _headings(filled, main, time_column)
     else:
-        headings, chosen = [f"column {n + 1}" for n in range(len(rows[start]))], len(filled)
+        headings, main = [f"column {n + 1}" for n in range(len(rows[start]))], len(filled)
     zones = {
-        heading: stated_zone([heading, *(_cell(units, n) for units in filled[chosen + 1 :])], filled[:chosen])
-        for n, heading in enumerate(numbered(heading or "unnamed" for heading in headings))
+        heading: stated_zone([heading, *(_cell(units, n) for units in filled[main + 1 :])], filled[:main])
+        for n, heading in enumerate(make_unique(heading or "unnamed" for heading in headings))
     }
-    return Header(rows, start, place, zones, bool(anchor), headed)
+    return Header(rows, start, time_column, zones, bool(stamp_column), has_headings)
 
 
-def _anchor(kinds: list[list[str | None]], wanted: tuple[str, ...]) -> tuple[int, list[bool]] | None:
-    """The column that holds most stamps, and the rows that have one. A date in a title makes no column."""
-    counts = Counter(place for row in kinds for place, kind in enumerate(row) if kind in wanted)
+def _stamp_column(kinds: list[list[str | None]], wanted: tuple[str, ...]) -> tuple[int, list[bool]] | None:
+    """The column that holds most stamps, and the rows that have one. A date in a title does not count."""
+    counts = Counter(column for row in kinds for column, kind in enumerate(row) if kind in wanted)
     if not counts:
         return None
-    place, count = counts.most_common(1)[0]
-    stamped = [len(row) > place and row[place] in wanted for row in kinds]
+    column, count = counts.most_common(1)[0]
+    stamped = [len(row) > column and row[column] in wanted for row in kinds]
     below = sum(len(row) > 1 for row in kinds[stamped.index(True) :])
-    rivals = Counter(place for row in kinds for place, kind in enumerate(row) if kind)
-    is_column = count > 3 or (count >= below / 4 and count >= max(rivals.values()) / 2)
-    return (place, stamped) if is_column else None
+    time_counts = Counter(column for row in kinds for column, kind in enumerate(row) if kind)
+    is_column = count > 3 or (count >= below / 4 and count >= max(time_counts.values()) / 2)
+    return (column, stamped) if is_column else None
 
 
-def _like_most_rows(rows: list[Row]) -> list[bool]:
-    """Without stamps to go by, data is the rows whose numbers start where those of most rows do."""
+def _numeric_rows(rows: list[Row]) -> list[bool]:
+    """Which rows have the usual length and position of the first number, for files with no stamps."""
     shapes = [(len(row), next((n for n, cell in enumerate(row) if is_number(cell)), None)) for row in rows]
     cells = Counter(shape for shape in shapes if shape[1] is not None for _ in range(shape[0]))
     usual = max(cells, key=cells.__getitem__, default=None)
     return [shape == usual for shape in shapes]
 
 
-def _filled(row: Row) -> int:
+def _n_filled(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def _cell(row: Row, place: int) -> str:
-    return row[place] if place < len(row) else ""
+def _cell(row: Row, column: int) -> str:
+    return row[column] if column < len(row) else ""
 
 
-def _has_values(row: Row, place: int) -> bool:
-    return any(is_number(cell) for n, cell in enumerate(row) if n != place)
+def _has_values(row: Row, column: int) -> bool:
+    return any(is_number(cell) for n, cell in enumerate(row) if n != column)
 
 
-def _names_time(row: Row, place: int) -> bool:
-    return TIME_HEADING.search(_cell(row, place)) is not None
+def _names_time(row: Row, column: int) -> bool:
+    return TIME_HEADING.search(_cell(row, column)) is not None
 
 
-def _repeats(headings: Row) -> bool:
-    names = [heading for heading in headings if heading and kind_of(heading) != "clock"]
+def _has_repeats(headings: Row) -> bool:
+    names = [heading for heading in headings if heading and time_kind(heading) != "clock"]
     return len(set(names)) < len(names)
 
 
-def _gives_heights(row: Row, upper: Row, place: int) -> bool:
+def _gives_heights(row: Row, upper: Row, column: int) -> bool:
     """Whether a row's numbers belong to the headings above it."""
-    label = _cell(row, place)
-    tells_apart = _repeats(upper) and bool(label or not _cell(upper, place)) and not re.search(r"\d", label)
-    return sum(map(is_number, row)) >= _filled(row) / 2 and (tells_apart or _HEIGHT.search(label) is not None)
+    label = _cell(row, column)
+    if sum(map(is_number, row)) < _n_filled(row) / 2:
+        return False
+    is_labelled = bool(label or not _cell(upper, column)) and not re.search(r"\d", label)
+    return (_has_repeats(upper) and is_labelled) or bool(_HEIGHT.search(label))
 
 
-def _is_damaged_data(rows: list[Row], above: list[int], place: int, is_data: list[bool]) -> bool:
-    """A first row with a broken stamp must reach the check of stamps, not pass for a header."""
+def _is_damaged_data(rows: list[Row], above: list[int], column: int, is_data: list[bool]) -> bool:
+    """Whether the last row `above` the data is data with a broken stamp, and so no header."""
     row = rows[above[-1]]
-    if len(above) < 2 or _names_time(row, place) or not _has_values(row, place):
+    if len(above) < 2 or _names_time(row, column) or not _has_values(row, column):
         return False
-    if _gives_heights(row, rows[above[-2]], place):
+    if _gives_heights(row, rows[above[-2]], column):
         return False
-    return _filled(row) == 1 or any(is_data[n] or _filled(rows[n]) >= _filled(row) - 1 for n in above[:-1])
+    width = _n_filled(row)
+    return width == 1 or any(is_data[n] or _n_filled(rows[n]) >= width - 1 for n in above[:-1])
 
 
-def _describes(row: Row, upper: Row, place: int) -> bool:
+def _is_subheader(row: Row, upper: Row, column: int) -> bool:
     """Whether a row only adds units or heights to the headings above it."""
-    if _gives_heights(row, upper, place) or (_filled(row) == 1 and 2 < len(row) <= _filled(upper) + 1):
+    width, upper_width = _n_filled(row), _n_filled(upper)
+    if _gives_heights(row, upper, column) or (width == 1 and 2 < len(row) <= upper_width + 1):
         return True
-    gives_units = sum(_UNIT.fullmatch(cell) is not None for cell in row) >= _filled(row) / 2
-    upper_has_data = any(is_number(cell) or kind_of(cell) in ("stamp", "date") for cell in upper)
-    if _names_time(row, place) or upper_has_data or _filled(upper) < max(2, _filled(row)):
+    gives_units = sum(bool(_UNIT.fullmatch(cell)) for cell in row) >= width / 2
+    upper_has_data = any(is_number(cell) or time_kind(cell) in ("stamp", "date") for cell in upper)
+    if _names_time(row, column) or upper_has_data or upper_width < max(2, width):
         return False
-    return gives_units or _names_time(upper, place) or _filled(row) == 1
+    return gives_units or _names_time(upper, column) or width == 1
 
 
-def _headings(rows: list[Row], chosen: int, place: int) -> Row:
-    """The headings in the chosen row, with those of a neighbouring row if they need them."""
-    headings, below = rows[chosen], rows[chosen + 1 :]
-    if below and (_repeats(headings) or _gives_heights(below[0], headings, place)):
-        headings = _joined(headings, below[0])
-    elif chosen > 0 and _repeats(headings) and _filled(rows[chosen - 1]) > 1:
-        headings = _joined(rows[chosen - 1], headings)
-    headings = [re.sub(rf"(\.\d+){EXPONENT}$", r"\1", heading) for heading in headings]
+def _headings(rows: list[Row], main: int, column: int) -> Row:
+    """The headings in the main row, with those of a neighbouring row if they need them."""
+    headings, below = rows[main], rows[main + 1 :]
+    if below and (_has_repeats(headings) or _gives_heights(below[0], headings, column)):
+        headings = _join_headings(headings, below[0])
+    elif main > 0 and _has_repeats(headings) and _n_filled(rows[main - 1]) > 1:
+        headings = _join_headings(rows[main - 1], headings)
+    headings = [re.sub(rf"(\.\d+){NUMBER_SUFFIX}$", r"\1", heading) for heading in headings]
     return [headings[0].removeprefix("# "), *headings[1:]]
 
 
-def _joined(groups: Row, names: Row) -> Row:
+def _join_headings(groups: Row, names: Row) -> Row:
     """Headings in two rows, such as turbines above sensors; a group's name stands once or repeats."""
     joined, group = [], ""
     for upper, name in zip_longest(groups, names, fillvalue=""):

@@ -8,15 +8,15 @@ from typing import Any, Literal
 import pandas as pd
 
 from ...checks import check_choice
-from .duplicates import describe_clash, fill_slots, refuse_repeated_hour
+from .duplicates import describe_conflict, fill_slots, refuse_repeated_hour
 from .grid import build_grid
-from .numerals import read_numbers
-from .options import Options, as_step, as_texts
+from .numbers import read_numbers
+from .options import ReadOptions, as_step, as_texts
 from .sites import read_sites, refuse_unnamed_sites
 from .sources import open_files, read_table
-from .spelling import kind_of
 from .table import find_heading
 from .time_columns import TIME_OF_DAY, find_time, stack_days
+from .time_formats import time_kind
 from .times import read_times
 from .zone_names import stated_zone
 from .zones import to_instants
@@ -100,7 +100,7 @@ def read_measurements(
     >>> data["kW"].tolist(), data.index.freqstr
     ([1401.5, nan], '15min')
     """
-    options = Options(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding)
+    options = ReadOptions(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding)
     step, wanted = None if freq is None else as_step(freq), as_texts("columns", columns)
     check_choice("off_grid", off_grid, (None, "drop"))
 
@@ -115,17 +115,19 @@ def read_measurements(
     # Each site of each file passes through a clock change on its own.
     series = site_of_row * len(others.index.levels[0]) + others.index.codes[0]
     stamps = read_times(table, found, options, series, step)
-    if kind_of(stamps.cells.iloc[0]) == "date" and len(found.parts) == 1:
-        stamps = stamps._replace(stated=stated_zone(found.parts, []))  # A title's zone would move the days.
-    wanted = wanted or ["value"] * (TIME_OF_DAY in found.used)
-    measured = others[[find_heading(others, name, "columns") for name in wanted]] if wanted else others
-    headings, values = read_numbers(measured, options, table.between_commas, required=bool(wanted))
+    if time_kind(stamps.cells.iloc[0]) == "date" and len(found.parts) == 1:
+        # A title's zone would move the days.
+        stamps = stamps._replace(header_zone=stated_zone(found.parts, []))
+    if not wanted and TIME_OF_DAY in found.used:
+        wanted = ["value"]
+    headings = [find_heading(others, name, "columns") for name in wanted] or list(others)
+    headings, values = read_numbers(table, headings, options, required=bool(wanted))
 
     times, zone = to_instants(stamps, options, series, values)
     index, slots = build_grid(times, zone, site_of_row, stamps.cells, step, off_grid, len(headings))
     if zone is None and duplicates is None:
         refuse_repeated_hour(index, slots, stamps.cells)
     rows = index if sites is None else pd.concat([pd.DataFrame(index=index)] * len(sites), keys=sites).index
-    describe = partial(describe_clash, slots, stamps.cells, others)
+    describe = partial(describe_conflict, slots, stamps.cells, others)
     grid = fill_slots(slots, len(rows), values, duplicates, describe)
     return pd.DataFrame(grid.T, rows, headings, copy=False)

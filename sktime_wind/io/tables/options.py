@@ -12,7 +12,7 @@ from ...checks import check_choice
 
 
 @dataclass
-class Options:
+class ReadOptions:
     """The readers' common arguments, checked. `read_measurements` describes them."""
 
     tz: Any
@@ -47,7 +47,7 @@ def as_step(freq: Any) -> int:
     """`freq` in microseconds."""
     try:
         step = to_offset(freq).nanos // 1000
-    except (ValueError, TypeError):
+    except (AttributeError, TypeError, ValueError):
         step = 0
     if step <= 0:
         raise ValueError(f"freq must be a fixed, positive step such as '15min', not {freq!r}.")

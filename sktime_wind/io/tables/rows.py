@@ -5,9 +5,9 @@ import re
 import pandas as pd
 
 from .header import HEAD_ROWS, NO_TABLE, Header, Row
-from .numerals import MISSING, is_number
-from .spelling import kind_of
-from .table import TEXT, Table, sample
+from .numbers import MISSING, is_number
+from .table import TEXT, CellTable, sample
+from .time_formats import time_kind
 
 SEPARATORS = "\t;|,"  # A comma comes last, as it may be a decimal mark.
 PADDING = ' \t\0"\u00a0'
@@ -15,18 +15,18 @@ PADDING = ' \t\0"\u00a0'
 _SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|mean|average|avg|min|max)(?:imum)?\b", re.I)
 
 
-def data_rows(name: str, written: pd.DataFrame, header: Header) -> Table:
+def data_rows(name: str, raw: pd.DataFrame, header: Header) -> CellTable:
     """The table without empty rows, repeated titles and closing notes. Short rows end in nulls."""
     width = len(header.zones)
-    written = written.reindex(columns=range(max(width, written.shape[1]))).astype(TEXT)
-    cells = written.apply(lambda column: column.fillna("").str.strip(PADDING))
+    raw = raw.reindex(columns=range(max(width, raw.shape[1]))).astype(TEXT)
+    cells = raw.apply(lambda column: column.fillna("").str.strip(PADDING))
     # Files joined end to end repeat their titles and headings.
     titles = [list(filter(None, title)) for title in header.rows[: header.start]]
     in_titles = {cell.lower() for title in titles for cell in title}
-    suspects = cells[cells[header.place].str.lower().isin(MISSING | in_titles)]
+    unstamped = cells[cells[header.time_column].str.lower().isin(MISSING | in_titles)]
     skipped = [
         number
-        for number, *row in suspects.itertuples()
+        for number, *row in unstamped.itertuples()
         if MISSING.issuperset(map(str.lower, row)) or list(filter(None, row)) in titles
     ]
     cells = cells.drop(skipped) if skipped else cells
@@ -38,21 +38,21 @@ def data_rows(name: str, written: pd.DataFrame, header: Header) -> Table:
         raise ValueError(f"{name} {NO_TABLE}.")
 
     last_measured = max((n for n in range(width) if any(map(is_number, sample(cells[n])))), default=0)
-    short = cells.loc[written.index[written[last_measured].isna()].intersection(cells.index)]
+    short = cells.loc[raw.index[raw[last_measured].isna()].intersection(cells.index)]
     # A stamp with nothing after it is a gap.
-    uneven = [number for number, *row in short.itertuples() if not kind_of(list(filter(None, row))[-1])]
+    uneven = [number for number, *row in short.itertuples() if not time_kind(list(filter(None, row))[-1])]
     if uneven := uneven + list(cells.index[(cells.iloc[:, width:] != "").any(axis=1)]):
         raise ValueError(
-            f"Row {min(uneven)} has {written.loc[min(uneven)].count()} cells under {width} headings. "
+            f"Row {min(uneven)} has {raw.loc[min(uneven)].count()} cells under {width} headings. "
             f"Correct it in {name}: keep one table to a file, and quote decimal commas between commas."
         )
-    return Table(cells.iloc[:, :width].set_axis(list(header.zones), axis=1), header.zones)
+    return CellTable(cells.iloc[:, :width].set_axis(list(header.zones), axis=1), header.zones)
 
 
 def _ends_with_note(cells: pd.DataFrame, first_row: Row) -> bool:
-    """A line of totals, words or a count below the data; anything that may be a measurement is not."""
+    """Whether the last row is totals, words or a count, and cannot be a measurement."""
     row = cells.iloc[-1].tolist()
-    if any(kind_of(cell) and kind_of(first) for cell, first in zip(row, first_row, strict=False)):
+    if any(time_kind(cell) and time_kind(first) for cell, first in zip(row, first_row, strict=False)):
         return False
     filled = list(filter(None, row))
     if any(map(_SUMMARY.match, filled)):

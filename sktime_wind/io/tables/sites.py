@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from .numerals import is_number
-from .table import distinct, plain, refuse, sample
+from .numbers import is_number
+from .table import distinct, normalise, refuse, sample
 
 _SITE = "turbine|turb|wtg|wec|wea|site|farm|park|plant|asset|station|zone|area|region|anlage|location"
 
@@ -25,13 +25,13 @@ def read_labels(column: pd.Series, kind: str = "site") -> pd.Index:
     refuse(cells, cells == "", f"so it belongs to no {kind}. Correct the row.")
     written = cells.str.normalize("NFC").to_numpy()
     rarest_first = written[np.argsort(-np.bincount(codes), kind="stable")[::-1]]
-    spellings = {plain(label): label for label in rarest_first}
-    labels = [spellings[plain(label)] for label in written]
+    commonest = {normalise(label): label for label in rarest_first}
+    labels = [commonest[normalise(label)] for label in written]
     are_numbers = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", label) for label in labels)
     return pd.Index(list(map(int, labels)) if are_numbers else labels)[codes]
 
 
-def names_sites(column: pd.Series) -> bool:
+def is_site_column(column: pd.Series) -> bool:
     """Whether a column's heading says that it tells turbines or sites apart."""
     heading = re.sub(r"[\W_]", "", column.name.casefold())
     match = re.fullmatch(rf"(?:wind)?(?:{_SITE})(id|name|no|nr|number|code)?", heading)
@@ -39,8 +39,8 @@ def names_sites(column: pd.Series) -> bool:
 
 
 def refuse_unnamed_sites(cells: pd.DataFrame) -> None:
-    """Rows of several turbines need not share stamps, and would then pass for one series."""
-    for column in filter(names_sites, (cells[heading] for heading in cells)):
+    """Refuse several sites without `site=`. If their stamps differ, they would be read as one series."""
+    for column in filter(is_site_column, (cells[heading] for heading in cells)):
         labels = column[column != ""].drop_duplicates()
         remedy = f"Pass site={column.name!r}, or, if the rows make one series, name its values in columns=."
-        refuse(labels, pd.factorize(labels.map(plain))[0] > 0, f"a second site. {remedy}")
+        refuse(labels, pd.factorize(labels.map(normalise))[0] > 0, f"a second site. {remedy}")

@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from .delimited import read_delimited
-from .options import Options
-from .table import TEXT, Table, numbered, plain
-from .typed import read_frame, read_workbook
+from .options import ReadOptions
+from .table import TEXT, CellTable, make_unique, normalise
+from .typed_sources import read_frame, read_workbook
 
 MAX_UNPACKED_BYTES = 500_000_000
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -29,12 +29,12 @@ _ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_DATA = re.compile(r"/$|(?:^|/)(?:\.|read_?me|licen[cs]e|metadat)[^/]*$", re.IGNORECASE)
 # RuntimeError is zipfile's for a password or an unknown compression, and Python's for endless nesting.
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
+_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
 
-File = tuple[str, Any]  # A name, and bytes, text or whatever was passed in a file's place.
+SourceFile = tuple[str, Any]  # A name, and bytes, text or whatever was passed in a file's place.
 
 
-def open_files(source: Any) -> Iterator[File]:
+def open_files(source: Any) -> Iterator[SourceFile]:
     """The content of a source or of each in a list, unpacked."""
     is_list = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
     for item in source if is_list else [source]:
@@ -45,14 +45,14 @@ def open_files(source: Any) -> Iterator[File]:
             name, item = Path(str(getattr(item, "name", name))).name, item.read()
         try:
             yield from _unpack(name, item, []) if isinstance(item, bytes) else [(name, item)]
-        except _DAMAGE as error:
+        except _ERRORS as error:
             raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
 
 
-def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[File]:
+def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[SourceFile]:
     """The files in `content`, at any depth. `sizes` gathers what each layer unpacks to."""
-    for mark, decompress in _DECOMPRESSORS.items():
-        if content.startswith(mark):
+    for magic, decompress in _DECOMPRESSORS.items():
+        if content.startswith(magic):
             content = decompress(io.BytesIO(content)).read(MAX_UNPACKED_BYTES + 1)
             _add_size(name, len(content), sizes)
     if content.startswith(_PARQUET):
@@ -84,27 +84,27 @@ def _add_size(name: str, size: int, sizes: list[int]) -> None:
         )
 
 
-def read_table(files: Sequence[File], options: Options) -> Table:
+def read_table(files: Sequence[SourceFile], options: ReadOptions) -> CellTable:
     """The files' tables end to end. A file may lack some of the columns of the widest."""
     if not files:
         raise ValueError("There is no file to read: the list or the archive is empty.")
-    names = numbered(name for name, _ in files)
+    names = make_unique(name for name, _ in files)
     tables = [_read_file(name, content, options) for name, content in files]
     widest = max(tables, key=lambda table: len(table.zones))
-    spellings = {plain(heading): heading for heading in widest.zones}
+    known = {normalise(heading): heading for heading in widest.zones}
     frames, zones = {}, dict(widest.zones)
     for name, table in zip(names, tables, strict=True):
-        headings = [own if own in zones else spellings.get(plain(own)) for own in table.zones]
+        headings = [own if own in zones else known.get(normalise(own)) for own in table.zones]
         for (own, zone), heading in zip(table.zones.items(), headings, strict=True):
             if heading is None:
                 raise ValueError(f"{name} has the heading {own!r}, where another has {list(zones)[:40]}.")
             if zone != widest.zones[heading]:
                 zones[heading] = f"{widest.zones[heading] or 'none'} and {zone or 'none'}"
         frames[name] = table.cells.set_axis(headings, axis=1).reindex(columns=list(zones), fill_value="")
-    return Table(pd.concat(frames).astype(TEXT), zones, all(table.between_commas for table in tables))
+    return CellTable(pd.concat(frames).astype(TEXT), zones, all(table.comma_separated for table in tables))
 
 
-def _read_file(name: str, content: Any, options: Options) -> Table:
+def _read_file(name: str, content: Any, options: ReadOptions) -> CellTable:
     if isinstance(content, bytes) and content.startswith((_ZIP, _OLD_WORKBOOK)):
         return read_workbook(name, content, options.sheet)
     if options.sheet is not None:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .spelling import AFTER_DATE, CLOCK_FIRST, DAY, HOUR, MINUTE, SECOND, date_parts, match_stamp
 from .table import distinct, matches, refuse
+from .time_formats import AFTER_DATE, CLOCK_FIRST, DAY, HOUR, MINUTE, SECOND, date_parts, match_stamp
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 NO_OFFSET = np.iinfo(np.int64).min
@@ -32,12 +32,12 @@ class Stamps(NamedTuple):
     cells: pd.Series
     wall: np.ndarray
     offset: np.ndarray  # From UTC, or NO_OFFSET.
-    stated: str  # The zone that stands outside the cells.
-    names: set[str]  # The abbreviations in the cells.
-    labels: Any = ""  # Each row's own abbreviation.
+    header_zone: str
+    zone_names: set[str]  # The abbreviations in the cells.
+    zone_labels: Any = ""  # Each row's own abbreviation.
 
 
-def read_stamps(cells: pd.Series, stated: str, dayfirst: bool | None, ends: pd.Series) -> Stamps:
+def read_stamps(cells: pd.Series, header_zone: str, dayfirst: bool | None, ends: pd.Series) -> Stamps:
     """Read a column of stamps. The `ends` of their intervals can settle the order of day and month."""
     if iso := _ISO.fullmatch(cells.iloc[0]):
         with suppress(pa.ArrowInvalid):  # The quick way needs every stamp in ISO 8601.
@@ -45,27 +45,30 @@ def read_stamps(cells: pd.Series, stated: str, dayfirst: bool | None, ends: pd.S
             times = np.asarray(pa.array(dashed).cast(pa.timestamp("ns", "UTC" if iso[1] else None)))
             if pd.Timestamp(times.min()).year >= FIRST_YEAR and pd.Timestamp(times.max()).year <= LAST_YEAR:
                 offset = np.full(len(cells), 0 if iso[1] else NO_OFFSET)
-                return Stamps(cells, times.view(np.int64) // 1000, offset, stated, set())
-    dates, rest = _cut_after_date(cells)
+                return Stamps(cells, times.view(np.int64) // 1000, offset, header_zone, set())
+    dates, rest = _split_after_date(cells)
     rest, codes = distinct(rest)
     fields = rest.astype(object).str.extract(f"^(?P<whole>{AFTER_DATE})$", flags=re.IGNORECASE)
     damaged = fields["whole"].isna() | (fields["hour"].isna() & fields["sign"].notna())
     refuse(cells, damaged.to_numpy()[codes], _NOT_A_STAMP)
     fields = fields.astype("string").fillna("")
-    clock, offset = _clocks(fields)
-    remedy = "Correct the row." + " If hours go by their end, head them 'hour ending'." * (
-        " + " in cells.name
-    )
+    clock, offset = _read_clocks(fields)
+    remedy = "Correct the row." + hour_ending_hint(cells)
     refuse(cells, ((clock < 0) | (offset > 14 * HOUR))[codes], f"which is not a time of day. {remedy}")
 
     # Across a clock change, the label after an interval's end does not hold for its start.
-    names = abbreviations("/".join({*fields["zone"], *fields["turn"], *fields["end_zone"]}))
-    written = fields["zone"].mask(fields["zone"] == "", fields["turn"]).str.upper()
+    names = abbreviations("/".join({*fields["zone"], *fields["repeat"], *fields["end_zone"]}))
+    written = fields["zone"].mask(fields["zone"] == "", fields["repeat"]).str.upper()
     labels = written.replace(_SYNONYMS).to_numpy(str)
     if (in_utc := np.isin(labels, ["UTC"] if "BST" in names else ["UTC", "GMT"])).any():
         offset[in_utc], names = 0, names - set(labels[in_utc])
     days = _read_days(cells, dates, dayfirst, ends, dates_only=not clock.any())
-    return Stamps(cells, days * DAY + clock[codes], offset[codes], stated, names, labels[codes])
+    return Stamps(cells, days * DAY + clock[codes], offset[codes], header_zone, names, labels[codes])
+
+
+def hour_ending_hint(cells: pd.Series) -> str:
+    """Advice for an error about stamps that were joined from a date and an hour."""
+    return " If hours go by their end, head them 'hour ending'." if " + " in cells.name else ""
 
 
 def abbreviations(label: str) -> set[str]:
@@ -73,36 +76,37 @@ def abbreviations(label: str) -> set[str]:
     return {_SYNONYMS.get(name, name) for name in label.upper().split("/") if name}
 
 
-def _cut_after_date(written: pd.Series) -> tuple[pd.Series, pd.Series]:
+def _split_after_date(written: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each stamp's date, and what follows it."""
     cells = written.str.replace(*CLOCK_FIRST, regex=True) if ":" in written.iloc[0][:3] else written
-    dates, rest, uncut = cells, cells, np.ones(len(cells), bool)
-    while uncut.any() and (match := match_stamp(cells.iloc[uncut.argmax()])):
+    dates, rest, unsplit = cells, cells, np.ones(len(cells), bool)
+    while unsplit.any() and (match := match_stamp(cells.iloc[unsplit.argmax()])):
         date = match["date"]
         shape = "".join(
             r"\d" if char.isdigit() else r"\D" if char.isalpha() else f"[{char}]" for char in date
         )
-        alike = uncut & matches(cells, shape + (r"(?:\d\d)*" if match["compact"] else "") + r"(?:\D.*)?")
-        alike[uncut.argmax()] = True
+        compact_clock = r"(?:\d\d)*" if match["compact"] else ""
+        alike = unsplit & matches(cells, rf"{shape}{compact_clock}(?:\D.*)?")
+        alike[unsplit.argmax()] = True
         tails = cells.str.slice(len(date))
         if match["end"] and not match["compact"]:  # The dates of intervals' ends would make each distinct.
             tails = tails.str.replace(shape, date, regex=True)
         dates, rest = dates.mask(alike, cells.str[: len(date)]), rest.mask(alike, tails)
-        uncut &= ~alike
-    refuse(written, uncut, _NOT_A_STAMP)
+        unsplit &= ~alike
+    refuse(written, unsplit, _NOT_A_STAMP)
     return dates, rest
 
 
-def _clocks(fields: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _read_clocks(fields: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Times of day, negative where no clock shows them, and offsets from UTC."""
     numbers = fields[["hour", "minute", "second", "offset_hour", "offset_minute"]]
     hour, minute, second, offset_hour, offset_minute = ("0" + numbers).to_numpy(np.int64).T
-    mark, half, sign = fields[["mark", "half", "sign"]].to_numpy(str).T
+    mark, am_pm, sign = fields[["mark", "am_pm", "sign"]].to_numpy(str).T
     is_span = (mark == "-") & (numbers["second"] == "").to_numpy(bool)
     if ((minute - hour)[is_span] % 24 == 1).all():
         minute = np.where(is_span, 0, minute)  # "13-14" is an hour's start and end.
-    impossible = (minute > 59) | (second > 59) | ((half != "") & (hour > 12))
-    hour = np.where(half == "", hour, hour % 12 + 12 * np.isin(half, ["p", "P"]))
+    impossible = (minute > 59) | (second > 59) | ((am_pm != "") & (hour > 12))
+    hour = np.where(am_pm == "", hour, hour % 12 + 12 * np.isin(am_pm, ["p", "P"]))
     microsecond = (fields["fraction"] + "000000").str[:6].to_numpy(np.int64)
     clock = hour * HOUR + minute * MINUTE + second * SECOND + microsecond
 
@@ -130,23 +134,23 @@ def _read_days(
             refuse(cells, codes == code, f"{cause} Write them all one way." if match else _NOT_A_STAMP)
     if dayfirst is not None and len(orders) > 1:
         orders = {"dmy" if dayfirst else "mdy"}
-    tried = {order: _to_dates(parts, order) for order in sorted(orders)}
-    best = min(tried, key=lambda order: np.isnat(tried[order])[codes].sum())
+    by_order = {order: _to_dates(parts, order) for order in sorted(orders)}
+    best = min(by_order, key=lambda order: np.isnat(by_order[order])[codes].sum())
     cause = f"which, read {_ORDER_NAMES[best]}, is not a date from {FIRST_YEAR} to {LAST_YEAR}."
-    refuse(cells, np.isnat(tried[best])[codes], cause + " Check dayfirst=." * (dayfirst is not None))
-    valid = {order: days for order, days in tried.items() if not np.isnat(days).any()}
+    refuse(cells, np.isnat(by_order[best])[codes], cause if dayfirst is None else f"{cause} Check dayfirst=.")
+    valid = {order: days for order, days in by_order.items() if not np.isnat(days).any()}
 
     # One day's file says nothing of the order, but its last interval ends on the next day.
     outer = (match_stamp(match["end"] or match[0]) for match in map(match_stamp, ends.iloc[[0, -1]]) if match)
     parts += [date_parts(match)[0] for match in outer if match]
     # Dates with dots are seldom anything but day first, so regular days do not prove another order.
-    provable = ["dmy"] if "dmy" in valid and matches(dates, r"\d+\.\s?\d+\..*").all() else valid
-    regular = [valid[order] for order in provable if _is_regular(_to_dates(parts, order), dates_only)]
-    readings = np.array(regular or list(valid.values()))
-    differs = (readings != readings[0]).any(axis=0)
-    meanings = " or ".join(map(str, np.unique(readings[:, differs.argmax()])))
+    plausible = ["dmy"] if "dmy" in valid and matches(dates, r"\d+\.\s?\d+\..*").all() else valid
+    regular = [valid[order] for order in plausible if _is_regular(_to_dates(parts, order), dates_only)]
+    candidates = np.array(regular or list(valid.values()))
+    differs = (candidates != candidates[0]).any(axis=0)
+    meanings = " or ".join(map(str, np.unique(candidates[:, differs.argmax()])))
     refuse(cells, differs[codes], f"which can mean {meanings}. Pass dayfirst=True or dayfirst=False.")
-    return readings[0].astype(np.int64)[codes]
+    return candidates[0].astype(np.int64)[codes]
 
 
 def _to_dates(parts: list[list[int]], order: str) -> np.ndarray:

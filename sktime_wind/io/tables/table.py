@@ -1,5 +1,6 @@
-"""A table is a frame of trimmed text on the index (file, row), so that an error can quote any cell."""
+"""Every source becomes a frame of text on the index (file, row), so that an error can quote any cell."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -11,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT, FLOAT = pd.StringDtype("pyarrow"), pd.ArrowDtype(pa.float64())
-EXPONENT = "e0"  # Ends a number that was stored as one, to show that its point separates no thousands.
+NUMBER_SUFFIX = "e0"  # Added to a typed number, so that its point is never read as a thousands separator.
 
 
-class Table(NamedTuple):
+class CellTable(NamedTuple):
     """Cells under distinct headings. An empty one is "", never null."""
 
     cells: pd.DataFrame
-    zones: dict[str, str]  # What the file says of each column's zone, outside its cells.
-    between_commas: bool = False
+    zones: dict[str, str]  # Each heading, and the time zone that the header states for it.
+    comma_separated: bool = False
 
 
 def sample(column: pd.Series) -> list[str]:
@@ -33,38 +34,45 @@ def matches(column: pd.Series, pattern: str) -> np.ndarray:
 
 
 def distinct(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """Each cell where it first appears, and each row's position among those."""
+    """The first of each distinct cell, and each row's position among those."""
     codes = column.array.factorize()[0]
     return column.iloc[np.unique(codes, return_index=True)[1]], codes
 
 
-def place(column: pd.Series, position: Any) -> str:
+def row_label(column: pd.Series, position: Any) -> str:
     """A cell's row number, with its file if there are several."""
     file, row = column.index[position]
     return f"{row} of {file}" if len(column.index.levels[0]) > 1 else str(row)
 
 
-def quote(column: pd.Series, position: Any = 0) -> str:
+def describe_cell(column: pd.Series, position: Any = 0) -> str:
     """The start of an error message about one cell."""
-    cell = column.iloc[position].removesuffix(EXPONENT)
-    return f"Row {place(column, position)} has {cell[:60]!r} in column {column.name!r}"
+    cell = column.iloc[position].removesuffix(NUMBER_SUFFIX)
+    return f"Row {row_label(column, position)} has {cell[:60]!r} in column {column.name!r}"
 
 
-def refuse(column: pd.Series, wrong: Any, reason: str) -> None:
-    """Raise an error about the first cell that is `wrong`, if any is."""
-    if wrong.any():
-        raise ValueError(f"{quote(column, wrong.argmax())}, {reason}")
+def refuse(column: pd.Series, is_wrong: Any, reason: str) -> None:
+    """Raise an error about the first cell that `is_wrong` marks, if any."""
+    if is_wrong.any():
+        raise ValueError(f"{describe_cell(column, is_wrong.argmax())}, {reason}")
 
 
 def find_heading(headings: Collection[str], name: str, argument: str) -> str:
     """The heading that an argument names, forgiving letter case and spaces."""
-    found = [name] if name in headings else [heading for heading in headings if plain(heading) == plain(name)]
+    if name in headings:
+        return name
+    found = [heading for heading in headings if normalise(heading) == normalise(name)]
     if len(found) != 1:
         raise ValueError(f"{argument}= names {name!r}, which is not one of {list(headings)[:40]}.")
     return found[0]
 
 
-def numbered(names: Iterable[str]) -> list[str]:
+def headings_like(headings: Iterable[str], pattern: str) -> list[str]:
+    """The headings that match `pattern`, ignoring case, spaces, underscores and a unit in brackets."""
+    return [name for name in headings if re.fullmatch(pattern, re.sub(r"[(\[].*|[-_.]", "", normalise(name)))]
+
+
+def make_unique(names: Iterable[str]) -> list[str]:
     """The names, with a number after each that repeats an earlier one."""
     seen: Counter[str] = Counter()
     unique = []
@@ -74,6 +82,6 @@ def numbered(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def plain(text: str) -> str:
+def normalise(text: str) -> str:
     """`text` without letter case and spaces."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())

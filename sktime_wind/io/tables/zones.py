@@ -6,12 +6,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from .options import Options, as_zone
-from .spelling import DAY, HOUR, SECOND
-from .stamps import NO_OFFSET, Stamps, abbreviations
-from .table import quote, refuse
+from .options import ReadOptions, as_zone
+from .stamps import NO_OFFSET, Stamps, abbreviations, hour_ending_hint
+from .table import describe_cell, refuse
+from .time_formats import DAY, HOUR, SECOND
 
-SKIPPED = np.iinfo(np.int64).min  # The time of an empty row that holds the place of spring's skipped hour.
+SKIPPED = np.iinfo(np.int64).min  # NaT, for an empty row in spring's skipped hour.
 
 _ZONES = ["UTC", "Europe/Brussels", "Europe/Helsinki", "Europe/Lisbon", "Europe/London", "Australia/Sydney"]
 _ZONES += ["America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles"]
@@ -19,51 +19,57 @@ _NEAR = 6 * HOUR
 
 
 def to_instants(
-    stamps: Stamps, options: Options, series: np.ndarray, values: np.ndarray
+    stamps: Stamps, options: ReadOptions, series: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, tzinfo | None]:
     """Microseconds since 1970, in UTC unless there is no zone, and the zone to show them in.
 
     `series` and `values` (column by row) tell repeated stamps apart.
     """
     cells, wall, tz = stamps.cells, stamps.wall, options.tz
-    on_wall = stamps.offset == NO_OFFSET
-    local, names = _stated_zone(stamps, tz)
+    is_local = stamps.offset == NO_OFFSET
+    local, names = _zone_of_stamps(stamps, tz)
     zone = tz or local or UTC
-    if not on_wall.any():
+    if not is_local.any():
         return wall - stamps.offset, zone
     if local is None:
-        refuse(cells, on_wall & ~on_wall.all(), "with no UTC offset, though other rows have one. Pass tz=.")
+        refuse(cells, is_local & ~is_local.all(), "with no UTC offset, though other rows have one. Pass tz=.")
         return wall, None
 
     passes = [localize(wall, local, in_summer, "NaT") for in_summer in (True, False)]
     early, late = np.minimum(*passes), np.maximum(*passes)
-    skipped = on_wall & (early == SKIPPED)
+    skipped = is_local & (early == SKIPPED)
     filled = skipped & (~np.isnan(values).all(axis=0) | skipped.all())
     remedy = "If the file's clock ignores summer time, pass its fixed offset, such as tz='+01:00'."
-    remedy += " If hours go by their end, head them 'hour ending'." * (" + " in cells.name)
+    remedy += hour_ending_hint(cells)
     refuse(cells, filled, f"a time that clocks in {local} skip in spring. {remedy}")
-    times = np.where(on_wall, early, wall - np.where(on_wall, 0, stamps.offset))
-    undecided, offsets = on_wall & (early != late), _offsets(local)
+    times = np.where(is_local, early, wall - np.where(is_local, 0, stamps.offset))
+    ambiguous, offsets = is_local & (early != late), _offsets(local)
     standard, summer = min(offsets, key=offsets.__getitem__), max(offsets, key=offsets.__getitem__)
     if summer in names and summer != standard:
         for name, offset in offsets.items():
-            marked = on_wall & ~skipped & (stamps.labels == name)
-            times, undecided = np.where(marked, wall - offset, times), undecided & ~marked
+            marked = is_local & ~skipped & (stamps.zone_labels == name)
+            times, ambiguous = np.where(marked, wall - offset, times), ambiguous & ~marked
             refuse(cells, marked & (times != early) & (times != late), f"but {name} is not in force then.")
     elif names and local is not tz:
         # Some operators write CET all year for a clock that changes, and others for one that does not.
         fixed = f"{offsets[standard] // HOUR:+03}:00"
         remedy = f"Pass tz='{local}' if the clock follows summer time, or tz='{fixed}' if not."
-        in_summer = on_wall & ~skipped & (wall - times > offsets[standard])
+        in_summer = is_local & ~skipped & (wall - times > offsets[standard])
         refuse(cells, in_summer, f"marked {standard} when {summer} is in force. {remedy}")
     days = wall // DAY
-    autumn = np.flatnonzero(np.isin(days, days[undecided]))
+    autumn = np.flatnonzero(np.isin(days, days[ambiguous]))
     for _, day in pd.Series(autumn).groupby([series[autumn], days[autumn]]):
-        if (group := day[undecided[day]].to_numpy()).size:
+        if (group := day[ambiguous[day]].to_numpy()).size:
             near = day[abs(wall[day] - wall[group[0]]) <= _NEAR].to_numpy()
-            is_late = _second_pass(stamps, values, group, near, options.repeated_hour)
+            is_late = _is_second_pass(stamps, values, group, near, options.repeated_hour)
             times[group] = np.where(is_late, late[group], early[group])
     return times, zone
+
+
+def to_index(times: np.ndarray, zone: tzinfo | None) -> pd.DatetimeIndex:
+    """The result of `to_instants` as an index."""
+    index = pd.DatetimeIndex(times.view("M8[us]"))
+    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
 
 
 def localize(wall: np.ndarray, zone: tzinfo, in_summer: bool, skipped: str) -> np.ndarray:
@@ -78,16 +84,16 @@ def _offsets(zone: tzinfo) -> dict[str, int]:
     return {time.tzname(): int(time.utcoffset().total_seconds()) * SECOND for time in seasons}
 
 
-def _stated_zone(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[str]]:
+def _zone_of_stamps(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[str]]:
     """The zone of the file's clock, and the abbreviations that it is given."""
-    names, stated, cells = stamps.names, stamps.stated, stamps.cells
-    on_wall = stamps.offset == NO_OFFSET
+    names, stated, cells = stamps.zone_names, stamps.header_zone, stamps.cells
+    is_local = stamps.offset == NO_OFFSET
     if not names and " and " in stated:
-        in_doubt = on_wall & (tz is not None or len(cells.index.levels[0]) > 1)
-        refuse(cells, in_doubt, f"whose zone is given as {stated}. Read each file alone, and without tz=.")
+        is_unclear = is_local & (tz is not None or len(cells.index.levels[0]) > 1)
+        refuse(cells, is_unclear, f"whose zone is given as {stated}. Read each file alone, and without tz=.")
     elif not names and (stated.startswith("UTC") or stated != stated.upper()):
         return as_zone(stated), names
-    elif not names and stated and on_wall.any():
+    elif not names and stated and is_local.any():
         names = abbreviations(stated)
     if not names or (tz is not None and names <= _offsets(tz).keys()):
         return tz, names
@@ -101,7 +107,7 @@ def _stated_zone(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[
     return (tz if tz and offsets == set(_offsets(tz).values()) else zone), names
 
 
-def _second_pass(
+def _is_second_pass(
     stamps: Stamps, values: np.ndarray, group: np.ndarray, near: np.ndarray, repeated_hour: str | None
 ) -> np.ndarray:
     """Which rows of one repeated hour come after the clocks went back. `near` adds the rows around it."""
@@ -129,7 +135,7 @@ def _second_pass(
         else:
             cause = "the rows are not in time order" if differs.any() else "the file has it only once"
             raise ValueError(
-                f"{quote(stamps.cells, rows[same[0]])}, a time that clocks pass twice in autumn, and "
+                f"{describe_cell(stamps.cells, rows[same[0]])}, a time that clocks pass twice in autumn, and "
                 f"{cause}. Pass repeated_hour='summer' or 'winter' to say which this row means."
             )
     return late[order]

@@ -2,26 +2,25 @@
 
 from collections.abc import Collection, Hashable
 from datetime import timedelta
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
 from pandas.tseries.frequencies import to_offset
 
 from ...checks import check_integer, to_duration
-from ...data.frames import check_unique, naming_site
+from ...data.frames import check_unique
 from ...data.quantities import ANGLES, quantity, turn
 from ...data.run_columns import run_column
 from ...data.timegrid import MAX_ROWS, TimeGrid
-from .run_ages import LONGEST_DAY, ages_at, warn_of_stale_runs
-from .run_sites import TIMES, SiteRuns, runs_by_site
+from .run_ages import LONGEST_DAY, run_ages, warn_of_stale_runs
+from .run_sites import SiteRuns, runs_by_site, to_nanoseconds
 
 MAX_VALUES = 250_000_000
-_ROWS_THAT_SHOW_A_STEP = 12
+_MIN_ROWS_TO_INFER_STEP = 12
 _FIXED_STEP = (pd.offsets.Tick, pd.offsets.Day)
-
-SortedRuns = tuple[np.ndarray, np.ndarray, pd.DataFrame]
 
 
 def align_runs(
@@ -82,17 +81,16 @@ def align_runs(
     2024-03-01 01:00:00         5.0         6.0
     2024-03-01 02:00:00         8.0         9.0
     """
-    wait = to_duration("delay", delay).value
-    oldest = pd.Timedelta(wait) + LONGEST_DAY if max_age is None else to_duration("max_age", max_age)
+    delay_ns = to_duration("delay", delay).value
+    age_limit = pd.Timedelta(delay_ns) + LONGEST_DAY if max_age is None else to_duration("max_age", max_age)
     times = _checked_times(index)
     index, sites = runs_by_site(runs, index)
-    sorted_runs = _sorted_by_site(sites, times)
-    spacings = [np.diff(valid)[np.diff(issued) == 0] for issued, valid, _ in sorted_runs]
-    time_grid, variables = _time_grid(times, freq, np.concatenate(spacings)), sites[0].runs.columns
-    angles = _angles(variables, directions)
+    time_grid = _time_grid(times, freq, sites)
+    variables = sites[0].table.columns
+    angles = _direction_columns(variables, directions)
     if horizon is None:
-        reach = max((valid - issued).max() for issued, valid, _ in sorted_runs)
-        horizon = max(int(reach - wait) // time_grid.step.nanos, 0)
+        reach = max((site.valid - site.issued).max() for site in sites)
+        horizon = max(int(reach - delay_ns) // time_grid.step.nanos, 0)
     check_integer("horizon", horizon, 0)
     width = horizon + 1
     if len(index) * len(variables) * width > MAX_VALUES or width > MAX_ROWS:
@@ -103,18 +101,18 @@ def align_runs(
 
     rows = time_grid.rows(index)
     time_grid.check_no_stray(rows, index=index)
-    grid = _nanoseconds(time_grid.stamps(np.arange(rows.max() + width)))
+    grid = to_nanoseconds(time_grid.stamps(np.arange(rows.max() + width)))
     aligned = np.full((len(index), len(variables), width), np.nan)
-    for (issued, valid, table), (_, _, unordered) in zip(sorted_runs, sites, strict=True):
-        places = unordered[np.argsort(rows[unordered])]
-        # For each row of the runs, the first of the site's rows that may know it.
-        known_from = np.searchsorted(grid[rows[places]], issued + wait)
+    for issued, valid, table, positions in sites:
+        positions = positions[np.argsort(rows[positions])]
+        site_rows = rows[positions]
+        # For each row of the runs, the first of the site's rows at which it is published.
+        known_from = np.searchsorted(grid[site_rows], issued + delay_ns)
         for number, (variable, column) in enumerate(table.items()):
-            source, slots, values = _onto_grid(issued, valid, column.to_numpy(), grid, variable in angles)
-            _replay(
-                issued[source], known_from[source], slots, values, rows[places], aligned[:, number], places
-            )
-    warn_of_stale_runs(_ages(index, sites, sorted_runs, wait), oldest)
+            source, slots, values = _interpolate(issued, valid, column.to_numpy(), grid, variable in angles)
+            out = aligned[:, number]
+            _fill_newest(issued[source], known_from[source], slots, values, site_rows, out, positions)
+    warn_of_stale_runs(run_ages(index, sites, delay_ns), age_limit)
     names = [run_column(variable, lead) for variable in variables for lead in range(width)]
     return pd.DataFrame(aligned.reshape(len(index), -1), index, names, copy=False)
 
@@ -144,27 +142,12 @@ def run_age(runs: pd.DataFrame | pd.Series, index: pd.Index, delay: str | timede
     >>> print(run_age(runs, hours[[35]], delay="5h").item())
     1 days 11:00:00
     """
-    wait, times = to_duration("delay", delay).value, _checked_times(index)
-    index, sites = runs_by_site(runs, index)
-    return _ages(index, sites, _sorted_by_site(sites, times), wait)
+    delay_ns = to_duration("delay", delay).value
+    _checked_times(index)
+    return run_ages(*runs_by_site(runs, index), delay_ns)
 
 
-def _sorted_by_site(sites: list[SiteRuns], times: pd.Index) -> list[SortedRuns]:
-    sorted_runs = []
-    for site, own_runs, _ in sites:
-        with naming_site(site):
-            sorted_runs.append(_sorted_runs(own_runs, zoned=getattr(times, "tz", None) is not None))
-    return sorted_runs
-
-
-def _ages(index: pd.Index, sites: list[SiteRuns], sorted_runs: list[SortedRuns], wait: int) -> pd.Series:
-    stamps, ages = _nanoseconds(index.get_level_values(-1)), np.empty(len(index))
-    for (_, _, places), own_runs in zip(sites, sorted_runs, strict=True):
-        ages[places] = ages_at(stamps[places], wait, *own_runs)
-    return pd.Series(pd.to_timedelta(ages, unit="ns"), index, name="run_age")
-
-
-def _onto_grid(
+def _interpolate(
     issued: np.ndarray, valid: np.ndarray, values: np.ndarray, grid: np.ndarray, is_angle: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each run's values at the grid's stamps: the row each comes from, its grid slot and the value."""
@@ -190,63 +173,33 @@ def _is_hole(issued: np.ndarray, gap: np.ndarray, spans_empty_rows: np.ndarray) 
     finest_later, finest = (
         gaps.to_numpy()[::-1] for gaps in (backwards.cummin(), backwards.transform("min"))
     )
-    beside = np.maximum(np.roll(gap, 1), np.roll(gap, -1))
+    adjacent = np.maximum(np.roll(gap, 1), np.roll(gap, -1))
     # Runs get coarser with lead and never finer again, and a new spacing lasts for more than one gap.
-    out_of_line = (gap > finest_later) | ((beside > 0) & (gap > beside))
-    return out_of_line | (spans_empty_rows & ((gap > finest) | (beside == 0)))
+    is_irregular = (gap > finest_later) | ((adjacent > 0) & (gap > adjacent))
+    return is_irregular | (spans_empty_rows & ((gap > finest) | (adjacent == 0)))
 
 
-def _replay(
+def _fill_newest(
     issued: np.ndarray,
     known_from: np.ndarray,
     slots: np.ndarray,
     values: np.ndarray,
     rows: np.ndarray,
     aligned: np.ndarray,
-    places: np.ndarray,
+    positions: np.ndarray,
 ) -> None:
-    """Let the runs overwrite one forecast in order of issue, and copy it to the rows between them.
+    """Write each run over the older ones, and copy the result to the rows before the next is published.
 
-    `places` says where each of `rows` lies in `aligned`.
+    `positions` says where each of `rows` lies in `aligned`.
     """
     newest = np.full(rows[-1] + aligned.shape[1], np.nan)
     ahead = sliding_window_view(newest, aligned.shape[1])
     starts = np.flatnonzero(np.diff(issued, prepend=issued[:1] - 1))
-    entries = [*starts.tolist(), len(issued)]
-    readers = [*known_from[starts].tolist(), len(rows)]
-    for run in range(len(starts)):
-        own, current = slice(*entries[run : run + 2]), slice(*readers[run : run + 2])
-        newest[slots[own]] = values[own]
-        aligned[places[current]] = ahead[rows[current]]
-
-
-def _sorted_runs(table: pd.DataFrame, zoned: bool) -> SortedRuns:
-    """Issue times, valid times and variables, checked and in order of issue, then validity."""
-    times = [table.index.get_level_values(level) for level in (0, 1)]
-    for name, level in zip(TIMES, times, strict=True):
-        if not is_datetime64_any_dtype(level) or level.hasnans:
-            raise ValueError(f"Every {name} of runs must be a date. Convert them with pd.to_datetime.")
-        if (level.tz is not None) != zoned:
-            raise ValueError(
-                f"Only one of the index and the {name} of runs has a time zone. Give the other its "
-                "own with tz_localize; weather runs are usually in UTC."
-            )
-    issued, valid = map(_nanoseconds, times)
-    if (valid < issued).any() and not (valid > issued).any():
-        raise ValueError("Every valid time of runs precedes its issue time. Put the issue time first.")
-    if not table.index.is_unique:
-        issue, target = table.index[table.index.duplicated()][0]
-        raise ValueError(
-            f"The run of {issue} has several rows for {target}. Keep one member, and name sites in a "
-            "column 'site'."
-        )
-    for variable, column in table.items():
-        if not is_numeric_dtype(column):
-            raise TypeError(f"The column {variable!r} of runs is not numeric. Convert it or drop it.")
-        if len(infinite := column.index[column.isin([np.inf, -np.inf])]):
-            raise ValueError(f"{variable!r} is infinite in the run of {infinite[0][0]}. Make it NaN.")
-    order = np.lexsort((valid, issued))
-    return issued[order], valid[order], table.iloc[order].astype(float)
+    run_spans = pairwise([*starts.tolist(), len(issued)])
+    row_spans = pairwise([*known_from[starts].tolist(), len(rows)])
+    for (start, stop), (first_row, end_row) in zip(run_spans, row_spans, strict=True):
+        newest[slots[start:stop]] = values[start:stop]
+        aligned[positions[first_row:end_row]] = ahead[rows[first_row:end_row]]
 
 
 def _checked_times(index: pd.Index) -> pd.Index:
@@ -263,12 +216,10 @@ def _checked_times(index: pd.Index) -> pd.Index:
     return times
 
 
-def _time_grid(
-    index: pd.Index, freq: str | timedelta | pd.DateOffset | None, run_spacings: np.ndarray
-) -> TimeGrid:
+def _time_grid(index: pd.Index, freq: Any, sites: list[SiteRuns]) -> TimeGrid:
     """The index's grid, whose step must have a fixed length."""
-    is_guess = freq is None and len(index) < _ROWS_THAT_SHOW_A_STEP and isinstance(index, pd.DatetimeIndex)
-    if is_guess and (index.freq is None or (len(index) > 1 and _is_coarser(index.freq, run_spacings))):
+    is_guess = freq is None and len(index) < _MIN_ROWS_TO_INFER_STEP and isinstance(index, pd.DatetimeIndex)
+    if is_guess and (index.freq is None or (len(index) > 1 and _is_coarser(index.freq, sites))):
         raise ValueError(
             f"{len(index)} rows do not show the step of y. Pass it as freq=, such as freq='15min'."
         )
@@ -281,20 +232,16 @@ def _time_grid(
     return grid
 
 
-def _is_coarser(step: pd.DateOffset, run_spacings: np.ndarray) -> bool:
+def _is_coarser(step: pd.DateOffset, sites: list[SiteRuns]) -> bool:
     """pandas gives a freq to any evenly spaced choice of rows, so one coarser than the runs is in doubt."""
-    return isinstance(step, _FIXED_STEP) and step.nanos > run_spacings.min(initial=step.nanos)
+    spacings = np.concatenate([np.diff(site.valid)[np.diff(site.issued) == 0] for site in sites])
+    return isinstance(step, _FIXED_STEP) and (spacings < step.nanos).any()
 
 
-def _angles(variables: pd.Index, directions: Collection[Hashable] | None) -> Collection[Hashable]:
+def _direction_columns(variables: pd.Index, directions: Collection[Hashable] | None) -> Collection[Hashable]:
     if directions is None:
         return [variable for variable in variables if quantity(variable).kind in ANGLES]
     names = [directions] if isinstance(directions, str) else list(directions)
     if unknown := [name for name in names if name not in variables]:
         raise ValueError(f"directions names {unknown[0]!r}, but runs has only {list(variables)}.")
     return names
-
-
-def _nanoseconds(index: pd.Index) -> np.ndarray:
-    dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    return dates.as_unit("ns").asi8

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from ...data.quantities import turn
 from ...extras import import_extra
-from ..tables.time_columns import headed
+from ..tables.table import headings_like
 from .keys import LATITUDE, LONGITUDE
 
 _EARTH_RADIUS_KM = 6371.0
@@ -23,11 +24,11 @@ def find_cells(dataset: Any, sites: pd.DataFrame) -> dict[str, np.ndarray]:
         for axis in find_axes(dataset)
     )
     if latitude is None or longitude is None:
-        cells, inside = _on_projection(dataset, sites)
+        cells, inside = _on_projected_grid(dataset, sites)
     elif latitude.ndim == longitude.ndim == 1 and latitude.dims != longitude.dims:
-        cells, inside = _on_parallels(latitude, longitude, sites)
+        cells, inside = _on_regular_grid(latitude, longitude, sites)
     elif latitude.dims == longitude.dims and latitude.ndim <= 2:
-        cells, inside = _among_points(latitude, longitude, sites)
+        cells, inside = _on_irregular_grid(latitude, longitude, sites)
     else:
         raise ValueError(
             f"The latitudes lie along {latitude.dims}, which is no grid. Select one time of them."
@@ -49,42 +50,42 @@ def find_cells(dataset: Any, sites: pd.DataFrame) -> dict[str, np.ndarray]:
 
 def find_axes(dataset: Any) -> list[Any]:
     """The variables that hold the cells' latitudes and longitudes, or None for one that is absent."""
-    return [_find(dataset, "latitude", LATITUDE), _find(dataset, "longitude", LONGITUDE)]
+    return [_find_variable(dataset, "latitude", LATITUDE), _find_variable(dataset, "longitude", LONGITUDE)]
 
 
-def _find(dataset: Any, standard_names: str, pattern: str) -> Any:
-    stated = {name: str(one.attrs.get("standard_name")) for name, one in dataset.variables.items()}
-    names = [name for name in stated if stated[name] in standard_names.split()] or headed(stated, pattern)
+def _find_variable(dataset: Any, standard_names: str, pattern: str) -> Any:
+    stated = {name: str(variable.attrs.get("standard_name")) for name, variable in dataset.variables.items()}
+    standard = [name for name in stated if stated[name] in standard_names.split()]
+    names = standard or headings_like(stated, pattern)
     return dataset[names[0]] if names else None
 
 
-def _along_axis(axis: np.ndarray, places: np.ndarray, is_circular: bool) -> tuple[np.ndarray, np.ndarray]:
+def _nearest(axis: np.ndarray, places: np.ndarray, is_circular: bool) -> tuple[np.ndarray, np.ndarray]:
     """The nearest point of an axis to each place, and whether it is within half a step."""
 
-    def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.abs((one - other + 180) % 360 - 180 if is_circular else one - other)
-
-    distances = distance(places[:, None], axis.astype(float))
-    reach = np.median(distance(axis[1:], axis[:-1])) / 2 if len(axis) > 1 else _LONE_CELL_DEGREES
+    difference = turn if is_circular else np.subtract
+    distances = np.abs(difference(axis.astype(float), places[:, None]))
+    reach = np.median(np.abs(difference(axis[:-1], axis[1:]))) / 2 if len(axis) > 1 else _LONE_CELL_DEGREES
     # Gaussian latitudes are not quite evenly spaced.
     return distances.argmin(axis=1), distances.min(axis=1) <= 1.01 * reach
 
 
-def _on_parallels(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
+def _on_regular_grid(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
+    """Regular grids, with one axis of latitudes and one of longitudes."""
     north, east = sites.to_numpy().T
-    columns, inside = _along_axis(longitude.to_numpy(), east, is_circular=True)
-    inside &= _along_axis(latitude.to_numpy(), north, is_circular=False)[1]
+    columns, inside = _nearest(longitude.to_numpy(), east, is_circular=True)
+    inside &= _nearest(latitude.to_numpy(), north, is_circular=False)[1]
     # Along the great circle, the nearest row is not always that of the nearest latitude.
-    meridians = _on_sphere(latitude.to_numpy(), longitude.to_numpy()[columns, None])
-    rows = np.einsum("srk,sk->sr", meridians, _on_sphere(north, east)).argmax(axis=1)
+    meridians = _unit_vectors(latitude.to_numpy(), longitude.to_numpy()[columns, None])
+    rows = np.einsum("srk,sk->sr", meridians, _unit_vectors(north, east)).argmax(axis=1)
     return {latitude.dims[0]: rows, longitude.dims[0]: columns}, inside
 
 
-def _among_points(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
+def _on_irregular_grid(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
     """Projected, reduced and unstructured grids, which give every cell's latitude and longitude."""
-    points = _on_sphere(latitude.to_numpy().ravel(), longitude.to_numpy().ravel())
+    points = _unit_vectors(latitude.to_numpy().ravel(), longitude.to_numpy().ravel())
     known = np.flatnonzero(np.isfinite(points).all(axis=1))
-    tree, places = KDTree(points[known], balanced_tree=False), _on_sphere(*sites.to_numpy().T)
+    tree, places = KDTree(points[known], balanced_tree=False), _unit_vectors(*sites.to_numpy().T)
     ranks = range(1, min(_NEIGHBOURS, len(known)) + 1)
     distances, near = tree.query(places, ranks)
     if len(known) < _FEWEST_CELLS:
@@ -99,18 +100,20 @@ def _among_points(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[d
 def _are_surrounded(sites: pd.DataFrame, neighbours: np.ndarray) -> np.ndarray:
     """Whether each site's neighbours [site, neighbour, xyz] leave no half of its horizon empty."""
     north, east = sites.to_numpy().T
-    axes = (_on_sphere(np.zeros_like(east), east + 90), _on_sphere(north + 90, east))
+    axes = (_unit_vectors(np.zeros_like(east), east + 90), _unit_vectors(north + 90, east))
     bearings = np.sort(np.arctan2(*(np.einsum("snk,sk->sn", neighbours, axis) for axis in axes)), axis=1)
     return np.diff(bearings, axis=1, append=bearings[:, :1] + 2 * np.pi).max(axis=1) < np.pi
 
 
-def _on_projection(dataset: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
+def _on_projected_grid(dataset: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
     """Grids that give only x, y and a CF grid mapping."""
     mappings = [
-        one.attrs for one in dataset.variables.values() if {"grid_mapping_name", "crs_wkt"} & {*one.attrs}
+        variable.attrs
+        for variable in dataset.variables.values()
+        if {"grid_mapping_name", "crs_wkt"} & {*variable.attrs}
     ]
-    x = _find(dataset, "projection_x_coordinate grid_longitude", "x|rlon")
-    y = _find(dataset, "projection_y_coordinate grid_latitude", "y|rlat")
+    x = _find_variable(dataset, "projection_x_coordinate grid_longitude", "x|rlon")
+    y = _find_variable(dataset, "projection_y_coordinate grid_latitude", "y|rlat")
     if not mappings or x is None or y is None:
         raise ValueError("The dataset needs latitudes and longitudes, or x and y with a CF grid mapping.")
     pyproj = import_extra("pyproj", "grids")
@@ -120,18 +123,18 @@ def _on_projection(dataset: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]
     cells, inside = {}, np.ones(len(sites), bool)
     for axis, along in zip((x, y), places, strict=True):
         positions = axis.to_numpy() * (1000 if axis.attrs.get("units") == "km" else 1)
-        cells[axis.dims[0]], within = _along_axis(positions, np.array(along), crs.is_geographic and axis is x)
+        cells[axis.dims[0]], within = _nearest(positions, np.array(along), crs.is_geographic and axis is x)
         inside &= within
     return cells, inside
 
 
-def kilometres(sites: pd.DataFrame, latitude: float, longitude: float) -> np.ndarray:
+def distances_km(sites: pd.DataFrame, latitude: float, longitude: float) -> np.ndarray:
     """How far each site is from a point, in a straight line."""
-    chords = _on_sphere(*sites.to_numpy().T) - _on_sphere(latitude, longitude)
+    chords = _unit_vectors(*sites.to_numpy().T) - _unit_vectors(latitude, longitude)
     return _EARTH_RADIUS_KM * np.linalg.norm(chords, axis=-1)
 
 
-def _on_sphere(latitude: Any, longitude: Any) -> np.ndarray:
+def _unit_vectors(latitude: Any, longitude: Any) -> np.ndarray:
     north, east = np.radians(latitude, dtype=float), np.radians(longitude, dtype=float)
     xyz = np.broadcast_arrays(np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north))
     return np.stack(xyz, axis=-1)

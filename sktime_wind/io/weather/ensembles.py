@@ -7,11 +7,9 @@ import pandas as pd
 
 from ...data.quantities import ANGLES, quantity, rename_kind, turn
 
-SPREAD = "_std"
 
-
-def with_speeds(members: pd.DataFrame) -> pd.DataFrame:
-    """Add each member's speed from its components: opposed winds cancel, but turn a rotor all the same."""
+def _with_speeds(members: pd.DataFrame) -> pd.DataFrame:
+    """Add each member's speed. The speed of the mean components is too low, as opposed winds cancel."""
     # CF calls the components on a projected grid x_wind and y_wind.
     aliases = {name: re.sub("^x_wind", "u", re.sub("^y_wind", "v", name)) for name in members}
     northward = {quantity(alias): name for name, alias in aliases.items() if quantity(alias).kind == "v"}
@@ -23,9 +21,9 @@ def with_speeds(members: pd.DataFrame) -> pd.DataFrame:
     return members.assign(**speeds)
 
 
-def summarise(members: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
+def summarise_ensemble(members: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
     """The mean and the standard deviation of the rows that share `levels`; of directions, on the circle."""
-    members = with_speeds(members)
+    members = _with_speeds(members)
     groups = members.groupby(level=levels)
     means, spreads, group_of_row = groups.mean(), groups.std(ddof=0), groups.ngroup().to_numpy()
     for name in (name for name in members if quantity(name).kind in ANGLES):
@@ -34,4 +32,4 @@ def summarise(members: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
         means[name] = np.degrees(np.arctan2(east, north)) % 360
         turns = turn(means[name].to_numpy()[group_of_row], members[name])
         spreads[name] = np.sqrt(pd.Series(turns**2).groupby(group_of_row).mean().to_numpy())
-    return pd.concat([means, spreads.add_suffix(SPREAD)], axis=1)
+    return pd.concat([means, spreads.add_suffix("_std")], axis=1)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables.table import find_heading
-from ..tables.time_columns import headed
+from ..tables.table import find_heading, headings_like
 from .cells import find_axes, find_cells
-from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, Request, Rows, site_key
+from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, site_key
 
 MAX_VALUES = 100_000_000
 _VALUES_AT_ONCE = 4_000_000
@@ -22,41 +21,41 @@ _STANDARD_NAMES = {
     LEAD: "forecast_period",
     MEMBER: "realization",
 }
-_ONE_TIME_AXIS = (
+_TIMES_REMEDY = (
     "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
 )
 _UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
 
 
-def read_grids(sources: list[Any], request: Request) -> list[Rows]:
+def read_grids(sources: list[Any], request: RunRequest) -> list[RunRows]:
     """The rows of each grid that has any of the wanted variables: cfgrib splits a file into several."""
     datasets = [_as_dataset(source, request) for source in sources]
     if not (datasets and request.columns):
         return [_read_grid(dataset, request, []) for dataset in datasets]
     available = dict.fromkeys(name for dataset in datasets for name in dataset.data_vars)
     wanted = [find_heading(available, name, "columns") for name in request.columns]
-    shares = ((dataset, [name for name in wanted if name in dataset.data_vars]) for dataset in datasets)
-    return [_read_grid(dataset, request, names) for dataset, names in shares if names]
+    selections = ((dataset, [name for name in wanted if name in dataset.data_vars]) for dataset in datasets)
+    return [_read_grid(dataset, request, names) for dataset, names in selections if names]
 
 
-def _read_grid(dataset: Any, request: Request, wanted: list[str]) -> Rows:
+def _read_grid(dataset: Any, request: RunRequest, wanted: list[str]) -> RunRows:
     """Each variable at each site's nearest cell, with a column for each of its levels."""
     if request.coordinates is None:
         raise ValueError("A grid needs the sites' coordinates, as in coordinates={'east': (53.9, 8.7)}.")
     if wanted:  # The other variables may have times of their own.
         used = {dimension for name in wanted for dimension in dataset[name].dims}
-        dataset = dataset.drop_dims([one for one in _dates(dataset) if one in dataset.sizes.keys() - used])
+        dataset = dataset.drop_dims(set(_time_coords(dataset)) & (dataset.sizes.keys() - used))
     cells, keys = find_cells(dataset, request.coordinates), _find_keys(dataset, request)
     sizes = {dimension: size for key in keys.values() for dimension, size in key.sizes.items()}
     if not sizes.keys().isdisjoint(cells):
         raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
-    variables = _variables(dataset, cells, wanted)
+    variables = _gridded_variables(dataset, cells, wanted)
 
     n_sites = len(request.coordinates)
     shared = {*sizes, *cells}
     levels = {name: [one for one in field.dims if one not in shared] for name, field in variables.items()}
-    if strays := [name for name, own in levels.items() if not set(own).isdisjoint(_dates(dataset))]:
-        raise ValueError(f"{strays} have times of their own. {_ONE_TIME_AXIS}")
+    if other_times := [name for name in levels if set(levels[name]) & set(_time_coords(dataset))]:
+        raise ValueError(f"{other_times} have times of their own. {_TIMES_REMEDY}")
     n_columns = sum(math.prod(dataset.sizes[level] for level in own) for own in levels.values())
     if (n_values := n_sites * math.prod(sizes.values()) * n_columns) > MAX_VALUES:
         raise ValueError(
@@ -66,41 +65,41 @@ def _read_grid(dataset: Any, request: Request, wanted: list[str]) -> Rows:
     shape = {"site": n_sites} | sizes
     columns, units = {}, {}
     for name, variable in variables.items():
-        values = _at_sites(variable, cells)
+        values = _read_at_sites(variable, cells)
         for positions in product(*(range(dataset.sizes[level]) for level in levels[name])):
             chosen = dict(zip(levels[name], positions, strict=True))
             heading = _heading(name, [dataset[level][position] for level, position in chosen.items()])
-            columns[heading] = _by_row(values.isel(chosen), shape)
+            columns[heading] = _flatten(values.isel(chosen), shape)
             units[heading] = variable.attrs.get("units")
 
-    labels: dict[str, Any] = {key: pd.Index(_by_row(values, shape)) for key, values in keys.items()}
+    labels: dict[str, Any] = {key: pd.Index(_flatten(values, shape)) for key, values in keys.items()}
     labels |= {key: labels[key].tz_localize("UTC") for key in (ISSUE, VALID) if key in labels}
     labels |= site_key(request.coordinates, np.repeat(np.arange(n_sites), math.prod(sizes.values())))
-    return Rows(labels, pd.DataFrame(columns), {name: unit for name, unit in units.items() if unit})
+    return RunRows(labels, pd.DataFrame(columns), {name: unit for name, unit in units.items() if unit})
 
 
-def _as_dataset(source: Any, request: Request) -> Any:
+def _as_dataset(source: Any, request: RunRequest) -> Any:
     """A Dataset with a grid, even if one cell was selected, and with a coordinate for its members."""
     dataset = source if hasattr(source, "data_vars") else source.to_dataset(name=source.name or "value")
     axes = [axis for axis in find_axes(dataset) if axis is not None]
     dataset = dataset.set_coords([axis.name for axis in axes])
     if selected := [axis.name for axis in axes if axis.ndim == 0]:
         dataset = dataset.expand_dims(selected)
-    members = request.names[MEMBER] or headed(dataset.sizes, PATTERNS[MEMBER])
+    members = request.names[MEMBER] or headings_like(dataset.sizes, PATTERNS[MEMBER])
     return dataset.assign_coords({name: dataset[name] for name in members if name in dataset.sizes})
 
 
-def _by_row(variable: Any, shape: dict[str, int]) -> np.ndarray:
+def _flatten(variable: Any, shape: dict[str, int]) -> np.ndarray:
     return variable.set_dims(shape).transpose(*shape).to_numpy().ravel()
 
 
-def _find_keys(dataset: Any, request: Request) -> dict[str, Any]:
+def _find_keys(dataset: Any, request: RunRequest) -> dict[str, Any]:
     """The variables that hold the issue times, valid times, leads and members."""
     names = _named_keys(dataset, request)
-    unnamed = [name for name in _dates(dataset) if name not in names.values()]
+    unnamed = [name for name in _time_coords(dataset) if name not in names.values()]
     if len(unnamed) > 1 and len(names.keys() - {MEMBER}) < 2:
-        raise ValueError(f"{unnamed} each hold times. {_ONE_TIME_AXIS}")
-    if len(unnamed) == 1 and (key := _role_of(unnamed[0], dataset, names)):
+        raise ValueError(f"{unnamed} each hold times. {_TIMES_REMEDY}")
+    if len(unnamed) == 1 and (key := _infer_time_key(unnamed[0], dataset, names)):
         names[key] = unnamed[0]
     keys = {key: dataset.variables[name].to_base_variable() for key, name in names.items()}
     for key in keys.keys() & {ISSUE, VALID}:
@@ -113,12 +112,12 @@ def _find_keys(dataset: Any, request: Request) -> dict[str, Any]:
     return keys
 
 
-def _dates(dataset: Any) -> list[str]:
+def _time_coords(dataset: Any) -> list[str]:
     """The coordinates that hold dates, or should."""
     return [name for name, one in dataset.coords.items() if one.dtype.kind == "M" or name == "time"]
 
 
-def _named_keys(dataset: Any, request: Request) -> dict[str, str]:
+def _named_keys(dataset: Any, request: RunRequest) -> dict[str, str]:
     """Each key's variable: the one given, or else the one with its standard name or a usual name."""
     taken = {name for given in request.names.values() for name in given}
     free = {name: one.attrs for name, one in dataset.variables.items() if name not in taken}
@@ -126,15 +125,15 @@ def _named_keys(dataset: Any, request: Request) -> dict[str, str]:
     for key, standard_name in _STANDARD_NAMES.items():
         given = [find_heading(dataset.variables, name, key) for name in request.names[key]]
         stated = [name for name in free if standard_name and free[name].get("standard_name") == standard_name]
-        if found := given or stated or headed(free, PATTERNS[key]):
+        if found := given or stated or headings_like(free, PATTERNS[key]):
             names[key] = found[0]
     if VALID in names and LEAD not in names and dataset[names[VALID]].dtype.kind in "iufm":
         names[LEAD] = names.pop(VALID)  # Some archives give the valid time in hours from the issue time.
     return names
 
 
-def _role_of(time: str, dataset: Any, names: dict[str, str]) -> str | None:
-    """The key that a coordinate of dates holds if its name does not tell, as far as it is needed."""
+def _infer_time_key(time: str, dataset: Any, names: dict[str, str]) -> str | None:
+    """Whether a coordinate with an unusual name holds issue or valid times; None if it is not needed."""
     if ISSUE in names:
         return None if VALID in names or LEAD in names else VALID
     if VALID in names:
@@ -143,7 +142,7 @@ def _role_of(time: str, dataset: Any, names: dict[str, str]) -> str | None:
         return VALID
     if set(dataset[names[LEAD]].dims) <= set(dataset[time].dims):
         raise ValueError(f"Say what {time!r} holds: issue_time={time!r} or valid_time={time!r}.")
-    return ISSUE  # Beside a dimension of leads, by convention.
+    return ISSUE  # The convention where leads have a dimension of their own.
 
 
 def _as_durations(name: str, leads: Any) -> Any:
@@ -154,7 +153,7 @@ def _as_durations(name: str, leads: Any) -> Any:
     return leads.copy(data=durations.to_numpy().reshape(leads.shape))
 
 
-def _variables(dataset: Any, cells: dict[str, np.ndarray], wanted: list[str]) -> dict[str, Any]:
+def _gridded_variables(dataset: Any, cells: dict[str, np.ndarray], wanted: list[str]) -> dict[str, Any]:
     bounds = {variable.attrs.get("bounds") for variable in dataset.variables.values()}
     gridded = {
         name: field.variable
@@ -177,25 +176,25 @@ def _heading(name: str, levels: list[Any]) -> str:
     return name
 
 
-def _at_sites(variable: Any, cells: dict[str, np.ndarray]) -> Any:
-    """A variable with the dimension "site" in place of the grid's, read a piece at a time."""
+def _read_at_sites(variable: Any, cells: dict[str, np.ndarray]) -> Any:
+    """A variable with the dimension "site" in place of the grid's, read a block at a time."""
     others = {dimension: size for dimension, size in variable.sizes.items() if dimension not in cells}
     positions = pd.DataFrame(cells)
     values = np.empty((*others.values(), len(positions)))
-    tile = _stored_tile(variable, list(cells))
+    tile = _tile_shape(variable, list(cells))
     # A tile is unpacked whole, so the sites in it are read together.
     for _, sites in positions.groupby([positions[dimension] // tile[dimension] for dimension in cells]):
         box = {dimension: slice(along.min(), along.max() + 1) for dimension, along in sites.items()}
         within = (sites - sites.min()).to_numpy().T
-        for piece in _pieces(list(others.values()), math.prod(tile.values())):
-            selection = box | dict(zip(others, piece, strict=True))
+        for block in _blocks(list(others.values()), math.prod(tile.values())):
+            selection = box | dict(zip(others, block, strict=True))
             read = variable.isel(selection).load().transpose(*others, *cells)
-            values[(*piece, sites.index)] = read.to_numpy()[(..., *within)]
+            values[(*block, sites.index)] = read.to_numpy()[(..., *within)]
     _free_chunk_cache(variable)
     return type(variable)((*others, "site"), values)
 
 
-def _stored_tile(variable: Any, dimensions: list[str]) -> dict[str, int]:
+def _tile_shape(variable: Any, dimensions: list[str]) -> dict[str, int]:
     """How many cells along each dimension are stored together. GRIB stores whole fields."""
     sizes = dict(variable.sizes) if "GRIB_gridType" in variable.attrs else {}
     sizes |= variable.encoding.get("preferred_chunks", {})
@@ -215,7 +214,7 @@ def _free_chunk_cache(variable: Any) -> None:
         in_file.set_var_chunk_cache(*in_file.get_var_chunk_cache())
 
 
-def _pieces(sizes: list[int], cells_in_a_field: int) -> Iterator[tuple[slice, ...]]:
+def _blocks(sizes: list[int], cells_in_a_field: int) -> Iterator[tuple[slice, ...]]:
     """Slices along each dimension that together take a bounded number of fields."""
     room, slices = max(1, _VALUES_AT_ONCE // cells_in_a_field), []
     for size in reversed(sizes):

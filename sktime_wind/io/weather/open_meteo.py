@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..tables.sources import File
+from ..tables.sources import SourceFile
 from ..tables.table import find_heading
-from .cells import kilometres
-from .keys import ISSUE, MEMBER, SITE, VALID, Request, Rows, site_key
+from .cells import distances_km
+from .keys import ISSUE, MEMBER, SITE, VALID, RunRequest, RunRows, site_key
 
 # A stated unit, and the unit, factor and zero that it is converted by.
 _CONVERSIONS = {
@@ -26,7 +26,7 @@ _CONVERSIONS = {
 }
 _SECTIONS = ("minutely_15", "hourly")
 _MEMBER, _DAYS_BEFORE = re.compile(r"_member(\d+)"), re.compile(r"_previous_day(\d+)")
-_RUNS_EVERY = "6h"
+_RUN_INTERVAL = "6h"
 _FARTHEST_KM = 50  # Open-Meteo answers with the coordinates of its own cell.
 _DAY = pd.Timedelta(hours=24)
 
@@ -45,39 +45,37 @@ def is_reply(source: Mapping) -> bool:
     return not source.keys().isdisjoint({*_SECTIONS, "latitude", "error"})
 
 
-def read_open_meteo(files: Sequence[File], request: Request, has_issue_time: bool) -> list[Rows]:
+def read_open_meteo(files: Sequence[SourceFile], request: RunRequest, has_issue_time: bool) -> list[RunRows]:
     """The rows of each reply, in SI speeds and with times in UTC."""
     replies = [(name, *located) for name, content in files for located in _parse(name, content)]
     is_fleet = any(location for _, location, _ in replies)
     pieces = []
     for name, location, reply in replies:
         values, units = _read_variables(name, reply)
-        site = _site(name, reply, location if is_fleet else None, request.coordinates)
+        site = _find_site(name, reply, location if is_fleet else None, request.coordinates)
         members: dict[int, dict[str, pd.Series]] = defaultdict(dict)
         for heading, column in values.items():
-            members[_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
+            members[_suffix_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
         for member, columns in members.items():
             frame = pd.DataFrame(columns)
-            if not has_issue_time and any(map(_DAYS_BEFORE.search, frame)):
+            previous_days = list(filter(_DAYS_BEFORE.search, frame))
+            if previous_days and not has_issue_time:
                 times, frame = _previous_runs(frame)
             else:
-                times, frame = (
-                    {VALID: frame.index},
-                    frame.loc[:, [not _DAYS_BEFORE.search(one) for one in frame]],
-                )
+                times, frame = {VALID: frame.index}, frame.drop(columns=previous_days)
             if request.columns:
-                frame = frame[[find_heading(frame, one, "columns") for one in request.columns]]
+                frame = frame[[find_heading(frame, wanted, "columns") for wanted in request.columns]]
             keys = {key: label.repeat(len(frame)) for key, label in site.items()} | times
-            pieces.append(Rows(keys | {MEMBER: np.full(len(frame), member)}, frame, units))
+            pieces.append(RunRows(keys | {MEMBER: np.full(len(frame), member)}, frame, units))
     return pieces
 
 
-def _number(pattern: re.Pattern[str], heading: str) -> int:
+def _suffix_number(pattern: re.Pattern[str], heading: str) -> int:
     return int(match[1]) if (match := pattern.search(heading)) else 0
 
 
 def _parse(name: str, content: Any) -> list[tuple[int, dict]]:
-    """Each location's number and reply."""
+    """The replies in a file, each after its location's number."""
     try:
         parsed = json.loads(content) if isinstance(content, bytes | str) else content
     except ValueError as error:
@@ -113,11 +111,13 @@ def _read_variables(name: str, reply: dict) -> tuple[pd.DataFrame, dict[str, str
     return pd.concat(columns, axis=1, sort=True), units
 
 
-def _site(name: str, reply: dict, location: int | None, coordinates: pd.DataFrame | None) -> dict[str, Any]:
-    """The reply's site: that of its place in a request for several, if it is near, or else the nearest."""
+def _find_site(
+    name: str, reply: dict, location: int | None, coordinates: pd.DataFrame | None
+) -> dict[str, Any]:
+    """The site at the reply's position in `coordinates` if that is near it, or else the nearest site."""
     if coordinates is None:
         return {} if location is None else {SITE: pd.Index([location])}
-    distances = kilometres(coordinates, reply.get("latitude", np.nan), reply.get("longitude", np.nan))
+    distances = distances_km(coordinates, reply.get("latitude", np.nan), reply.get("longitude", np.nan))
     is_in_order = location is not None and location < len(distances) and distances[location] <= _FARTHEST_KM
     position = location if is_in_order else distances.argmin()
     if not distances[position] <= _FARTHEST_KM:
@@ -134,9 +134,9 @@ def _previous_runs(frame: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     A column such as speed_previous_day2 was forecast at least two days before its valid time. One with no
     such ending may have been forecast at any time, and is left out.
     """
-    days = {heading: _number(_DAYS_BEFORE, heading) for heading in frame}
+    days = {heading: _suffix_number(_DAYS_BEFORE, heading) for heading in frame}
     reach = max(days.values()) * _DAY
-    issued = pd.date_range((frame.index[0] - reach).ceil(_RUNS_EVERY), frame.index[-1], freq=_RUNS_EVERY)
+    issued = pd.date_range((frame.index[0] - reach).ceil(_RUN_INTERVAL), frame.index[-1], freq=_RUN_INTERVAL)
     firsts, lasts = frame.index.searchsorted(issued), frame.index.searchsorted(issued + reach, "right")
     rows = np.concatenate([np.arange(first, last) for first, last in zip(firsts, lasts, strict=True)])
     issued, valid = issued.repeat(lasts - firsts), frame.index[rows]

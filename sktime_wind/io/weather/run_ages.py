@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ...data.frames import describe_stamp
+from .run_sites import SiteRuns, to_nanoseconds
 
-LONGEST_DAY = pd.Timedelta(hours=25)  # so a daily run is never stale while it keeps coming
+LONGEST_DAY = pd.Timedelta(hours=25)  # so that a daily run that arrives on time is never stale
 
 
 class StaleRunWarning(UserWarning):
@@ -22,25 +23,23 @@ class StaleRunWarning(UserWarning):
     """
 
 
-def ages_at(
-    stamps: np.ndarray, wait: int, issued: np.ndarray, valid: np.ndarray, table: pd.DataFrame
-) -> np.ndarray:
-    """The age at each stamp of the oldest variable's run; NaN where none reaches past the stamp.
+def run_ages(index: pd.Index, sites: list[SiteRuns], delay_ns: int) -> pd.Series:
+    """The age at each row of the oldest variable's run; NaT where none reaches past the row."""
+    stamps, ages = to_nanoseconds(index.get_level_values(-1)), np.full(len(index), np.nan)
+    for issued, valid, table, positions in sites:
+        for present in filter(np.any, table.notna().to_numpy().T):
+            variable_ages = _ages_at(stamps[positions], issued[present], valid[present], delay_ns)
+            ages[positions] = np.fmax(ages[positions], variable_ages)
+    return pd.Series(pd.to_timedelta(ages, unit="ns"), index, name="run_age")
 
-    Times are nanoseconds, and the runs are in order of issue, then validity.
-    """
-    ages = np.full(len(stamps), np.nan)
-    for present in table.notna().to_numpy().T:
-        if not present.any():
-            continue
-        issues, targets = issued[present], valid[present]
-        # An older run stands in for one that is cut short, so a run counts only if it reaches as far.
-        is_furthest = targets >= np.maximum.accumulate(targets)
-        issues, targets = issues[is_furthest], targets[is_furthest]
-        newest = np.searchsorted(issues + wait, stamps, side="right") - 1
-        reaches = (newest >= 0) & (targets[newest] > stamps)
-        ages = np.fmax(ages, np.where(reaches, stamps - issues[newest], np.nan))
-    return ages
+
+def _ages_at(stamps: np.ndarray, issued: np.ndarray, valid: np.ndarray, delay_ns: int) -> np.ndarray:
+    # An older run stands in for one that is cut short, so a run counts only if it reaches as far.
+    is_furthest = valid >= np.maximum.accumulate(valid)
+    issued, valid = issued[is_furthest], valid[is_furthest]
+    newest = np.searchsorted(issued + delay_ns, stamps, side="right") - 1
+    reaches = (newest >= 0) & (valid[newest] > stamps)
+    return np.where(reaches, stamps - issued[newest], np.nan)
 
 
 def warn_of_stale_runs(ages: pd.Series, max_age: pd.Timedelta) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..tables.numerals import is_number, read_numbers
-from ..tables.sites import names_sites, read_labels
-from ..tables.sources import File, read_table
-from ..tables.table import Table, distinct, find_heading, matches, refuse, sample
-from ..tables.time_columns import HOURS, PERIOD, TimeColumns, headed, kind_of_column
+from ..tables.numbers import is_number, read_numbers
+from ..tables.sites import is_site_column, read_labels
+from ..tables.sources import SourceFile, read_table
+from ..tables.table import CellTable, distinct, find_heading, headings_like, matches, refuse, sample
+from ..tables.time_columns import HOURS, PERIOD, TimeColumns, column_time_kind
 from ..tables.times import read_times
-from ..tables.zones import to_instants
-from .keys import ISSUE, LATITUDE, LEAD, LONGITUDE, MEMBER, MODEL, PATTERNS, SITE, VALID, Request, Rows
+from ..tables.zones import to_index, to_instants
+from .keys import ISSUE, LATITUDE, LEAD, LONGITUDE, MEMBER, MODEL, PATTERNS, SITE, VALID, RunRequest, RunRows
 
 _LEAD_UNITS = {
     "min": r"min",
@@ -24,19 +24,19 @@ _LEAD_UNITS = {
 _USUAL_HOURS_APART, _MOST_HOURS = (0, 1, 2, 3, 6, 12, 24), 46 * 24
 
 
-def read_run_table(files: Sequence[File], request: Request, has_issue_time: bool) -> Rows:
+def read_run_table(files: Sequence[SourceFile], request: RunRequest, has_issue_time: bool) -> RunRows:
     """The files' rows. `has_issue_time` says that the caller knows when they were issued."""
     table = read_table(files, request.options)
     cells = table.cells
-    kinds = {heading: kind_of_column(column) for heading, column in cells.items()}
+    kinds = {heading: column_time_kind(column) for heading, column in cells.items()}
     names = _find_keys(cells, kinds, request, has_issue_time)
     used = {heading for headings in names.values() for heading in headings}
-    others = cells[[heading for heading in cells if heading not in used and kinds[heading] is None]]
     if request.columns:
-        others = cells[[find_heading(cells, name, "columns") for name in request.columns]]
+        variables = [find_heading(cells, name, "columns") for name in request.columns]
     else:
-        others = others.drop(columns=headed(others, f"{LATITUDE}|{LONGITUDE}"))
-    headings, values = read_numbers(others, request.options, table.between_commas, bool(request.columns))
+        used.update(headings_like(cells, f"{LATITUDE}|{LONGITUDE}"))
+        variables = [heading for heading in cells if heading not in used and kinds[heading] is None]
+    headings, values = read_numbers(table, variables, request.options, required=bool(request.columns))
 
     keys = {
         SITE if len(names[SITE]) == 1 else heading: read_labels(cells[heading]) for heading in names[SITE]
@@ -45,31 +45,31 @@ def read_run_table(files: Sequence[File], request: Request, has_issue_time: bool
     if names[LEAD] and not (names[ISSUE] and names[VALID]):
         keys[LEAD] = _read_leads(cells[names[LEAD][0]], request)
     if names[ISSUE]:
-        # A run's rows share one issue time, which must not pass for a repeat of autumn's hour.
+        # A run's rows share one issue time, which must not be taken for autumn's repeated hour.
         runs = cells.groupby(names[ISSUE], sort=False).ngroup().to_numpy()
-        firsts = table._replace(cells=cells.iloc[np.unique(runs, return_index=True)[1]])
-        ones = np.ones(len(firsts.cells), np.int64)
-        keys[ISSUE] = _read_instants(firsts, names[ISSUE], request, ones, ones[None])[runs]
+        first_rows = table._replace(cells=cells.iloc[np.unique(runs, return_index=True)[1]])
+        ones = np.ones(len(first_rows.cells), np.int64)
+        keys[ISSUE] = _read_instants(first_rows, names[ISSUE], request, ones, ones[None])[runs]
     if names[VALID]:
         labels = pd.DataFrame(dict(enumerate([cells.index.codes[0], *keys.values()])))
         series = labels.groupby(list(labels), dropna=False).ngroup().to_numpy()
         keys[VALID] = _read_instants(table, names[VALID], request, series, values)
-    return Rows(keys, pd.DataFrame(values.T, columns=headings), {})
+    return RunRows(keys, pd.DataFrame(values.T, columns=headings), {})
 
 
 def _find_keys(
-    cells: pd.DataFrame, kinds: dict[str, str | None], request: Request, has_issue_time: bool
+    cells: pd.DataFrame, kinds: dict[str, str | None], request: RunRequest, has_issue_time: bool
 ) -> dict[str, list[str]]:
     """The headings of each key: those given, or else those that are named like it."""
     names = {key: [find_heading(cells, name, key) for name in given] for key, given in request.names.items()}
     free = [heading for heading in cells if not any(heading in given for given in names.values())]
     times = [one for one in free if kinds[one] in ("stamp", "date") or _is_unix_time(cells[one])]
     for key, pattern in PATTERNS.items():
-        found = headed(times if key in (ISSUE, VALID) else free, pattern)
+        found = headings_like(times if key in (ISSUE, VALID) else free, pattern)
         if not names[key] and len(found) > 1:
             raise ValueError(f"The columns {found} could each be the {key}. Name one with {key}=.")
         names[key] = names[key] or found
-    names[SITE] = names[SITE] or [heading for heading in free if _names_sites(cells[heading])]
+    names[SITE] = names[SITE] or [heading for heading in free if _holds_sites(cells[heading])]
 
     unnamed = [one for one in times if kinds[one] and one not in names[ISSUE] + names[VALID]]
     known = [bool(names[ISSUE]) or has_issue_time, bool(names[VALID]), bool(names[LEAD])]
@@ -84,19 +84,22 @@ def _find_keys(
         if len(names[key]) == 1 and kinds[names[key][0]] == "date":
             taken = {heading for headings in names.values() for heading in headings}
             rest = {one: kinds[one] for one in free if one not in taken and one not in times}
-            names[key] = names[key] + _clocks_of(key, rest)[:1]
+            names[key] = names[key] + _clock_columns(key, rest)[:1]
     return names
 
 
-def _clocks_of(key: str, kinds: dict[str, str | None]) -> list[str]:
+def _clock_columns(key: str, kinds: dict[str, str | None]) -> list[str]:
     """The columns that may hold the time of day of an issue date or a valid date, the likeliest first."""
     clocks = [heading for heading in kinds if kinds[heading] == "clock"]
-    own = headed(clocks, PATTERNS[key]) + headed(kinds, f"(?:{PATTERNS[key]})(?:hour|hr|time)(?:utc)?")
-    return own + (headed(kinds, "cycle") if key == ISSUE else clocks + headed(kinds, f"{HOURS}|{PERIOD}"))
+    pattern = PATTERNS[key]
+    named = headings_like(clocks, pattern) + headings_like(kinds, f"(?:{pattern})(?:hour|hr|time)(?:utc)?")
+    if key == ISSUE:
+        return named + headings_like(kinds, "cycle")
+    return named + clocks + headings_like(kinds, f"{HOURS}|{PERIOD}")
 
 
-def _names_sites(column: pd.Series) -> bool:
-    return names_sites(column) or bool(headed([column.name], "site|farm|turbine|station"))
+def _holds_sites(column: pd.Series) -> bool:
+    return is_site_column(column) or bool(headings_like([column.name], "site|farm|turbine|station"))
 
 
 def _is_unix_time(column: pd.Series) -> bool:
@@ -104,28 +107,28 @@ def _is_unix_time(column: pd.Series) -> bool:
 
 
 def _read_instants(
-    table: Table, headings: list[str], request: Request, series: np.ndarray, values: np.ndarray
+    table: CellTable, headings: list[str], request: RunRequest, series: np.ndarray, values: np.ndarray
 ) -> pd.DatetimeIndex:
     """NaT stands for an empty row in spring's skipped hour."""
     stamps = read_times(table, TimeColumns(headings), request.options, series)
     times, zone = to_instants(stamps, request.options, series, values)
-    index = pd.DatetimeIndex(times.view("M8[us]"))
-    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+    return to_index(times, zone)
 
 
-def _read_leads(column: pd.Series, request: Request) -> pd.TimedeltaIndex:
+def _read_leads(column: pd.Series, request: RunRequest) -> pd.TimedeltaIndex:
     cells, codes = distinct(column)
     if not any(map(is_number, cells)):
         written = cells.mask(matches(cells, r"\d+:\d\d"), cells + ":00")
         leads = pd.to_timedelta(written.tolist(), errors="coerce")
     else:
-        numbers = read_numbers(cells.to_frame(), request.options, between_commas=True, required=True)[1][0]
+        table = CellTable(cells.to_frame(), {}, comma_separated=True)
+        numbers = read_numbers(table, [column.name], request.options, required=True)[1][0]
         unit = next(
             (unit for unit, words in _LEAD_UNITS.items() if re.search(words, column.name, re.I)), None
         )
         leads = pd.to_timedelta(numbers, unit=unit or "h")
-        apart = np.gcd.reduce(np.diff(np.unique(np.nan_to_num(numbers)).astype(np.int64)))
-        if unit is None and (apart not in _USUAL_HOURS_APART or np.nanmax(numbers) > _MOST_HOURS):
+        spacing = np.gcd.reduce(np.diff(np.unique(np.nan_to_num(numbers)).astype(np.int64)))
+        if unit is None and (spacing not in _USUAL_HOURS_APART or np.nanmax(numbers) > _MOST_HOURS):
             raise ValueError(
                 f"The leads in {column.name!r} do not look like hours. Put their unit in the heading, as in "
                 f"'{column.name} (min)' or '{column.name} (h)'."

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..tables.duplicates import fill_slots
-from ..tables.options import Options, as_texts
+from ..tables.options import ReadOptions, as_texts
 from ..tables.sources import open_files
-from .ensembles import summarise
+from .ensembles import summarise_ensemble
 from .grids import read_grids
-from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, Request, Rows, as_coordinates
+from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, RunRequest, RunRows, as_coordinates
 from .open_meteo import is_json, is_reply, read_open_meteo
 from .run_tables import read_run_table
 
@@ -82,38 +82,40 @@ def read_runs(
     2024-03-01 12:00:00 2024-03-01 18:00:00    8.0        1.0
     """
     names = {ISSUE: issue_time, VALID: valid_time, LEAD: lead, SITE: site, MEMBER: member, MODEL: model}
-    request = Request(
+    request = RunRequest(
         {key: as_texts(key, given) for key, given in names.items()},
         as_texts("columns", columns),
         None if coordinates is None else as_coordinates(coordinates),
-        Options(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding),
+        ReadOptions(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding),
     )
     by_model = source if isinstance(source, dict) and not is_reply(source) else {None: source}
     frames = []
     units: dict[str, str] = {}
-    for name, own_source in by_model.items():
-        own_issued = issued.get(name) if isinstance(issued, Mapping) else issued
-        pieces = list(_read_source(own_source, own_issued, request))
-        rows = _joined([frame for frame, _ in pieces], axis=0)
+    for name, model_source in by_model.items():
+        model_issued = issued.get(name) if isinstance(issued, Mapping) else issued
+        pieces = list(_read_source(model_source, model_issued, request))
+        rows = _concat([frame for frame, _ in pieces], axis=0)
         for label, members in rows.groupby(level=MODEL):
             prefix = "".join(f"{part}_" for part in (name, label) if part not in (None, ""))
             if label != "":  # A model need not give every variable.
                 members = members.dropna(axis=1, how="all")
-            frames.append(_one_row_a_time(members.droplevel(MODEL), duplicates).add_prefix(prefix))
+            frames.append(_merge_members(members.droplevel(MODEL), duplicates).add_prefix(prefix))
             units |= {prefix + variable: unit for _, own in pieces for variable, unit in own.items()}
-    runs = _joined(frames, axis=1).sort_index()
+    runs = _concat(frames, axis=1).sort_index()
     runs.attrs = {"units": {name: units[name] for name in runs if name in units}} if units else {}
     return runs
 
 
-def _read_source(source: Any, issued: Any, request: Request) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
+def _read_source(
+    source: Any, issued: Any, request: RunRequest
+) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
     """Frames on the levels (model, member, site..., issue time, valid time), and their units."""
     if pd.api.types.is_list_like(issued):
         sources = list(source) if isinstance(source, list | tuple | Iterator) else [source]
         if len(sources) != len(issued):
             raise ValueError(f"issued has {len(issued)} times for {len(sources)} sources. Give one for each.")
-        for one, time in zip(sources, issued, strict=True):
-            yield from _read_source(one, time, request)
+        for item, time in zip(sources, issued, strict=True):
+            yield from _read_source(item, time, request)
         return
     files = list(open_files(source))
     grids = [content for _, content in files if _is_grid(content)]
@@ -123,14 +125,14 @@ def _read_source(source: Any, issued: Any, request: Request) -> Iterator[tuple[p
     pieces += read_open_meteo(replies, request, has_issue_time=issued is not None)
     if tables or not files:
         pieces.append(read_run_table(tables, request, has_issue_time=issued is not None))
-    yield from ((_indexed(rows, issued, request.options.tz), rows.units) for rows in pieces)
+    yield from ((_to_frame(rows, issued, request.options.tz), rows.units) for rows in pieces)
 
 
 def _is_grid(content: Any) -> bool:
     return hasattr(type(content), "coords")  # So that only those who have a grid need xarray.
 
 
-def _indexed(rows: Rows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
+def _to_frame(rows: RunRows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
     keys, length = dict(rows.keys), len(rows.values)
     issue, valid, lead = (keys.pop(key, None) for key in (ISSUE, VALID, LEAD))
     if issued is not None:
@@ -157,9 +159,8 @@ def _indexed(rows: Rows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
 
 
 def _issue_time(issued: Any, tz: tzinfo | None, in_utc: bool) -> pd.DatetimeIndex:
-    time = isinstance(issued, str | date | np.datetime64) and pd.to_datetime(
-        issued, format="ISO8601", errors="coerce"
-    )
+    is_time = isinstance(issued, str | date | np.datetime64)
+    time = pd.to_datetime(issued, format="ISO8601", errors="coerce") if is_time else None
     if not isinstance(time, pd.Timestamp):
         raise ValueError(f"issued must be a time such as '2024-03-01 06:00Z', not {issued!r}.")
     if time.tz is None and tz is not None and str(tz) != "UTC":
@@ -167,7 +168,7 @@ def _issue_time(issued: Any, tz: tzinfo | None, in_utc: bool) -> pd.DatetimeInde
     return pd.DatetimeIndex([time.tz_localize("UTC") if time.tz is None and (in_utc or tz) else time])
 
 
-def _joined(frames: list[pd.DataFrame], axis: int) -> pd.DataFrame:
+def _concat(frames: list[pd.DataFrame], axis: int) -> pd.DataFrame:
     """Frames one below another, or side by side, if their indexes are of one kind."""
     if not frames:
         raise ValueError("The source holds no runs.")
@@ -183,22 +184,22 @@ def _joined(frames: list[pd.DataFrame], axis: int) -> pd.DataFrame:
     return pd.concat(frames, axis=axis)
 
 
-def _one_row_a_time(members: pd.DataFrame, duplicates: str | None) -> pd.DataFrame:
+def _merge_members(members: pd.DataFrame, duplicates: str | None) -> pd.DataFrame:
     """One model's rows, with repeats merged and an ensemble summarised."""
     index = members.index
     if not index.is_unique:
         slots = members.groupby(level=index.names, sort=False).ngroup().to_numpy()
 
-        def describe(clashes: np.ndarray) -> str:
-            *site, issue, valid = index[clashes[0]][1:]
+        def describe_conflict(conflicts: np.ndarray) -> str:
+            *site, issue, valid = index[conflicts[0]][1:]
             return (
                 f"The run of {issue} has several values for {valid}{f' at {site}' if site else ''}. If a "
                 "table's column tells them apart, name it with site=, member= or model=. If they are "
                 "different variables under one name, rename them. Or pass"
             )
 
-        values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe)
+        values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe_conflict)
         members = pd.DataFrame(values.T, index[~index.duplicated()], members.columns)
     if len(index.unique(MEMBER)) > 1:
-        return summarise(members, list(index.names[1:]))
+        return summarise_ensemble(members, list(index.names[1:]))
     return members.droplevel(MEMBER)

@@ -10,17 +10,18 @@ import pyarrow as pa
 from ...extras import import_extra
 from .header import HEAD_ROWS, NO_TABLE, find_header
 from .rows import data_rows
-from .table import EXPONENT, TEXT, Table, matches, numbered
+from .table import NUMBER_SUFFIX, TEXT, CellTable, make_unique, matches
 from .zone_names import stated_zone
 
 
-def read_workbook(name: str, content: bytes, sheet: str | int | None) -> Table:
+def read_workbook(name: str, content: bytes, sheet: str | int | None) -> CellTable:
     """The table on `sheet`, or on the only sheet that has one."""
     sheets = _load_sheets(name, content, sheet)
     headers = {title: header for title, rows in sheets.items() if (header := find_header(rows[:HEAD_ROWS]))}
     if not headers:
         raise ValueError(f"{name} {NO_TABLE}.")
-    tables = [title for title, header in headers.items() if header.dated and header.headed] or list(headers)
+    complete = [title for title, header in headers.items() if header.has_stamps and header.has_headings]
+    tables = complete or list(headers)
     if len(tables) > 1:
         raise ValueError(f"{name} has tables on the sheets {tables}. Choose one with sheet=.")
     rows, header = sheets[tables[0]], headers[tables[0]]
@@ -31,40 +32,40 @@ def _load_sheets(name: str, content: bytes, sheet: Any) -> dict[str, list[list[s
     calamine = import_extra("python_calamine", "excel")
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        titles = [one.name for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
+        titles = [page.name for page in book.sheets_metadata if page.typ == calamine.SheetTypeEnum.WorkSheet]
         if sheet is not None:
             if sheet not in titles and sheet not in range(len(titles)):
                 raise ValueError(f"sheet={sheet!r} is not in {name}, whose sheets are {titles}.")
             titles = [sheet if isinstance(sheet, str) else titles[sheet]]
         sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-        return {one.name: [list(map(_as_text, row)) for row in one.to_python(False)] for one in sheets}
+        return {page.name: [list(map(_as_text, row)) for row in page.to_python(False)] for page in sheets}
     except calamine.CalamineError as error:
         raise ValueError(f"{name} cannot be read as a workbook ({error}).") from None
 
 
-def read_frame(name: str, frame: pd.DataFrame) -> Table:
+def read_frame(name: str, frame: pd.DataFrame) -> CellTable:
     """A frame's columns, after its index unless that only counts the rows."""
     if frame.empty:
         raise ValueError(f"{name} has no rows of stamps and measurements.")
-    counts_rows = frame.index.name is None and frame.index.dtype.kind in "iu"
-    frame = frame.reset_index(drop=counts_rows, allow_duplicates=True)
+    is_row_number = frame.index.name is None and frame.index.dtype.kind in "iu"
+    frame = frame.reset_index(drop=is_row_number, allow_duplicates=True)
     labels = (label if isinstance(label, tuple) else (label,) for label in frame.columns)
-    frame.columns = numbered(" ".join(map(str, label)).strip() or "unnamed" for label in labels)
+    frame.columns = make_unique(" ".join(map(str, label)).strip() or "unnamed" for label in labels)
     zones = {name: stated_zone([str(getattr(frame[name].dtype, "tz", "")), name], []) for name in frame}
-    return Table(frame.apply(_as_cells), zones)
+    return CellTable(frame.apply(_as_cells), zones)
 
 
 def _as_cells(column: pd.Series) -> pd.Series:
     if column.dtype.kind not in "iufM":
         return column.astype(object).map(_as_text, na_action="ignore").astype(TEXT).fillna("")
     cells = pd.Series(pa.array(column).cast(pa.large_string()), dtype=TEXT).fillna("")
-    return cells.mask(matches(cells, r"-?\d+\.\d+"), cells + EXPONENT)
+    return cells.mask(matches(cells, r"-?\d+\.\d+"), cells + NUMBER_SUFFIX)
 
 
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
         text = str(int(cell)) if cell.is_integer() else str(cell)
-        return text + EXPONENT if "." in text and "e" not in text else text
+        return text + NUMBER_SUFFIX if "." in text and "e" not in text else text
     # Excel keeps times as fractions of a day, which drift when filled down a column.
     if isinstance(cell, dt.datetime):
         return str((cell + dt.timedelta(seconds=0.5)).replace(microsecond=0))

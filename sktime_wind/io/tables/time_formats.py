@@ -1,4 +1,4 @@
-"""The ways of writing a stamp: a date, and after it a clock, a zone and an interval's end."""
+"""The formats of a stamp: a date, and after it a clock, a zone and an interval's end."""
 
 import re
 
@@ -19,17 +19,17 @@ _ORDERS = {
     "[12][12][24]": ("dmy", "mdy"),
 }
 _WORD = r"[^\W\d_]{3,10}"
-_GAP = r"(?:[-/._\s年月]\s?|(?<=[^\W\d])|(?=[^\W\d]))"
+_SEP = r"(?:[-/._\s年月]\s?|(?<=[^\W\d])|(?=[^\W\d]))"
 _COMPACT = r"(?:19|20|21)\d\d(?:0[1-9]|1[0-2])[0-3]\d|[0-3]\d[0-3]\d(?:19|20)\d\d"
 _DATE = (
     rf"(?:(?:mo|tu|we|th|fr|sa|su|di|mi|do|so)[a-z]*\.?,?\s+)?"
-    rf"(?:(?P<compact>{_COMPACT})(?=(?:\d\d)*(?!\d))|(?P<first>\d{{1,4}}|{_WORD}){_GAP}"
-    rf"(?P<middle>\d\d?|{_WORD})(?:{_GAP}|,\s*)(?P<last>\d{{1,4}})(?!\d)[日.]?)"
+    rf"(?:(?P<compact>{_COMPACT})(?=(?:\d\d)*(?!\d))|(?P<first>\d{{1,4}}|{_WORD}){_SEP}"
+    rf"(?P<middle>\d\d?|{_WORD})(?:{_SEP}|,\s*)(?P<last>\d{{1,4}})(?!\d)[日.]?)"
 )
 _CLOCK = (
-    r"(?P<hour>\d\d?)(?P<turn>[AB](?=:))?(?:(?P<mark>[-:._h ]?)(?P<minute>\d\d)"
+    r"(?P<hour>\d\d?)(?P<repeat>[AB](?=:))?(?:(?P<mark>[-:._h ]?)(?P<minute>\d\d)"
     r"(?:(?P=mark)(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?(?!\d)"
-    r"(?:\s*(?P<half>[ap])\.?m\b\.?|\s*(?:uhr|h|dst)\b)?"
+    r"(?:\s*(?P<am_pm>[ap])\.?m\b\.?|\s*(?:uhr|h|dst)\b)?"
 )
 _OFFSET = r"(?P<sign>[-+−])(?P<offset_hour>\d\d?)(?::?(?P<offset_minute>\d\d))?"
 _NAME = r"[a-z]{1,5}(?:/[a-z]{3,5})?"
@@ -42,12 +42,12 @@ CLOCK_FIRST = (r"^(\d\d?:[\d:.]+(?:\s*[aApP][mM])?)[\s,]+(\w.*?\d)(\s*[(\[]?[A-Z
 
 _STAMP = re.compile(rf"(?P<date>{_DATE}){AFTER_DATE}", re.IGNORECASE)
 _CLOCK_ONLY = re.compile(rf"(?=\d\d?(?:[AB]?[:h]\d\d|\s*[ap]m|\s*-\s*\d\d$)){_CLOCK}{_ZONE}{_END}", re.I)
-_LONGEST = 100
+_MAX_LENGTH = 100
 
 
-def kind_of(cell: str) -> str | None:
+def time_kind(cell: str) -> str | None:
     """Whether a cell is written like a "stamp", a "date" or a "clock"."""
-    if not 2 < len(cell) <= _LONGEST:
+    if not 2 < len(cell) <= _MAX_LENGTH:
         return None
     if match := match_stamp(re.sub(*CLOCK_FIRST, cell) if ":" in cell[:3] else cell):
         return "stamp" if match["hour"] else "date"
@@ -56,13 +56,13 @@ def kind_of(cell: str) -> str | None:
 
 def match_stamp(cell: str) -> re.Match[str] | None:
     """The fields of a stamp or a date."""
-    match = _STAMP.fullmatch(cell) if len(cell) <= _LONGEST else None
+    match = _STAMP.fullmatch(cell) if len(cell) <= _MAX_LENGTH else None
     if not match or not date_parts(match)[1]:
         return None
     end = match["end"]
     if not match["hour"]:  # What follows a bare date must not be a damaged clock.
         return match if not match["sign"] and (not end or match_stamp(end)) else None
-    return match if not end or re.fullmatch(r"\d\d", end) or kind_of(end) else None
+    return match if not end or re.fullmatch(r"\d\d", end) or time_kind(end) else None
 
 
 def date_parts(match: re.Match[str]) -> tuple[list[int], tuple[str, ...]]:
