@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.curtailment import TOLERANCE
 from ..data.limits import (
     ABSURD,
     IDLE_DRAW,
@@ -20,7 +21,6 @@ from ..data.limits import (
 )
 from ..data.quantities import ANGLES, quantity, turn
 from ..data.run_columns import parse_run_column
-from .ceilings import TOLERANCE
 from .inputs import is_auto
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
@@ -29,10 +29,9 @@ CALM_SPEED = 1.5
 FEWEST_CURVE_ROWS = 120
 WEAKEST_CURVE = 0.7
 
-_CHANCE_OF_AN_HONEST_RUN = 1e-8
+_FALSE_ALARM_RATE = 1e-8
 _STORM_SPEED = 20.0
-# The turbines feel another wind than the mast does.
-_SPEED_SLACK = 1.15
+_SPEED_SLACK = 1.15  # the wind at the turbines differs from that at the mast
 # Skewed, bounded or circular, so that their tails are calms, storms and rated power.
 _NO_BOX_PLOT = ("power", "ceiling", "speed", "u", "v", *ANGLES)
 
@@ -48,46 +47,48 @@ def learn_limits(
     whisker: float | None,
 ) -> dict[str, Any]:
     """The limits of each rule, from a column's training values and the cleaner's parameters."""
-    real = without_codes(values)
-    possible = possible_range(kind, real, capacity) if possible is None else possible
-    real = real[within(real, possible)]
+    valid = without_codes(values)
+    possible = possible_range(kind, valid, capacity) if possible is None else possible
+    valid = valid[within(valid, possible)]
     if is_auto(sentinels):
-        sentinels = power_codes(values, real, capacity) if kind == "power" else implausible_codes(real)
-    real = real[~np.isin(real, tuple(sentinels))]
+        sentinels = power_codes(values, valid, capacity) if kind == "power" else implausible_codes(valid)
+    valid = valid[~np.isin(valid, tuple(sentinels))]
     limits: dict[str, Any] = {
         "kind": kind,
         "sentinels": tuple(sentinels),
         "range": tuple(possible),
-        "moving": moving_range(kind, real),
+        "moving": moving_range(kind, valid),
         "stuck_after": np.inf,
-        "box_plot": box_plot_fences(kind, real, None if quantity(name).is_forecast else whisker),
-        # A gap in a limit means that there is none. The row above in a run column is for another time.
+        "box_plot": box_plot_fences(kind, valid, None if quantity(name).is_forecast else whisker),
+        # A gap in a ceiling means no limit, and a run column's previous row is for another valid time.
         "fillable": kind not in ("power", "ceiling") and parse_run_column(name) is None,
     }
     if stuck_after is not None and can_stick(name, kind):
-        moving = is_moving(values, limits["moving"]) & np.isin(values, real)
+        moving = is_moving(values, limits["moving"]) & np.isin(values, valid)
         limits["stuck_after"] = stuck_limit(run_lengths(values)[moving], stuck_after)
     return limits
 
 
 def can_stick(name: Hashable, kind: str | None) -> bool:
-    """A nacelle holds its heading for hours, and neither a ceiling nor a forecast is a sensor."""
+    """Whether the stuck rule applies. Yaw is constant for hours; ceilings and forecasts are not sensors."""
     return kind not in ("yaw", "ceiling") and not quantity(name).is_forecast
 
 
 def possible_range(kind: str | None, readings: np.ndarray, capacity: float | None) -> tuple[float, float]:
-    """What a column of this kind can read, given its training readings, which hold no code."""
+    """What a column of this kind can read, given its training readings, which are free of sentinels."""
     if kind == "power" and capacity is not None:
         return -IDLE_DRAW * capacity, OVERLOAD * capacity
-    if kind == "ceiling":  # Those of the training rows say nothing of the next.
+    if kind == "ceiling":  # Past setpoints do not bound future ones.
         return -ABSURD, ABSURD
     physical = physical_range(kind, readings)
     return gross_range(readings) if physical == UNLIMITED else physical
 
 
 def moving_range(kind: str | None, values: np.ndarray) -> tuple[float, float, float]:
-    """Where a healthy reading keeps changing: above the first, below the second, and further from zero
-    than the third. Elsewhere it may rest: in a calm, at rated power, or idling."""
+    """The (low, high, least magnitude) between which a working sensor keeps changing.
+
+    Outside it, a constant value may be a calm, rated power or idling.
+    """
     if kind == "speed":
         return CALM_SPEED, np.inf, 0
     if kind in ("temperature", "pressure", *ANGLES):
@@ -104,22 +105,22 @@ def run_lengths(values: np.ndarray) -> np.ndarray:
 
 
 def stuck_limit(lengths: np.ndarray, shortest: int) -> float:
-    """The run length that honest repeats do not reach. A coarse sensor repeats itself often."""
-    # Runs are counted, not rows, so that one long freeze does not excuse the next.
+    """The run length that chance repeats do not reach. It is longer for a coarse sensor."""
+    # Runs are counted, not rows, so that one long freeze does not raise the limit.
     repeat_chance = ((lengths == 2).sum() + 1) / ((lengths == 1).sum() + 2)
     if repeat_chance >= 0.5:
         # A column that mostly repeats itself is a setting, a schedule or upsampled.
         return np.inf
-    return max(int(np.ceil(np.log(_CHANCE_OF_AN_HONEST_RUN) / np.log(repeat_chance))), shortest)
+    return max(int(np.ceil(np.log(_FALSE_ALARM_RATE) / np.log(repeat_chance))), shortest)
 
 
 def box_plot_fences(kind: str | None, values: np.ndarray, whisker: float | None) -> tuple[float, float]:
     """Tukey's fences, for the kinds whose tails are not simply weather."""
     if whisker is None or kind in _NO_BOX_PLOT or len(values) == 0:
         return UNLIMITED
-    first, third = np.quantile(values, [0.25, 0.75])
-    reach = whisker * (third - first)
-    return (first - reach, third + reach) if reach > 0 else UNLIMITED
+    q1, q3 = np.quantile(values, [0.25, 0.75])
+    reach = whisker * (q3 - q1)
+    return (q1 - reach, q3 + reach) if reach > 0 else UNLIMITED
 
 
 def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndarray:
@@ -132,13 +133,13 @@ def is_held(power: np.ndarray, ceiling: np.ndarray, peak: float) -> np.ndarray:
     return power >= ceiling - TOLERANCE * peak
 
 
-def verdicts(values: np.ndarray, may_rest: Any, limits: dict[str, Any]) -> np.ndarray:
-    """For each reading, KEPT or the first rule that rejects it. Nothing is stuck where it `may_rest`."""
+def verdicts(values: np.ndarray, exempt: Any, limits: dict[str, Any]) -> np.ndarray:
+    """For each reading, KEPT or the first rule that rejects it. An `exempt` one is never stuck."""
     verdict = np.full(len(values), KEPT, np.int8)
     verdict[~within(values, limits["box_plot"])] = BOX_PLOT
     if np.isfinite(limits["stuck_after"]):
         frozen = run_lengths(values) >= limits["stuck_after"]
-        verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(may_rest)] = STUCK
+        verdict[frozen & is_moving(values, limits["moving"]) & np.logical_not(exempt)] = STUCK
     verdict[~within(values, limits["range"])] = RANGE
     verdict[np.isin(values, limits["sentinels"])] = SENTINEL
     verdict[np.isnan(values)] = KEPT
@@ -154,29 +155,29 @@ def learn_power_curve(speed: np.ndarray, power: np.ndarray) -> pd.DataFrame | No
     bins = np.array_split(np.argsort(speed, kind="stable"), min(len(speed) // 30, 40))
     quartiles = pd.DataFrame([np.quantile(power[rows], [0.25, 0.5, 0.75]) for rows in bins])
     quartiles = quartiles.groupby(np.array([np.median(speed[rows]) for rows in bins])).mean()
-    centres, (first, median, third) = quartiles.index.to_numpy(), quartiles.to_numpy().T
+    centres, (q1, median, q3) = quartiles.index.to_numpy(), quartiles.to_numpy().T
     rated = np.quantile(power, 0.995)
     # Faults lose power and seldom make it, so the band reaches further up than down.
-    down, up = (np.maximum(whisker * (third - first), 0.2 * rated) for whisker in (1.5, 3))
+    down, up = (np.maximum(whisker * (q3 - q1), 0.2 * rated) for whisker in (1.5, 3))
     # However wide curtailment makes the band, standing still in a good wind is outside it.
-    low = np.maximum(first - down, np.where(first > 0.25 * rated, 0.02 * rated, -np.inf))
-    # Turbines shut down in storms, so the curve ends at the last well-known speed.
+    low = np.maximum(q1 - down, np.where(q1 > 0.25 * rated, 0.02 * rated, -np.inf))
+    # Turbines shut down in storms, so the curve ends at the highest speed with enough data.
     speeds = np.unique(np.append(centres, np.quantile(speed, 0.999)))
     curve = {
         "low": np.interp(speeds / _SPEED_SLACK, centres, low),
         "median": np.interp(speeds, centres, median),
-        "high": np.interp(speeds * _SPEED_SLACK, centres, third + up, right=np.nan),
+        "high": np.interp(speeds * _SPEED_SLACK, centres, q3 + up, right=np.nan),
     }
     return pd.DataFrame(curve, pd.Index(speeds, name="speed"))
 
 
 def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Which rows lie outside the band. A speed of exactly zero is as likely an iced anemometer.
+    """Which rows lie outside the band. A speed of exactly zero may be an iced anemometer, and is skipped.
 
-    `share` is the part of rated power that a ceiling allows, or NaN. The band's floor sinks with it.
+    `share` is the part of rated power that a ceiling allows, or NaN. It scales the band's lower edge.
     """
     low = np.interp(speed, curve.index, curve["low"], left=-np.inf, right=-np.inf)
-    low[share <= TOLERANCE] = -np.inf  # A farm that is told to stop draws a little.
+    low[share <= TOLERANCE] = -np.inf  # A stopped farm has some standby consumption.
     np.multiply(low, share, out=low, where=(low > 0) & ~np.isnan(share))
     high = np.interp(speed, curve.index, curve["high"], right=np.inf)
     return (speed > 0) & ((power < low) | (power > high))
@@ -184,14 +185,14 @@ def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray, share: 
 
 def fill_forward(values: np.ndarray, limit: int) -> np.ndarray:
     """Carry each reading on for at most `limit` rows."""
-    before = _last_reading(values)
+    before = _last_valid_row(values)
     return np.where(np.arange(len(values)) - before <= limit, values[before], np.nan)
 
 
 def fill_linearly(values: np.ndarray, limit: int, end: int, kind: str | None) -> np.ndarray:
-    """Bridge gaps of at most `limit` rows, but never from the row `end` or before to after it."""
+    """Interpolate gaps of at most `limit` rows. No row up to `end` is filled from a row after it."""
     rows = np.arange(len(values))
-    before, after = _last_reading(values), len(values) - 1 - _last_reading(values[::-1])[::-1]
+    before, after = _last_valid_row(values), len(values) - 1 - _last_valid_row(values[::-1])[::-1]
     span = after - before
     bridged = np.isnan(values) & (span <= limit + 1) & ~((rows <= end) & (after > end))
     change = turn(values[before], values[after]) if kind in ANGLES else values[after] - values[before]
@@ -199,5 +200,5 @@ def fill_linearly(values: np.ndarray, limit: int, end: int, kind: str | None) ->
     return np.where(bridged, line % 360 if kind in ANGLES else line, values)
 
 
-def _last_reading(values: np.ndarray) -> np.ndarray:
+def _last_valid_row(values: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))

@@ -1,4 +1,4 @@
-"""What the cleaner, the features and the selector ask of a frame's rows and columns."""
+"""Checks of rows and columns that the cleaner, the features and the selector share."""
 
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any
@@ -40,16 +40,16 @@ def is_auto(value: Any) -> bool:
 def check_named(parameter: str, names: Iterable[Hashable], columns: Collection[Hashable]) -> None:
     """Refuse a parameter that names a column which is not there."""
     if absent := [name for name in names if name not in columns]:
-        raise ValueError(f"{parameter} names {absent[0]!r}, which is not among {_some(columns)}.")
+        raise ValueError(f"{parameter} names {absent[0]!r}, which is not among {_shorten(columns)}.")
 
 
 def check_not_renamed(given: pd.Index, needed: Iterable[Hashable], seen: Collection[Hashable]) -> None:
-    """Let columns be absent, as measured ones are at `predict`, unless new ones stand in their place."""
+    """Refuse absent columns if there are also new ones. Measured columns may be absent at `predict`."""
     known = set(seen)
     absent = [name for name in needed if name not in given]
     if absent and (new := [name for name in given if name not in known]):
-        raise ValueError(f"X lacks {_some(absent)} and has the new {_some(new)}. Use the names of fit.")
+        raise ValueError(f"X lacks {_shorten(absent)} and has the new {_shorten(new)}. Use the names of fit.")
 
 
-def _some(names: Collection[Hashable]) -> str:
+def _shorten(names: Collection[Hashable]) -> str:
     return f"{list(names)[:12]}" + (f" and {len(names) - 12} more" if len(names) > 12 else "")
