@@ -1,4 +1,4 @@
-"""A spectrum as panels of a few nodes each, so that an iteration's work does not grow with the length.
+"""VMD on panels of a few nodes each, so that an iteration's work does not grow with the length.
 
 A mode's gain is a smooth function of frequency, however rough the spectrum is. Over a panel of many bins
 it is, to rounding, the polynomial through its values at the panel's Chebyshev nodes. Sharing each bin's
@@ -18,8 +18,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from .compiling import aligned_rows, subroutine
-from .vmd_iteration import EMPTY_ENERGY, ENERGY, FIRST_MODE, FREQUENCY, POWER, RESIDUAL
+from .compiling import aligned_rows, compiled, subroutine
+from .vmd_iteration import (
+    CENTRE,
+    CHECKED_CENTRE,
+    EMPTY_ENERGY,
+    ENERGY,
+    FIRST_MODE,
+    FREQUENCY,
+    POWER,
+    RESIDUAL,
+    Settings,
+    Solution,
+    iterate,
+    peak_and_energy,
+    rank_mode,
+    reset,
+)
 
 # Whole vectors, so that no loop over the nodes ends in a scalar remainder.
 PANEL_NODES = 32
@@ -28,6 +43,10 @@ _WIDEST_PANEL = 5  # in half-widths of a filter; a wider one would fail its firs
 _FEWEST_LEAVES = 8
 # That overhead is mostly paid once, so this many iterations repay it on panels of half the size.
 _MANY_ITERATIONS = 200
+# Iterations between two checks of the panels. A failed check repeats them.
+_CHECK_INTERVAL = 32
+# In half-widths of a filter. A centre that moved farther could cross a coarse panel between two checks.
+_FARTHEST_DRIFT = 0.5
 # For a polynomial's last terms, which overstate its error. These leave errors of the size of rounding.
 _TOLERANCES: dict[type, float] = {np.float32: 3e-6, np.float64: 1e-12}
 
@@ -66,7 +85,7 @@ def count_panels(length: int, bin_width: float, sure_iterations: int = 0) -> tup
 
 
 def panel_tolerance(dtype: type, tau: float) -> float:
-    """The `tolerance` for `is_resolved`."""
+    """The `tolerance` for `_is_resolved`."""
     # The dual ascent makes the gains ring, and their changes are then rougher than the gains themselves.
     return _TOLERANCES[dtype] / (100 if tau > 0 else 1)
 
@@ -88,8 +107,93 @@ def polynomial_tables(dtype: type) -> Tables:
     return Tables(*tables)
 
 
+@compiled(error_model="numpy", no_cfunc_wrapper=True)
+def solve_on_panels(
+    cosines: np.ndarray,
+    centres: np.ndarray,
+    settings: Settings,
+    n_roots: int,
+    tables: Tables,
+    tolerance: float,
+    panels: Panels,
+    modes: np.ndarray,
+    solution: Solution,
+) -> bool:
+    """Fill `solution`, or return False if the slots run out first."""
+    work, by_slot, checkpoint, tree, slots, coarse_slots = panels
+    n_leaves, n_modes, max_iter = len(tree) // 2, modes.shape[1], settings.max_iter
+    scale, powers = np.sqrt(settings.alpha), work[POWER]
+    bin_width = 0.5 * scale / cosines.shape[1]
+    for signal in range(len(cosines)):
+        peak, total = peak_and_energy(cosines[signal])
+        _share_power(cosines[signal], peak, tree, n_roots, tables.from_halves)
+        n_slots = n_roots
+        for slot in range(n_slots):
+            slots[slot] = n_roots + slot
+        _place_nodes(panels, n_slots, tables.positions, bin_width)
+        reset(work, n_slots * PANEL_NODES, modes, centres, scale)
+
+        done, n_checked = False, 0
+        while n_checked < max_iter and not done:
+            iteration, next_check, n_nodes = n_checked, max_iter, n_slots * PANEL_NODES
+            needs_checks = n_slots < n_leaves
+            if needs_checks:
+                # The gains change fastest at first, so the first checks come sooner.
+                next_check = min(max_iter, n_checked + min(n_checked + 1, _CHECK_INTERVAL))
+                _copy_state(work, checkpoint, n_nodes, modes[CENTRE], modes[CHECKED_CENTRE])
+            while iteration < next_check and not done:
+                done = iterate(work, powers, n_nodes, modes, total, settings)
+                iteration += 1
+                for mode in range(n_modes if needs_checks else 0):
+                    if abs(modes[CENTRE, mode] - modes[CHECKED_CENTRE, mode]) > _FARTHEST_DRIFT:
+                        next_check = iteration
+
+            n_coarse = 0
+            for slot in range(n_slots):
+                is_leaf = slots[slot] >= n_leaves
+                if not (is_leaf or _is_resolved(by_slot, slot, modes, total, tables.last_terms, tolerance)):
+                    coarse_slots[n_coarse] = slot
+                    n_coarse += 1
+            if n_coarse == 0:
+                n_checked = iteration
+                continue
+            if n_slots + n_coarse > len(slots):
+                return False
+            # Go back to the checkpoint, and repeat the iterations since then on finer panels.
+            done = False
+            _copy_state(checkpoint, work, n_nodes, modes[CHECKED_CENTRE], modes[CENTRE])
+            for coarse in range(n_coarse):
+                _split(panels, coarse_slots[coarse], n_slots, tables.to_halves)
+                n_slots += 1
+            _place_nodes(panels, n_slots, tables.positions, bin_width)
+
+        solution.n_iter[signal] = n_checked
+        solution.converged[signal] = done
+        for mode in range(n_modes):
+            rank, frequency = rank_mode(modes[CENTRE], mode, scale)
+            solution.frequencies[signal, rank] = frequency
+            spectrum = solution.spectra[signal, rank]
+            _write_spectrum(panels, n_slots, mode, tables.to_halves, cosines[signal], spectrum)
+    return True
+
+
 @subroutine
-def share_power(
+def _copy_state(
+    source: np.ndarray,
+    target: np.ndarray,
+    n_nodes: int,
+    source_centres: np.ndarray,
+    target_centres: np.ndarray,
+) -> None:
+    for row in range(RESIDUAL, len(source)):
+        for node in range(n_nodes):
+            target[row, node] = source[row, node]
+        if row >= FIRST_MODE:
+            target_centres[row - FIRST_MODE] = source_centres[row - FIRST_MODE]
+
+
+@subroutine
+def _share_power(
     cosines: np.ndarray, peak: float, tree: np.ndarray, n_roots: int, from_halves: np.ndarray
 ) -> None:
     """Fill `tree` with the power of a spectrum, divided by its peak."""
@@ -110,7 +214,7 @@ def share_power(
 
 
 @subroutine
-def place_nodes(panels: Panels, n_slots: int, positions: np.ndarray, bin_width: float) -> None:
+def _place_nodes(panels: Panels, n_slots: int, positions: np.ndarray, bin_width: float) -> None:
     """Give each slot the frequencies of its panel's nodes, and their powers from the tree."""
     by_slot, slots, tree = panels.by_slot, panels.slots, panels.tree
     n_leaves = len(tree) // 2
@@ -127,7 +231,7 @@ def place_nodes(panels: Panels, n_slots: int, positions: np.ndarray, bin_width: 
 
 
 @subroutine
-def is_resolved(
+def _is_resolved(
     by_slot: np.ndarray, slot: int, modes: np.ndarray, total: float, last_terms: np.ndarray, tolerance: float
 ) -> bool:
     """Whether a slot's polynomials give every mode's gain, and its energy however faint, to `tolerance`."""
@@ -146,7 +250,7 @@ def is_resolved(
 
 
 @subroutine
-def split(panels: Panels, slot: int, new_slot: int, to_halves: np.ndarray) -> None:
+def _split(panels: Panels, slot: int, new_slot: int, to_halves: np.ndarray) -> None:
     """Interpolate a slot's gains to its panel's halves. The upper takes `new_slot`."""
     by_slot, slots, spare = panels.by_slot, panels.slots, panels.checkpoint[0]
     panel = slots[slot]
@@ -159,7 +263,7 @@ def split(panels: Panels, slot: int, new_slot: int, to_halves: np.ndarray) -> No
 
 
 @subroutine
-def write_spectrum(
+def _write_spectrum(
     panels: Panels, n_slots: int, mode: int, to_halves: np.ndarray, cosines: np.ndarray, spectrum: np.ndarray
 ) -> None:
     """Interpolate a mode's gains down the tree to every bin, and apply them to `cosines`."""

@@ -11,8 +11,7 @@ from scipy.fft import dct, idct
 from ..checks import check_integer, check_real
 from .compiling import aligned_rows
 from .vmd_iteration import FIRST_MODE, Settings, Solution, solve_on_bins
-from .vmd_on_panels import solve_on_panels
-from .vmd_panels import PANEL_NODES, Panels, count_panels, panel_tolerance, polynomial_tables
+from .vmd_panels import PANEL_NODES, Panels, count_panels, panel_tolerance, polynomial_tables, solve_on_panels
 
 MAX_MODES = 1_000
 
