@@ -52,7 +52,9 @@ def mic(x: ArrayLike, y: ArrayLike) -> float:
     x_ranks, y_ranks = (np.unique(values, return_inverse=True)[1] for values in (x, y))
     best = 0.0
     for across, up in (x_ranks, y_ranks), (y_ranks, x_ranks):
-        along, x_ends, y_ends = up[np.argsort(across)], *(np.bincount(r).cumsum() for r in (across, up))
+        along = up[np.argsort(across)]
+        x_ends = np.bincount(across).cumsum()
+        y_ends = np.bincount(up).cumsum()
         for n_rows in range(2, int(cells / 2) + 1):
             n_columns = int(cells / n_rows)
             below = _counts_below(along, x_ends, _equipartition(y_ends, n_rows), y_ends, n_columns)

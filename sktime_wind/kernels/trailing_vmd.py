@@ -69,7 +69,8 @@ def trailing_modes(
         raise ValueError(f"ends must be row numbers from 0 to {len(x) - 1}.")
 
     n_variables = x.shape[1]
-    centres, settings = uniform_centres(n_modes), Settings(alpha, tol, max_iter)
+    centres = uniform_centres(n_modes)
+    settings = Settings(alpha, tol, max_iter)
     lags = np.arange(1 - window_length, 1)
     summed = keep <= _MAX_SUMMED_SAMPLES and window_length <= _MAX_SUMMED_LENGTH
     basis = _newest_cosines(window_length, keep) if summed else None

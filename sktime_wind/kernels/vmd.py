@@ -111,10 +111,13 @@ def vmd(
     settings = Settings(alpha, tol, max_iter, tau, dc)
 
     signals = signals.reshape(-1, length)
-    count, dtype = len(signals), np.float32 if signals.dtype == np.float32 else np.float64
-    modes, residual = np.empty((count, n_modes, length), dtype), np.empty((count, length), dtype)
+    count = len(signals)
+    dtype = np.float32 if signals.dtype == np.float32 else np.float64
+    modes = np.empty((count, n_modes, length), dtype)
+    residual = np.empty((count, length), dtype)
     frequencies = np.empty((count, n_modes))
-    converged, n_iter = np.empty(count, np.bool_), np.empty(count, np.int64)
+    converged = np.empty(count, np.bool_)
+    n_iter = np.empty(count, np.int64)
 
     # The dual ascent needs finer panels than float32 can check.
     precision = np.float64 if tau > 0 else dtype

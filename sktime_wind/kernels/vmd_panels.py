@@ -92,7 +92,6 @@ def panel_tolerance(dtype: type, tau: float) -> float:
 
 @cache
 def polynomial_tables(dtype: type) -> Tables:
-    """The tables in one precision."""
     chebyshev, degree = chebpts1(PANEL_NODES), PANEL_NODES - 1
     positions = np.array([(np.arange(PANEL_NODES) + 0.5) / PANEL_NODES, (chebyshev + 1) / 2])
     to_terms = chebvander(chebyshev, degree).T * (2 / PANEL_NODES)
@@ -121,7 +120,9 @@ def solve_on_panels(
 ) -> bool:
     """Fill `solution`, or return False if the slots run out first."""
     work, by_slot, checkpoint, tree, slots, coarse_slots = panels
-    n_leaves, n_modes, max_iter = len(tree) // 2, modes.shape[1], settings.max_iter
+    n_leaves = len(tree) // 2
+    n_modes = modes.shape[1]
+    max_iter = settings.max_iter
     scale, powers = np.sqrt(settings.alpha), work[POWER]
     bin_width = 0.5 * scale / cosines.shape[1]
     for signal in range(len(cosines)):
@@ -135,7 +136,9 @@ def solve_on_panels(
 
         done, n_checked = False, 0
         while n_checked < max_iter and not done:
-            iteration, next_check, n_nodes = n_checked, max_iter, n_slots * PANEL_NODES
+            iteration = n_checked
+            next_check = max_iter
+            n_nodes = n_slots * PANEL_NODES
             needs_checks = n_slots < n_leaves
             if needs_checks:
                 # The gains change fastest at first, so the first checks come sooner.

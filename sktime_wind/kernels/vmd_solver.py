@@ -68,7 +68,8 @@ def solve(signals: np.ndarray, centres: np.ndarray, settings: Settings, dtype: t
         solve_on_bins(cosines, centres, settings, work, modes, solution)
         return solution
 
-    tables, tolerance = polynomial_tables(dtype), panel_tolerance(dtype, tau)
+    tables = polynomial_tables(dtype)
+    tolerance = panel_tolerance(dtype, tau)
     n_slots = min(n_leaves, max(_FIRST_SLOTS, _FIRST_SLOTS_PER_ROOT * n_roots))
     while True:
         panels = _panel_memory(n_rows, n_slots, n_leaves, dtype)

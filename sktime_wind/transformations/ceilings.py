@@ -66,7 +66,8 @@ def _upper_bounds(
 ) -> tuple[np.ndarray, float, dict[Hashable, np.ndarray]]:
     """Power's readings, its peak, and the readings of each column that it stays below."""
     power = power[~power.index.duplicated()]
-    aligned, readings = frame[~frame.index.duplicated()].reindex(power.index), _readings(power)
+    aligned = frame[~frame.index.duplicated()].reindex(power.index)
+    readings = _readings(power)
     peak = find_peak(readings, widest_gap=2)
     columns = {
         name: _readings(column)
@@ -81,8 +82,8 @@ def _words(name: Hashable) -> set[str]:
 
 
 def _may_be_power(name: Hashable) -> bool:
-    described = quantity(name)
-    return described.kind in (None, "power") and not described.is_forecast and not is_named_ceiling(name)
+    parsed = quantity(name)
+    return parsed.kind in (None, "power") and not parsed.is_forecast and not is_named_ceiling(name)
 
 
 def _readings(column: pd.Series) -> np.ndarray:
@@ -114,5 +115,6 @@ def _acts_as_ceiling(power: np.ndarray, values: np.ndarray, peak: float) -> bool
 def _may_bind(power: np.ndarray, values: np.ndarray, peak: float) -> bool:
     """Whether power seldom exceeds the column, and at times is far below it, unlike a second meter."""
     headroom = (values - power)[~np.isnan(values - power)]
-    n_above, n_far_below = (headroom < -TOLERANCE * peak).sum(), (headroom > FAR_ABOVE * peak).sum()
+    n_above = (headroom < -TOLERANCE * peak).sum()
+    n_far_below = (headroom > FAR_ABOVE * peak).sum()
     return bool(n_above <= _MAX_SHARE_ABOVE * len(headroom) and n_far_below >= _MIN_ROWS)

@@ -155,7 +155,8 @@ def learn_power_curve(speed: np.ndarray, power: np.ndarray) -> pd.DataFrame | No
     bins = np.array_split(np.argsort(speed, kind="stable"), min(len(speed) // 30, 40))
     quartiles = pd.DataFrame([np.quantile(power[rows], [0.25, 0.5, 0.75]) for rows in bins])
     quartiles = quartiles.groupby(np.array([np.median(speed[rows]) for rows in bins])).mean()
-    centres, (q1, median, q3) = quartiles.index.to_numpy(), quartiles.to_numpy().T
+    centres = quartiles.index.to_numpy()
+    q1, median, q3 = quartiles.to_numpy().T
     rated = np.quantile(power, 0.995)
     # Faults lose power and seldom make it, so the band reaches further up than down.
     down, up = (np.maximum(whisker * (q3 - q1), 0.2 * rated) for whisker in (1.5, 3))
@@ -192,7 +193,8 @@ def fill_forward(values: np.ndarray, limit: int) -> np.ndarray:
 def fill_linearly(values: np.ndarray, limit: int, end: int, kind: str | None) -> np.ndarray:
     """Interpolate gaps of at most `limit` rows. No row up to `end` is filled from a row after it."""
     rows = np.arange(len(values))
-    before, after = _last_valid_row(values), len(values) - 1 - _last_valid_row(values[::-1])[::-1]
+    before = _last_valid_row(values)
+    after = len(values) - 1 - _last_valid_row(values[::-1])[::-1]
     span = after - before
     bridged = np.isnan(values) & (span <= limit + 1) & ~((rows <= end) & (after > end))
     change = turn(values[before], values[after]) if kind in ANGLES else values[after] - values[before]

@@ -1,4 +1,4 @@
-"""Checks of rows and columns that the cleaner, the features and the selector share."""
+"""Checks of rows and columns that the transformers share."""
 
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any

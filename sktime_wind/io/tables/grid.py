@@ -37,7 +37,8 @@ def build_grid(
 
     dates = unique.view("M8[us]")
     if step is None and is_local and len(dates) > 2 and (dates == dates.astype("M8[M]")).all():
-        positions, freq = times.view("M8[us]").astype("M8[M]").view(np.int64), to_offset("MS")
+        positions = times.view("M8[us]").astype("M8[M]").view(np.int64)
+        freq = to_offset("MS")
     else:
         tolerance = _JITTER * (step or 0)
         step = step or _infer_step(times, unique, stamps)
@@ -46,7 +47,8 @@ def build_grid(
             kept &= on_grid
         positions, freq = times // step, _as_offset(step, is_local)
 
-    positions, n_sites = positions - positions[kept].min(), int(sites.max()) + 1
+    positions = positions - positions[kept].min()
+    n_sites = int(sites.max()) + 1
     length = int(positions[kept].max()) + 1
     n_rows = length * n_sites
     if n_rows > MAX_ROWS or (n_rows - len(times)) * n_columns > MAX_GAP_CELLS:

@@ -57,7 +57,8 @@ def find_header(rows: list[Row]) -> Header | None:
     if has_headings := bool(filled) and len(filled[main]) > max(1, _n_filled(rows[start]) / 2):
         headings = _headings(filled, main, time_column)
     else:
-        headings, main = [f"column {n + 1}" for n in range(len(rows[start]))], len(filled)
+        headings = [f"column {n + 1}" for n in range(len(rows[start]))]
+        main = len(filled)
     zones = {
         heading: stated_zone([heading, *(_cell(units, n) for units in filled[main + 1 :])], filled[:main])
         for n, heading in enumerate(make_unique(heading or "unnamed" for heading in headings))

@@ -101,7 +101,8 @@ def read_measurements(
     ([1401.5, nan], '15min')
     """
     options = ReadOptions(tz, dayfirst, origin, duplicates, repeated_hour, decimal, missing, sheet, encoding)
-    step, wanted = None if freq is None else as_step(freq), as_texts("columns", columns)
+    step = None if freq is None else as_step(freq)
+    wanted = as_texts("columns", columns)
     check_choice("off_grid", off_grid, (None, "drop"))
 
     table = stack_days(read_table(list(open_files(path)), options))

@@ -79,7 +79,8 @@ def _read_formatted(
 ) -> np.ndarray | None:
     """A column's values however they are written, or None for a column of text."""
     cells, codes = distinct(column)
-    cells, counts = cells.mask(cells.str.lower().isin(gaps)), np.bincount(codes)
+    cells = cells.mask(cells.str.lower().isin(gaps))
+    counts = np.bincount(codes)
     if unit := re.fullmatch(rf"[-+−\d.,{_SPACERS}]*\d\s*({_UNIT})", next(iter(cells.dropna()), "")):
         cells = cells.str.removesuffix(unit[1]).str.rstrip()
     fits = {mark: matches(cells, pattern) for mark, pattern in _NUMBER.items()}

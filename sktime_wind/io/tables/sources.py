@@ -9,6 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,12 @@ from .table import TEXT, CellTable, make_unique, normalise
 from .typed_sources import read_frame, read_workbook
 
 MAX_UNPACKED_BYTES = 500_000_000
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_DECOMPRESSORS[b"\x28\xb5\x2f\xfd"] = lambda file: pa.CompressedInputStream(file, "zstd")
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
+}
 _ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_DATA = re.compile(r"/$|(?:^|/)(?:\.|read_?me|licen[cs]e|metadat)[^/]*$", re.IGNORECASE)
@@ -42,7 +47,8 @@ def open_files(source: Any) -> Iterator[SourceFile]:
         if isinstance(item, str | os.PathLike):
             name, item = Path(item).name, Path(item).read_bytes()
         elif callable(getattr(item, "read", None)):
-            name, item = Path(str(getattr(item, "name", name))).name, item.read()
+            name = Path(str(getattr(item, "name", name))).name
+            item = item.read()
         try:
             yield from _unpack(name, item, []) if isinstance(item, bytes) else [(name, item)]
         except _ERRORS as error:

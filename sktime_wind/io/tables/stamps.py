@@ -91,7 +91,8 @@ def _split_after_date(written: pd.Series) -> tuple[pd.Series, pd.Series]:
         tails = cells.str.slice(len(date))
         if match["end"] and not match["compact"]:  # The dates of intervals' ends would make each distinct.
             tails = tails.str.replace(shape, date, regex=True)
-        dates, rest = dates.mask(alike, cells.str[: len(date)]), rest.mask(alike, tails)
+        dates = dates.mask(alike, cells.str[: len(date)])
+        rest = rest.mask(alike, tails)
         unsplit &= ~alike
     refuse(written, unsplit, _NOT_A_STAMP)
     return dates, rest

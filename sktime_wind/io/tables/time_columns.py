@@ -70,7 +70,8 @@ def find_time(cells: pd.DataFrame, zones: dict[str, str], names: list[str], site
     is_daily = bool(dates) and _is_daily(cells[dates[0]], sites)
     periods = [] if is_daily else headings_like(cells, PERIOD)
     hours = headings_like(clocks, "timeofday") or clocks or headings_like(cells, HOURS) or periods
-    choose, ends = partial(_choose, cells, zones), list(filter(_END.search, stamps))
+    choose = partial(_choose, cells, zones)
+    ends = list(filter(_END.search, stamps))
     parts = sorted((find_heading(cells, name, "time") for name in names), key=clocks.__contains__)
     calendar = [heading for part in _CALENDAR for heading in headings_like(cells, part)[:1] or [""]]
     if len(parts) == 2 and parts[1] in stamps:

@@ -37,7 +37,8 @@ def read_times(
     if undated.any():  # As under a merged cell, the date above holds.
         cells = cells.mask(undated).ffill().fillna("")
     if len(clocks) >= 2 and matches(cells, r"\d{4}").all():
-        cells, clocks = cells + "-" + clocks[0] + "-" + clocks[1], clocks[2:]
+        cells = cells + "-" + clocks[0] + "-" + clocks[1]
+        clocks = clocks[2:]
     else:
         cells = _numbers_to_dates(cells, options.origin)
     ends_hours = HOUR_ENDING.search(found.parts[-1]) is not None
@@ -83,7 +84,8 @@ def _join_clock(parts: list[pd.Series]) -> pd.Series:
 
 def _numbers_to_dates(column: pd.Series, origin: pd.Timestamp | None) -> pd.Series:
     """The column's cells, with day numbers and Unix times as dates."""
-    cells, reason = sample(column), "which is neither a date nor a day number. Correct the row."
+    cells = sample(column)
+    reason = "which is neither a date nor a day number. Correct the row."
     if not all(map(is_number, cells)) or sum(time_kind(cell) is not None for cell in cells) * 2 >= len(cells):
         if origin is not None:
             raise ValueError(f"origin= is for day numbers, but {describe_cell(column)}. Leave origin out.")
@@ -92,13 +94,15 @@ def _numbers_to_dates(column: pd.Series, origin: pd.Timestamp | None) -> pd.Seri
     numbers = column.str.replace(",", ".").astype(FLOAT).to_numpy(float)
     typical = np.median(numbers)
     if origin is None and (3e8 < typical < 1.9e9 or 3e11 < typical < 1.9e12):
-        times, zone = np.round(numbers * (1000 if typical < 3e11 else 1)).astype("M8[ms]"), "Z"
+        times = np.round(numbers * (1000 if typical < 3e11 else 1)).astype("M8[ms]")
+        zone = "Z"
     else:
         refuse(column, numbers > 100_000, reason)
         if origin is None:
             example = "'1899-12-30' for Excel's serial dates" if typical > 20_000 else "'2020-01-01'"
             raise ValueError(f"{describe_cell(column)}, a day number. Pass day 0, as in origin={example}.")
-        times, zone = origin.as_unit("s").asm8 + np.round(numbers * 86_400).astype("m8[s]"), ""
+        times = origin.as_unit("s").asm8 + np.round(numbers * 86_400).astype("m8[s]")
+        zone = ""
     return pd.Series(pa.array(times).cast(pa.large_string()), column.index, TEXT) + zone
 
 
@@ -142,7 +146,8 @@ def _start_of_hours(stamps: Stamps, hours: pd.Series | None, tz: tzinfo | None, 
     """The starts of hours that are labelled by their end: by a number in `hours`, or by the stamp."""
     wall = stamps.wall - HOUR + (0 if hours is None else _whole_numbers(hours) * HOUR)
     days = wall // DAY * DAY if hours is None else stamps.wall
-    in_day, consecutive = (wall >= days) & (wall < days + DAY), np.zeros(len(wall), bool)
+    in_day = (wall >= days) & (wall < days + DAY)
+    consecutive = np.zeros(len(wall), bool)
     if tz is not None and not (stamps.header_zone or stamps.zone_names or (stamps.offset != NO_OFFSET).any()):
         # Operators number the day of a clock change in many ways, but a whole day's rows follow one another.
         midnight, next_midnight = _day_bounds(days, tz)

@@ -44,11 +44,13 @@ def to_instants(
     refuse(cells, filled, f"a time that clocks in {local} skip in spring. {remedy}")
     times = np.where(is_local, early, wall - np.where(is_local, 0, stamps.offset))
     ambiguous, offsets = is_local & (early != late), _offsets(local)
-    standard, summer = min(offsets, key=offsets.__getitem__), max(offsets, key=offsets.__getitem__)
+    standard = min(offsets, key=offsets.__getitem__)
+    summer = max(offsets, key=offsets.__getitem__)
     if summer in names and summer != standard:
         for name, offset in offsets.items():
             marked = is_local & ~skipped & (stamps.zone_labels == name)
-            times, ambiguous = np.where(marked, wall - offset, times), ambiguous & ~marked
+            times = np.where(marked, wall - offset, times)
+            ambiguous = ambiguous & ~marked
             refuse(cells, marked & (times != early) & (times != late), f"but {name} is not in force then.")
     elif names and local is not tz:
         # Some operators write CET all year for a clock that changes, and others for one that does not.
@@ -86,7 +88,9 @@ def _offsets(zone: tzinfo) -> dict[str, int]:
 
 def _zone_of_stamps(stamps: Stamps, tz: tzinfo | None) -> tuple[tzinfo | None, set[str]]:
     """The zone of the file's clock, and the abbreviations that it is given."""
-    names, stated, cells = stamps.zone_names, stamps.header_zone, stamps.cells
+    names = stamps.zone_names
+    stated = stamps.header_zone
+    cells = stamps.cells
     is_local = stamps.offset == NO_OFFSET
     if not names and " and " in stated:
         is_unclear = is_local & (tz is not None or len(cells.index.levels[0]) > 1)

@@ -233,7 +233,7 @@ def _time_grid(index: pd.Index, freq: Any, sites: list[SiteRuns]) -> TimeGrid:
 
 
 def _is_coarser(step: pd.DateOffset, sites: list[SiteRuns]) -> bool:
-    """pandas gives a freq to any evenly spaced choice of rows, so one coarser than the runs is in doubt."""
+    """pandas gives any evenly spaced rows a freq, so one coarser than the runs may be wrong."""
     spacings = np.concatenate([np.diff(site.valid)[np.diff(site.issued) == 0] for site in sites])
     return isinstance(step, _FIXED_STEP) and (spacings < step.nanos).any()
 

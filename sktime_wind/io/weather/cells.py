@@ -85,7 +85,8 @@ def _on_irregular_grid(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tu
     """Projected, reduced and unstructured grids, which give every cell's latitude and longitude."""
     points = _unit_vectors(latitude.to_numpy().ravel(), longitude.to_numpy().ravel())
     known = np.flatnonzero(np.isfinite(points).all(axis=1))
-    tree, places = KDTree(points[known], balanced_tree=False), _unit_vectors(*sites.to_numpy().T)
+    tree = KDTree(points[known], balanced_tree=False)
+    places = _unit_vectors(*sites.to_numpy().T)
     ranks = range(1, min(_NEIGHBOURS, len(known)) + 1)
     distances, near = tree.query(places, ranks)
     if len(known) < _FEWEST_CELLS:

@@ -25,7 +25,9 @@ def summarise_ensemble(members: pd.DataFrame, levels: list[str]) -> pd.DataFrame
     """The mean and the standard deviation of the rows that share `levels`; of directions, on the circle."""
     members = _with_speeds(members)
     groups = members.groupby(level=levels)
-    means, spreads, group_of_row = groups.mean(), groups.std(ddof=0), groups.ngroup().to_numpy()
+    means = groups.mean()
+    spreads = groups.std(ddof=0)
+    group_of_row = groups.ngroup().to_numpy()
     for name in (name for name in members if quantity(name).kind in ANGLES):
         radians = np.radians(members[name])
         east, north = (part(radians).groupby(group_of_row).mean().to_numpy() for part in (np.sin, np.cos))

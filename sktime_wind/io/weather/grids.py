@@ -45,7 +45,8 @@ def _read_grid(dataset: Any, request: RunRequest, wanted: list[str]) -> RunRows:
     if wanted:  # The other variables may have times of their own.
         used = {dimension for name in wanted for dimension in dataset[name].dims}
         dataset = dataset.drop_dims(set(_time_coords(dataset)) & (dataset.sizes.keys() - used))
-    cells, keys = find_cells(dataset, request.coordinates), _find_keys(dataset, request)
+    cells = find_cells(dataset, request.coordinates)
+    keys = _find_keys(dataset, request)
     sizes = {dimension: size for key in keys.values() for dimension, size in key.sizes.items()}
     if not sizes.keys().isdisjoint(cells):
         raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
@@ -204,8 +205,8 @@ def _tile_shape(variable: Any, dimensions: list[str]) -> dict[str, int]:
 
 def _free_chunk_cache(variable: Any) -> None:
     """netCDF keeps 64 MB of each variable that was read, until the size of that cache is set again."""
-    # xarray has no public way to the file's variable, and `close` would work only once. If this way goes,
-    # the values stay right and only more memory is used.
+    # This uses xarray's private attributes, since `close` would work only once.
+    # If they change, the only cost is memory.
     stored: Any = getattr(variable, "_data", None)
     while hasattr(stored, "array"):
         stored = stored.array

@@ -11,7 +11,8 @@ from ..tables.options import ReadOptions
 from ..tables.table import headings_like
 
 ISSUE, VALID, LEAD, SITE, MEMBER, MODEL = "issue_time", "valid_time", "lead", "site", "member", "model"
-LATITUDE, LONGITUDE = "x?lat|latitude|navlat", "x?long?|lng|longitude|navlon"
+LATITUDE = "x?lat|latitude|navlat"
+LONGITUDE = "x?long?|lng|longitude|navlon"
 
 _TIME_SUFFIX = "(?:at|time|date|datetime)?(?:utc)?"
 _ISSUE = "issued?|init|initial|initiali[sz]ation|run|ref|reference|base|analysis|publish|published|created"

@@ -25,7 +25,8 @@ _CONVERSIONS = {
     "ft": ("m", 0.3048, 0),
 }
 _SECTIONS = ("minutely_15", "hourly")
-_MEMBER, _DAYS_BEFORE = re.compile(r"_member(\d+)"), re.compile(r"_previous_day(\d+)")
+_MEMBER = re.compile(r"_member(\d+)")
+_DAYS_BEFORE = re.compile(r"_previous_day(\d+)")
 _RUN_INTERVAL = "6h"
 _FARTHEST_KM = 50  # Open-Meteo answers with the coordinates of its own cell.
 _DAY = pd.Timedelta(hours=24)
@@ -137,12 +138,14 @@ def _previous_runs(frame: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     days = {heading: _suffix_number(_DAYS_BEFORE, heading) for heading in frame}
     reach = max(days.values()) * _DAY
     issued = pd.date_range((frame.index[0] - reach).ceil(_RUN_INTERVAL), frame.index[-1], freq=_RUN_INTERVAL)
-    firsts, lasts = frame.index.searchsorted(issued), frame.index.searchsorted(issued + reach, "right")
+    firsts = frame.index.searchsorted(issued)
+    lasts = frame.index.searchsorted(issued + reach, "right")
     rows = np.concatenate([np.arange(first, last) for first, last in zip(firsts, lasts, strict=True)])
     issued, valid = issued.repeat(lasts - firsts), frame.index[rows]
     columns: dict[str, np.ndarray] = {}
     for heading in sorted(filter(days.get, days), key=days.__getitem__, reverse=True):
-        values, variable = frame[heading].to_numpy()[rows], _DAYS_BEFORE.sub("", heading)
+        values = frame[heading].to_numpy()[rows]
+        variable = _DAYS_BEFORE.sub("", heading)
         is_known = (valid - days[heading] * _DAY <= issued) & ~np.isnan(values)
         columns[variable] = np.where(is_known, values, columns.get(variable, np.nan))
     return {ISSUE: issued, VALID: valid}, pd.DataFrame(columns)

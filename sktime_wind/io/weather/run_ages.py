@@ -25,7 +25,8 @@ class StaleRunWarning(UserWarning):
 
 def run_ages(index: pd.Index, sites: list[SiteRuns], delay_ns: int) -> pd.Series:
     """The age at each row of the oldest variable's run; NaT where none reaches past the row."""
-    stamps, ages = to_nanoseconds(index.get_level_values(-1)), np.full(len(index), np.nan)
+    stamps = to_nanoseconds(index.get_level_values(-1))
+    ages = np.full(len(index), np.nan)
     for issued, valid, table, positions in sites:
         for present in filter(np.any, table.notna().to_numpy().T):
             variable_ages = _ages_at(stamps[positions], issued[present], valid[present], delay_ns)

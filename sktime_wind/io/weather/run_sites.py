@@ -40,14 +40,14 @@ def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.In
     return index, sites
 
 
-def _rows_by_site(index: pd.Index, site_names: list[Hashable]) -> dict[Hashable, np.ndarray]:
+def _rows_by_site(index: pd.Index, names: list[Hashable]) -> dict[Hashable, np.ndarray]:
     """The positions of each site's rows. The site of a single series is None."""
     if index.nlevels == 1:
         return {None: np.arange(len(index))}
     levels = list(range(index.nlevels - 1))
-    if site_names and set(site_names) <= set(index.names[:-1]):
-        levels = [index.names.index(name) for name in site_names]
-    elif site_names and len(levels) > 1:
+    if names and set(names) <= set(index.names[:-1]):
+        levels = [index.names.index(name) for name in names]
+    elif names and len(levels) > 1:
         raise ValueError(f"runs must name their sites by some of the index's levels, {index.names[:-1]}.")
     rows = pd.Series(0, index).groupby(level=levels if len(levels) > 1 else levels[0], observed=True).indices
     if sum(map(len, rows.values())) < len(index):
@@ -61,7 +61,9 @@ def _set_run_index(runs: pd.DataFrame | pd.Series, site_names: list[Hashable]) -
         raise TypeError(f"runs must be a pandas DataFrame, not {type(runs).__name__}.")
     table = pd.DataFrame(runs)
     labels = {*table.columns, *table.index.names} - {None}
-    sites = [name for name in site_names if name in labels] or [SITE] * (SITE in labels)
+    sites = [name for name in site_names if name in labels]
+    if not sites and SITE in labels:
+        sites = [SITE]
     if set(_TIMES) <= labels:
         levels = [name for name in [*sites, *_TIMES] if name not in table.columns]
         table = (table.reset_index(levels) if levels else table).set_index([*sites, *_TIMES])

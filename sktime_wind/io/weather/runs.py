@@ -144,7 +144,10 @@ def _to_frame(rows: RunRows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
             "The source does not say when its forecasts were issued, or for when. Pass the time of a single "
             "run as issued=. A reanalysis, or a series pieced together from the latest runs, is not a run."
         )
-    issue, valid = valid - lead if issue is None else issue, issue + lead if valid is None else valid
+    if issue is None:
+        issue = valid - lead
+    elif valid is None:
+        valid = issue + lead
     if (issue.tz is None) != (valid.tz is None):
         raise ValueError("Only one of the issue and valid times states a zone. Pass the other's as tz=.")
     if (valid < issue).any() and not (valid > issue).any():
@@ -190,7 +193,7 @@ def _merge_members(members: pd.DataFrame, duplicates: str | None) -> pd.DataFram
     if not index.is_unique:
         slots = members.groupby(level=index.names, sort=False).ngroup().to_numpy()
 
-        def describe_conflict(conflicts: np.ndarray) -> str:
+        def describe(conflicts: np.ndarray) -> str:
             *site, issue, valid = index[conflicts[0]][1:]
             return (
                 f"The run of {issue} has several values for {valid}{f' at {site}' if site else ''}. If a "
@@ -198,7 +201,7 @@ def _merge_members(members: pd.DataFrame, duplicates: str | None) -> pd.DataFram
                 "different variables under one name, rename them. Or pass"
             )
 
-        values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe_conflict)
+        values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe)
         members = pd.DataFrame(values.T, index[~index.duplicated()], members.columns)
     if len(index.unique(MEMBER)) > 1:
         return summarise_ensemble(members, list(index.names[1:]))
