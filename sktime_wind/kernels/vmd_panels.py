@@ -1,4 +1,4 @@
-"""A spectrum as panels of a few nodes each, so that an iteration's work does not grow with the length.
+"""VMD on panels of a few nodes each, so that an iteration's work does not grow with the length.
 
 A mode's gain is a smooth function of frequency, however rough the spectrum is. Over a panel of many bins
 it is, to rounding, the polynomial through its values at the panel's Chebyshev nodes. Sharing each bin's
@@ -6,36 +6,73 @@ power among those nodes, by the same polynomials, then keeps every sum over the 
 stops being true is split in halves, down to a leaf, whose nodes are the bins themselves.
 
 Panels are numbered as in a heap: the halves of panel p are 2p and 2p + 1, and the upper half of the numbers
-are leaves. `tree[panel, node]` holds a value at every panel's nodes. A panel in use has a slot, which is a
-run of columns of `work`, and `slots[slot]` is its number. `by_slot` is a view of `work` as [row, slot, node].
+are leaves. A panel in use has a slot, which is a run of columns of `work`.
 
 Loops over nodes take their length from an array: the compiler would unroll a constant one, not vectorise it.
 """
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from .alignment import aligned_rows
-from .compiling import subroutine
-from .vmd_iteration import EMPTY, ENERGY, FIRST_MODE, FREQUENCY, POWER, REST
+from .compiling import aligned_rows, compiled, subroutine
+from .vmd_iteration import (
+    CENTRE,
+    CHECKED_CENTRE,
+    EMPTY_ENERGY,
+    ENERGY,
+    FIRST_MODE,
+    FREQUENCY,
+    POWER,
+    RESIDUAL,
+    Settings,
+    Solution,
+    iterate,
+    peak_and_energy,
+    rank_mode,
+    reset,
+)
 
 # Whole vectors, so that no loop over the nodes ends in a scalar remainder.
 PANEL_NODES = 32
-# In half-widths of a filter. Wider ones would only fail their first check.
-_WIDEST_PANEL = 5
-# In a first panel. With fewer, checking, splitting and interpolating cost more than they save.
+_WIDEST_PANEL = 5  # in half-widths of a filter; a wider one would fail its first check
+# Leaves in a root panel. With fewer, checking, splitting and interpolating cost more than they save.
 _FEWEST_LEAVES = 8
-# That upkeep is mostly paid once, so this many iterations repay it on panels of half the size.
+# That overhead is mostly paid once, so this many iterations repay it on panels of half the size.
 _MANY_ITERATIONS = 200
+# Iterations between two checks of the panels. A failed check repeats them.
+_CHECK_INTERVAL = 32
+# In half-widths of a filter. A centre that moved farther could cross a coarse panel between two checks.
+_FARTHEST_DRIFT = 0.5
 # For a polynomial's last terms, which overstate its error. These leave errors of the size of rounding.
 _TOLERANCES: dict[type, float] = {np.float32: 3e-6, np.float64: 1e-12}
 
 
+class Panels(NamedTuple):
+    """The memory in which one signal at a time is solved."""
+
+    work: np.ndarray
+    by_slot: np.ndarray  # a view of `work` as [row, slot, node]
+    checkpoint: np.ndarray  # `work` at the last check that passed
+    tree: np.ndarray  # a value at each [panel, node]
+    slots: np.ndarray  # the panel in each slot
+    coarse_slots: np.ndarray  # those that failed the last check
+
+
+class Tables(NamedTuple):
+    """Constants of the polynomials. An axis "kind" is 0 for a leaf and 1 for any other panel."""
+
+    positions: np.ndarray  # [kind, node], as shares of a panel's width
+    last_terms: np.ndarray  # from values at the nodes to the sum of the last two Chebyshev coefficients
+    to_halves: np.ndarray  # [kind of half, half, half's node, node]
+    from_halves: np.ndarray  # the same, with the last two axes swapped
+
+
 def count_panels(length: int, bin_width: float, sure_iterations: int = 0) -> tuple[int, int]:
-    """How many panels first cover `length` bins, and how many leaves they hold.
+    """How many root panels cover `length` bins, and how many leaves they hold.
 
     The two are equal where panels would not pay. `sure_iterations` is how many are certain to run.
     """
@@ -48,19 +85,13 @@ def count_panels(length: int, bin_width: float, sure_iterations: int = 0) -> tup
 
 
 def panel_tolerance(dtype: type, tau: float) -> float:
-    """The `tolerance` for `is_resolved`."""
+    """The `tolerance` for `_is_resolved`."""
     # The dual ascent makes the gains ring, and their changes are then rougher than the gains themselves.
     return _TOLERANCES[dtype] / (100 if tau > 0 else 1)
 
 
 @cache
-def polynomial_tables(dtype: type) -> tuple[np.ndarray, ...]:
-    """The tables that the functions below read. Where there are two kinds, that for leaves comes first.
-
-    - `positions[kind, node]`, as shares of a panel's width;
-    - `last_terms[node]`, from values at the nodes to the sum of the last two Chebyshev coefficients;
-    - `to_halves[kind of half, half, half's node, node]`, and `from_halves` with the last two axes swapped.
-    """
+def polynomial_tables(dtype: type) -> Tables:
     chebyshev, degree = chebpts1(PANEL_NODES), PANEL_NODES - 1
     positions = np.array([(np.arange(PANEL_NODES) + 0.5) / PANEL_NODES, (chebyshev + 1) / 2])
     to_terms = chebvander(chebyshev, degree).T * (2 / PANEL_NODES)
@@ -72,11 +103,100 @@ def polynomial_tables(dtype: type) -> tuple[np.ndarray, ...]:
     for table in positions, last_terms, to_halves, to_halves.swapaxes(2, 3):
         tables.append(aligned_rows(1, table.size, dtype).reshape(table.shape))
         tables[-1][:] = table
-    return tuple(tables)
+    return Tables(*tables)
+
+
+@compiled(error_model="numpy", no_cfunc_wrapper=True)
+def solve_on_panels(
+    cosines: np.ndarray,
+    centres: np.ndarray,
+    settings: Settings,
+    n_roots: int,
+    tables: Tables,
+    tolerance: float,
+    panels: Panels,
+    modes: np.ndarray,
+    solution: Solution,
+) -> bool:
+    """Fill `solution`, or return False if the slots run out first."""
+    work, by_slot, checkpoint, tree, slots, coarse_slots = panels
+    n_leaves = len(tree) // 2
+    n_modes = modes.shape[1]
+    max_iter = settings.max_iter
+    scale, powers = np.sqrt(settings.alpha), work[POWER]
+    bin_width = 0.5 * scale / cosines.shape[1]
+    for signal in range(len(cosines)):
+        peak, total = peak_and_energy(cosines[signal])
+        _share_power(cosines[signal], peak, tree, n_roots, tables.from_halves)
+        n_slots = n_roots
+        for slot in range(n_slots):
+            slots[slot] = n_roots + slot
+        _place_nodes(panels, n_slots, tables.positions, bin_width)
+        reset(work, n_slots * PANEL_NODES, modes, centres, scale)
+
+        done, n_checked = False, 0
+        while n_checked < max_iter and not done:
+            iteration = n_checked
+            next_check = max_iter
+            n_nodes = n_slots * PANEL_NODES
+            needs_checks = n_slots < n_leaves
+            if needs_checks:
+                # The gains change fastest at first, so the first checks come sooner.
+                next_check = min(max_iter, n_checked + min(n_checked + 1, _CHECK_INTERVAL))
+                _copy_state(work, checkpoint, n_nodes, modes[CENTRE], modes[CHECKED_CENTRE])
+            while iteration < next_check and not done:
+                done = iterate(work, powers, n_nodes, modes, total, settings)
+                iteration += 1
+                for mode in range(n_modes if needs_checks else 0):
+                    if abs(modes[CENTRE, mode] - modes[CHECKED_CENTRE, mode]) > _FARTHEST_DRIFT:
+                        next_check = iteration
+
+            n_coarse = 0
+            for slot in range(n_slots):
+                is_leaf = slots[slot] >= n_leaves
+                if not (is_leaf or _is_resolved(by_slot, slot, modes, total, tables.last_terms, tolerance)):
+                    coarse_slots[n_coarse] = slot
+                    n_coarse += 1
+            if n_coarse == 0:
+                n_checked = iteration
+                continue
+            if n_slots + n_coarse > len(slots):
+                return False
+            # Go back to the checkpoint, and repeat the iterations since then on finer panels.
+            done = False
+            _copy_state(checkpoint, work, n_nodes, modes[CHECKED_CENTRE], modes[CENTRE])
+            for coarse in range(n_coarse):
+                _split(panels, coarse_slots[coarse], n_slots, tables.to_halves)
+                n_slots += 1
+            _place_nodes(panels, n_slots, tables.positions, bin_width)
+
+        solution.n_iter[signal] = n_checked
+        solution.converged[signal] = done
+        for mode in range(n_modes):
+            rank, frequency = rank_mode(modes[CENTRE], mode, scale)
+            solution.frequencies[signal, rank] = frequency
+            spectrum = solution.spectra[signal, rank]
+            _write_spectrum(panels, n_slots, mode, tables.to_halves, cosines[signal], spectrum)
+    return True
 
 
 @subroutine
-def share_power(
+def _copy_state(
+    source: np.ndarray,
+    target: np.ndarray,
+    n_nodes: int,
+    source_centres: np.ndarray,
+    target_centres: np.ndarray,
+) -> None:
+    for row in range(RESIDUAL, len(source)):
+        for node in range(n_nodes):
+            target[row, node] = source[row, node]
+        if row >= FIRST_MODE:
+            target_centres[row - FIRST_MODE] = source_centres[row - FIRST_MODE]
+
+
+@subroutine
+def _share_power(
     cosines: np.ndarray, peak: float, tree: np.ndarray, n_roots: int, from_halves: np.ndarray
 ) -> None:
     """Fill `tree` with the power of a spectrum, divided by its peak."""
@@ -97,15 +217,9 @@ def share_power(
 
 
 @subroutine
-def place_nodes(
-    by_slot: np.ndarray,
-    slots: np.ndarray,
-    n_slots: int,
-    tree: np.ndarray,
-    positions: np.ndarray,
-    bin_width: float,
-) -> None:
-    """Give each slot the frequencies of its panel's nodes, and their powers from `tree`."""
+def _place_nodes(panels: Panels, n_slots: int, positions: np.ndarray, bin_width: float) -> None:
+    """Give each slot the frequencies of its panel's nodes, and their powers from the tree."""
+    by_slot, slots, tree = panels.by_slot, panels.slots, panels.tree
     n_leaves = len(tree) // 2
     for slot in range(n_slots):
         panel = slots[slot]
@@ -120,7 +234,7 @@ def place_nodes(
 
 
 @subroutine
-def is_resolved(
+def _is_resolved(
     by_slot: np.ndarray, slot: int, modes: np.ndarray, total: float, last_terms: np.ndarray, tolerance: float
 ) -> bool:
     """Whether a slot's polynomials give every mode's gain, and its energy however faint, to `tolerance`."""
@@ -132,42 +246,31 @@ def is_resolved(
             gain_terms += term
             square_terms += term * gain
             power += by_slot[POWER, slot, node]
-        energy_error = square_terms * power / (modes[ENERGY, mode] + EMPTY * total)
+        energy_error = square_terms * power / (modes[ENERGY, mode] + EMPTY_ENERGY * total)
         if not (abs(gain_terms) <= tolerance and abs(energy_error) <= tolerance):
             return False
     return True
 
 
 @subroutine
-def split(
-    by_slot: np.ndarray,
-    slots: np.ndarray,
-    slot: int,
-    new_slot: int,
-    n_leaves: int,
-    to_halves: np.ndarray,
-    spare: np.ndarray,
-) -> None:
+def _split(panels: Panels, slot: int, new_slot: int, to_halves: np.ndarray) -> None:
     """Interpolate a slot's gains to its panel's halves. The upper takes `new_slot`."""
+    by_slot, slots, spare = panels.by_slot, panels.slots, panels.checkpoint[0]
     panel = slots[slot]
     slots[slot], slots[new_slot] = 2 * panel, 2 * panel + 1
-    for row in range(REST, len(by_slot)):
+    table = to_halves[_kind(2 * panel, len(panels.tree) // 2)]
+    for row in range(RESIDUAL, len(by_slot)):
         for node in range(by_slot.shape[2]):
             spare[node] = by_slot[row, slot, node]
-        _halve(spare, to_halves[_kind(2 * panel, n_leaves)], by_slot[row, slot], by_slot[row, new_slot])
+        _interpolate_halves(spare, table, by_slot[row, slot], by_slot[row, new_slot])
 
 
 @subroutine
-def write_spectrum(
-    gains: np.ndarray,
-    slots: np.ndarray,
-    n_slots: int,
-    tree: np.ndarray,
-    to_halves: np.ndarray,
-    cosines: np.ndarray,
-    spectrum: np.ndarray,
+def _write_spectrum(
+    panels: Panels, n_slots: int, mode: int, to_halves: np.ndarray, cosines: np.ndarray, spectrum: np.ndarray
 ) -> None:
-    """Interpolate a mode's `gains[slot, node]` down `tree` to every bin, and apply them to `cosines`."""
+    """Interpolate a mode's gains down the tree to every bin, and apply them to `cosines`."""
+    gains, slots, tree = panels.by_slot[FIRST_MODE + mode], panels.slots, panels.tree
     n_leaves = len(tree) // 2
     for slot in range(n_slots):
         first, stop = slots[slot], slots[slot] + 1
@@ -176,7 +279,7 @@ def write_spectrum(
         while first < n_leaves:
             table = to_halves[_kind(2 * first, n_leaves)]
             for panel in range(first, stop):
-                _halve(tree[panel], table, tree[2 * panel], tree[2 * panel + 1])
+                _interpolate_halves(tree[panel], table, tree[2 * panel], tree[2 * panel + 1])
             first, stop = 2 * first, 2 * stop
     for leaf in range(n_leaves):
         first_bin = leaf * PANEL_NODES
@@ -190,7 +293,7 @@ def _kind(panel: int, n_leaves: int) -> int:
 
 
 @subroutine
-def _halve(values: np.ndarray, table: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+def _interpolate_halves(values: np.ndarray, table: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
     """From the values at a panel's nodes to those at its halves' nodes."""
     for node in range(len(lower)):
         in_lower = in_upper = values.dtype.type(0)

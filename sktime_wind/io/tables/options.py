@@ -12,7 +12,7 @@ from ...checks import check_choice
 
 
 @dataclass
-class Options:
+class ReadOptions:
     """The readers' common arguments, checked. `read_measurements` describes them."""
 
     tz: Any
@@ -36,7 +36,7 @@ class Options:
 
 
 def as_texts(name: str, value: Any) -> list[str]:
-    """An argument that gives no text, one or several, as a list."""
+    """None, a string or several strings, as a list."""
     texts = [] if value is None else [value] if isinstance(value, str) else value
     if not isinstance(texts, Collection) or not all(isinstance(text, str) for text in texts):
         raise TypeError(f"{name} must be a string or a list of strings, not {value!r}.")
@@ -47,7 +47,7 @@ def as_step(freq: Any) -> int:
     """`freq` in microseconds."""
     try:
         step = to_offset(freq).nanos // 1000
-    except (ValueError, TypeError):
+    except (AttributeError, TypeError, ValueError):
         step = 0
     if step <= 0:
         raise ValueError(f"freq must be a fixed, positive step such as '15min', not {freq!r}.")
