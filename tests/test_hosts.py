@@ -72,7 +72,7 @@ def service(name):
         y[is_new].groupby(level=0).head(10) if name == "fleet" else y[130:140], X
     )
     found = [model.predict(X=X) for _ in range(3)]
-    return model, np.column_stack(found + [model.explain(X=X)] if hasattr(model, "explain") else found), X
+    return model, np.column_stack([*found, model.explain(X=X)] if hasattr(model, "explain") else found), X
 
 
 @pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad, lambda: torch.autocast("cpu")])
@@ -124,8 +124,8 @@ import os, signal, sys, torch
 from sktime_wind import MSTGCNForecaster, TimeAttentionForecaster, backtest, make_wind_farm
 
 def work():
-    y, X = make_wind_farm(6000, n_sites=3, random_state=0)
-    models = MSTGCNForecaster(max_steps=3, random_state=0), TimeAttentionForecaster(max_steps=3, random_state=0)
+    y, _ = make_wind_farm(6000, n_sites=3, random_state=0)
+    models = (cls(max_steps=3, random_state=0) for cls in (MSTGCNForecaster, TimeAttentionForecaster))
     return [backtest(model, y, fh=12, start=0.9).scores()["mse"].item() for model in models]
 
 torch.set_num_threads(2)

@@ -131,6 +131,9 @@ class NeuralForecastBaseline(WindowBaseline):
     }
 
     history_ = fitted("predictor.rule.losses")
+    _test_params = [
+        {"model": model, "hidden_size": 4, "max_steps": 1, "batch_size": 2} for model in ("MLP", "GRU")
+    ]
 
     def __init__(
         self,
@@ -145,16 +148,7 @@ class NeuralForecastBaseline(WindowBaseline):
         random_state: Any = 0,
         known_future: Sequence[str] = (),
     ) -> None:
-        self.model = model
-        self.hidden_size = hidden_size
-        self.model_params = model_params
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.window_length = window_length
-        self.capacity = capacity
-        self.random_state = random_state
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
@@ -209,10 +203,3 @@ class NeuralForecastBaseline(WindowBaseline):
         if best == math.inf:
             raise ValueError(f"{self.model} diverged. Lower learning_rate from {self.learning_rate}.")
         return weights, pd.DataFrame.from_dict(history, orient="index").rename_axis("step")
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's estimator checks."""
-        return [
-            {"model": model, "hidden_size": 4, "max_steps": 1, "batch_size": 2} for model in ("MLP", "GRU")
-        ]

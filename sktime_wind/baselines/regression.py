@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
 from ..checks import POSITIVE, integer
+from ..forecasting.parameter_docs import with_shared_docs
 from ..schema import Schema
 from .base import Rule, WindowBaseline, changes_at
 from .quiet import import_quietly
@@ -95,17 +96,13 @@ class Trees(Rule):
         return features[:, :1] + changes * self.spread[leads - 1]
 
 
+@with_shared_docs
 class RidgeBaseline(WindowBaseline):
     """One ridge regression for each lead, its penalty cross-validated afresh at leads 1, 2, 4, 8 and so on.
 
     Parameters
     ----------
-    window_length : int, default=96
-        Rows of power and X that a forecast reads.
-    capacity : float, optional
-        Upper limit of the forecast.
-    known_future : tuple of str, default=()
-        Columns of X that are weather forecasts, and so are read over the horizon.
+    {baseline}
 
     Examples
     --------
@@ -116,12 +113,12 @@ class RidgeBaseline(WindowBaseline):
     (2,)
     """
 
+    _test_params = [{}, {"window_length": 2}]
+
     def __init__(
         self, window_length: int = 96, capacity: float | None = None, known_future: Sequence[str] = ()
     ) -> None:
-        self.window_length = window_length
-        self.capacity = capacity
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
@@ -140,11 +137,6 @@ class RidgeBaseline(WindowBaseline):
             model = Ridge(penalty).fit(table, changes[seen])
             coefficients[:, lead - 1], intercepts[lead - 1] = model.coef_ * emphasis, model.intercept_
         return Linear(coefficients, intercepts)
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's estimator checks."""
-        return [{}, {"window_length": 2}]
 
 
 def _train_trees(baseline: Any, windows: TrailingWindows, leads: np.ndarray) -> Rule:
@@ -166,6 +158,7 @@ def _train_trees(baseline: Any, windows: TrailingWindows, leads: np.ndarray) -> 
     return Trees(baseline._regress(table, target, leaf, seed), spread)
 
 
+@with_shared_docs
 class RandomForestBaseline(WindowBaseline):
     """scikit-learn's random forest on a summary of the window.
 
@@ -177,14 +170,9 @@ class RandomForestBaseline(WindowBaseline):
         Fewest samples in a leaf; lowered for a short history.
     max_samples : int, default=50_000
         Most pairs of window and lead to train on. Each tree draws a fifth of them.
-    window_length : int, default=96
-        Rows of power and X that a forecast reads.
-    capacity : float, optional
-        Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
-    known_future : tuple of str, default=()
-        Columns of X that are weather forecasts, and so are read over the horizon.
+    {baseline}
 
     Examples
     --------
@@ -208,13 +196,7 @@ class RandomForestBaseline(WindowBaseline):
         random_state: Any = 0,
         known_future: Sequence[str] = (),
     ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_samples = max_samples
-        self.window_length = window_length
-        self.capacity = capacity
-        self.random_state = random_state
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:
@@ -228,6 +210,7 @@ class RandomForestBaseline(WindowBaseline):
         return forest.fit(table, target)
 
 
+@with_shared_docs
 class BoostedTreesBaseline(WindowBaseline):
     """LightGBM on a summary of the window, stopped early on the last eighth of the samples.
 
@@ -241,14 +224,9 @@ class BoostedTreesBaseline(WindowBaseline):
         Fewest samples in a leaf; lowered for a short history.
     max_samples : int, default=160_000
         Most pairs of window and lead to train on.
-    window_length : int, default=96
-        Rows of power and X that a forecast reads.
-    capacity : float, optional
-        Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
-    known_future : tuple of str, default=()
-        Columns of X that are weather forecasts, and so are read over the horizon.
+    {baseline}
 
     Examples
     --------
@@ -273,14 +251,7 @@ class BoostedTreesBaseline(WindowBaseline):
         random_state: Any = 0,
         known_future: Sequence[str] = (),
     ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.min_samples_leaf = min_samples_leaf
-        self.max_samples = max_samples
-        self.window_length = window_length
-        self.capacity = capacity
-        self.random_state = random_state
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def _regress(self, table: np.ndarray, target: np.ndarray, leaf: int, seed: int) -> Any:

@@ -51,13 +51,12 @@ class PersistenceBaseline(WindowBaseline):
     _tags = {"capability:exogenous": False}
     _learns_each_lead = False
     _reads_clock = False
+    _test_params = [{}, {"window_length": 2}]
 
     def __init__(
         self, window_length: int = 96, capacity: float | None = None, known_future: Sequence[str] = ()
     ) -> None:
-        self.window_length = window_length
-        self.capacity = capacity
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> WindowModel:
@@ -68,11 +67,6 @@ class PersistenceBaseline(WindowBaseline):
 
     def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
         return Persistence()
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's estimator checks."""
-        return [{}, {"window_length": 2}]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +122,7 @@ class ARIMABaseline(WindowBaseline):
     _tags = {"capability:exogenous": False}
     _constraints = {**WindowBaseline._constraints, "order": _check_order}
     _reads_clock = False
+    _test_params = [{"order": (1, 0, 0), "window_length": 1}, {"order": (0, 1, 0), "window_length": 2}]
 
     def __init__(
         self,
@@ -136,10 +131,7 @@ class ARIMABaseline(WindowBaseline):
         capacity: float | None = None,
         known_future: Sequence[str] = (),
     ) -> None:
-        self.order = order
-        self.window_length = window_length
-        self.capacity = capacity
-        self.known_future = known_future
+        self._store_parameters(locals())
         super().__init__()
 
     def __dynamic_tags__(self) -> None:
@@ -175,8 +167,3 @@ class ARIMABaseline(WindowBaseline):
             ridge = Ridge().fit(table[seen], errors[seen])
             corrections[lead] = np.r_[ridge.intercept_, ridge.coef_]
         return replace(alone, corrections=corrections)
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's estimator checks."""
-        return [{"order": (1, 0, 0), "window_length": 1}, {"order": (0, 1, 0), "window_length": 2}]

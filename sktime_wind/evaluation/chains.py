@@ -117,9 +117,7 @@ def may_draw_scenarios(forecaster: Any) -> bool:
         return is_causal and not is_summed and may_draw_scenarios(forecaster.forecaster_)
     if hasattr(forecaster, "cv") and hasattr(forecaster, "forecaster"):  # a search
         return may_draw_scenarios(getattr(forecaster, "best_forecaster_", forecaster.forecaster))
-    return isinstance(forecaster, ScenarioForecaster) and getattr(forecaster, "get_tag")(
-        "capability:pred_int"
-    )  # noqa: B009
+    return isinstance(forecaster, ScenarioForecaster) and forecaster.get_tag("capability:pred_int")
 
 
 def _has_inverse(transformer: Any) -> bool:

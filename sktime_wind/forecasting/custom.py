@@ -76,6 +76,8 @@ class NetworkForecaster(NeuralForecaster):
     _architecture = "custom"
     _settings = _SETTINGS
     _default_window = 48
+    _tiny = {"network_params": {"width": 4}, "max_steps": 1, "batch_size": 4}
+    _test_params = [_tiny, _tiny | {"recipe": "plain", "n_modes": 1}]
 
     def __init__(
         self,
@@ -99,33 +101,9 @@ class NetworkForecaster(NeuralForecaster):
         limit: str | None = None,
         use_zero_shot: bool = False,
     ) -> None:
-        self.network = network
-        self.network_params = network_params
-        self.n_modes = n_modes
-        self.window_length = window_length
-        self.known_future = known_future
-        self.capacity = capacity
-        self.recipe = recipe
-        self.n_members = n_members
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.cuda_options = cuda_options
-        self.random_state = random_state
-        self.verbose = verbose
-        self.per_site = per_site
-        self.use_graph = use_graph
-        self.limit = limit
-        self.use_zero_shot = use_zero_shot
+        self._store_parameters(locals())
         super().__init__()
 
     def _recipe(self) -> Recipe:
         # A user's module is what is on trial, and it may need every step.
         return replace(super()._recipe(), steps_for_each_body_step=1)
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Tiny settings for sktime's checks."""
-        tiny = {"network_params": {"width": 4}, "max_steps": 1, "batch_size": 4}
-        return [tiny, tiny | {"recipe": "plain", "n_modes": 1}]

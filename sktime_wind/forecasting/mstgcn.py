@@ -103,6 +103,11 @@ class MSTGCNForecaster(NeuralForecaster):
     _settings = _SETTINGS
     _default_window = 24
     _sites = fitted("history.recent.sites")
+    _tiny = {"width": 4, "channels": 2, "n_members": 1, "max_steps": 1, "batch_size": 4}
+    _test_params = [
+        _tiny,
+        _tiny | {"recipe": "plain", "high_band": "max", "use_graph": False, "dropout": 0.1},
+    ]
 
     def __init__(
         self,
@@ -134,33 +139,7 @@ class MSTGCNForecaster(NeuralForecaster):
         limit: str | None = None,
         use_zero_shot: bool = True,
     ) -> None:
-        self.window_length = window_length
-        self.known_future = known_future
-        self.capacity = capacity
-        self.width = width
-        self.channels = channels
-        self.n_layers = n_layers
-        self.n_heads = n_heads
-        self.graph_depth = graph_depth
-        self.patch_length = patch_length
-        self.kernels = kernels
-        self.high_band = high_band
-        self.dropout = dropout
-        self.use_decomposition = use_decomposition
-        self.use_graph = use_graph
-        self.use_temporal = use_temporal
-        self.recipe = recipe
-        self.n_members = n_members
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.cuda_options = cuda_options
-        self.random_state = random_state
-        self.verbose = verbose
-        self.per_site = per_site
-        self.limit = limit
-        self.use_zero_shot = use_zero_shot
+        self._store_parameters(locals())
         super().__init__()
 
     @classmethod
@@ -192,9 +171,3 @@ class MSTGCNForecaster(NeuralForecaster):
         super()._check_parameters()
         if not (self.use_graph or self.use_temporal):
             raise ValueError("use_graph and use_temporal cannot both be False: no branch would be left.")
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Tiny settings for sktime's checks."""
-        tiny = {"width": 4, "channels": 2, "n_members": 1, "max_steps": 1, "batch_size": 4}
-        return [tiny, tiny | {"recipe": "plain", "high_band": "max", "use_graph": False, "dropout": 0.1}]

@@ -1,4 +1,4 @@
-"""The documentation of the parameters that the neural forecasters share, written once."""
+"""The documentation of the parameters that forecasters share, written once."""
 
 from typing import TypeVar
 
@@ -33,8 +33,7 @@ _TRAINING = """capacity : float, mapping or str, optional
     device : str, default="auto"
         "cpu", "cuda" or "cuda:N". "auto" takes CUDA where torch can use a card.
     cuda_options : tuple of str, default=()
-        "graph" replays each step as a CUDA graph, "bfloat16" trains in mixed precision, and "vmd"
-        decomposes on the device. A CPU ignores them.
+        ("graph",) replays each step as a CUDA graph. A CPU ignores it.
     random_state : int, optional
         The same seed gives the same forecast on the same machine.
     verbose : bool, default=True
@@ -58,6 +57,14 @@ _WINDOW_FITTED = """window_length_, horizon_ : int
         The window in use, and the largest lead that `predict` takes."""
 
 
+_BASELINE = """window_length : int, default=96
+        Rows of power and X that a forecast reads.
+    capacity : float, optional
+        Upper limit of the forecast.
+    known_future : tuple of str, default=()
+        Columns of X that are weather forecasts, and so are read over the horizon."""
+
+
 def with_shared_docs(cls: Class) -> Class:
     """Fill the slots, such as {training}, of a class's docstring."""
     slots = {
@@ -65,6 +72,7 @@ def with_shared_docs(cls: Class) -> Class:
         "training": _TRAINING,
         "per_site": _PER_SITE,
         "fitted": _FITTED,
+        "baseline": _BASELINE,
         "window_fitted": _WINDOW_FITTED,
     }
     docstring = cls.__doc__ or ""

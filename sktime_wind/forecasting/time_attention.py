@@ -85,6 +85,8 @@ class TimeAttentionForecaster(NeuralForecaster):
     _architecture = "time_attention"
     _settings = _SETTINGS
     _default_window = 64
+    _tiny = {"width": 8, "n_modes": 1, "patch_length": 2, "n_members": 1, "max_steps": 1, "batch_size": 4}
+    _test_params = [_tiny, _tiny | {"recipe": "plain", "n_modes": 0, "cross_variable": False}]
 
     def __init__(
         self,
@@ -113,39 +115,10 @@ class TimeAttentionForecaster(NeuralForecaster):
         limit: str | None = None,
         use_zero_shot: bool = True,
     ) -> None:
-        self.window_length = window_length
-        self.known_future = known_future
-        self.capacity = capacity
-        self.n_modes = n_modes
-        self.patch_length = patch_length
-        self.cross_variable = cross_variable
-        self.separate_modes = separate_modes
-        self.width = width
-        self.n_layers = n_layers
-        self.n_heads = n_heads
-        self.dropout = dropout
-        self.recipe = recipe
-        self.n_members = n_members
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.cuda_options = cuda_options
-        self.random_state = random_state
-        self.verbose = verbose
-        self.per_site = per_site
-        self.use_graph = use_graph
-        self.limit = limit
-        self.use_zero_shot = use_zero_shot
+        self._store_parameters(locals())
         super().__init__()
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
         """The paper's design, with five modes a variable, but causal; any parameter can be overridden."""
         return cls(**(_PUBLISHED | overrides))
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Tiny settings for sktime's checks."""
-        tiny = {"width": 8, "n_modes": 1, "patch_length": 2, "n_members": 1, "max_steps": 1, "batch_size": 4}
-        return [tiny, tiny | {"recipe": "plain", "n_modes": 0, "cross_variable": False}]

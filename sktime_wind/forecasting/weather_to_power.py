@@ -57,6 +57,8 @@ class WeatherToPowerForecaster(NeuralForecaster):
     _settings = _SETTINGS
 
     reads_recent_power = False  # tells backtest that a forecast which ignores `update` is not stale
+    _tiny = {"width": 4, "n_members": 1, "max_steps": 1, "batch_size": 2, "known_future": "all"}
+    _test_params = [_tiny, _tiny | {"width": 3, "n_members": 2}]
 
     def __init__(
         self,
@@ -74,19 +76,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         known_future: Sequence[str] = (),
         limit: str | None = None,
     ) -> None:
-        self.capacity = capacity
-        self.width = width
-        self.n_layers = n_layers
-        self.n_members = n_members
-        self.max_steps = max_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.device = device
-        self.cuda_options = cuda_options
-        self.random_state = random_state
-        self.verbose = verbose
-        self.known_future = known_future
-        self.limit = limit
+        self._store_parameters(locals())
         super().__init__()
 
     def _roles(self, columns: list[Any]) -> Roles:
@@ -126,16 +116,3 @@ class WeatherToPowerForecaster(NeuralForecaster):
             leads_per_step=MAX_LEAD,
             leads_per_step_with_weather=MAX_LEAD,
         )
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Tiny settings for sktime's checks."""
-        tiny = {
-            "width": 4,
-            "n_layers": 1,
-            "n_members": 1,
-            "max_steps": 1,
-            "batch_size": 2,
-            "known_future": "all",
-        }
-        return [tiny, tiny | {"width": 3, "n_members": 2}]

@@ -57,6 +57,7 @@ class ZeroShotForecaster(PanelForecaster):
 
     _tags = TAGS
     _constraints = {**CONSTRAINTS, "use_graph": BOOLEAN}
+    _test_params = [{}, {"use_graph": False, "random_state": 0}]
 
     def __init__(
         self,
@@ -65,10 +66,7 @@ class ZeroShotForecaster(PanelForecaster):
         use_graph: bool = True,
         random_state: int | None = None,
     ) -> None:
-        self.capacity = capacity
-        self.limit = limit
-        self.use_graph = use_graph
-        self.random_state = random_state
+        self._store_parameters(locals())
         super().__init__()
 
     def _separates(self) -> tuple[bool, bool]:
@@ -101,11 +99,6 @@ class ZeroShotForecaster(PanelForecaster):
         return CalibratedModel(
             model, calibrated(model, panel, None, panel.first_row + scope.rows_in_a_day, CPU)
         )
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{}, {"use_graph": False, "random_state": 0}]
 
 
 def _step_hours(panel: Panel) -> float:

@@ -3,13 +3,12 @@
 import multiprocessing
 import os
 import re
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import NamedTuple
 
 import torch
 
-CUDA_OPTIONS = ("graph", "bfloat16", "vmd")
+CUDA_OPTIONS = ("graph",)
 
 
 class Compute(NamedTuple):
@@ -21,12 +20,6 @@ class Compute(NamedTuple):
     def uses(self, option: str) -> bool:
         """Whether one of `CUDA_OPTIONS` is in force; a CPU ignores them."""
         return self.device.type == "cuda" and option in self.cuda_options
-
-    def precision(self) -> AbstractContextManager:
-        """What a training step's forward pass runs under."""
-        if self.uses("bfloat16"):
-            return torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
-        return nullcontext()
 
 
 CPU = Compute(torch.device("cpu"))

@@ -8,7 +8,7 @@ from ..data.panel import Panel
 from .forecast import Forecast
 from .members.base import Input
 from .threads import plain_torch
-from .wind_model import WindModel, rows_read_by
+from .wind_model import WindModel
 
 
 def parts_of(model: WindModel, panel: Panel) -> list[Input]:
@@ -23,11 +23,9 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     place_of = {part: place for place, part in enumerate(parts_of(model, panel))}
     values, references, unexplained = np.zeros((len(panel.sites), len(leads), len(place_of))), [], set()
     for member, shares in zip(model.members, model.shares(leads), strict=True):
-        own, places = (
-            rows_read_by(member, panel, np.array([cutoff]), leads),
-            [place_of[name] for name in member.inputs(panel)],
-        )
-        if found := member.contributions(own, model.scaling, leads, cutoff - own.first_row, served):
+        query = member.query(panel, model.scaling, np.array([cutoff]), leads)
+        places = [place_of[name] for name in member.inputs(panel)]
+        if found := member.contributions(query, served):
             values[..., places] += shares[:, None] * found.values
             references.append(found.reference)
         else:

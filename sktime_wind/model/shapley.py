@@ -13,8 +13,7 @@ from .fleet import Fleet
 from .forecast import Forecast
 from .inference import Ensemble, chunk_origins, with_mean_of_quantiles
 from .leads import knot_shares
-from .members.base import Contributions
-from .scaling import Scaling
+from .members.base import Contributions, Query
 from .windows import Windows
 
 _N_ORDERS = 8  # in which the inputs are brought in, each also backwards
@@ -34,12 +33,11 @@ def shapley_values(
     windows: Windows,
     configuration: Configuration,
     fleet: Fleet | None,
-    scaling: Scaling,
-    leads: np.ndarray,
-    time: int,
+    query: Query,
     served: Forecast,
 ) -> Contributions:
-    """From the cutoff at this place in the windows' tables. There is a `fleet` if sites read each other."""
+    """From the query's one cutoff. There is a `fleet` if sites read each other."""
+    scaling, leads, time = query.scaling, query.leads, int(query.times[0])
     roles, origins = configuration.roles, torch.from_numpy(windows.starts + time)
     windows.prepare(origins)
     neighbours = fleet.neighbours if fleet else np.zeros((1, 0), int)

@@ -68,17 +68,16 @@ class WindModel(Part):
 
         An output is NaN where its weather forecast is missing.
         """
-        is_small, each = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
+        queries = [
+            own.query(panel, self.scaling, cutoffs, leads, with_quantiles, compute) for own in self.members
+        ]
+        is_small = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD
         with on_one_thread() if is_small else nullcontext():
-            for member in self.members:
-                own = rows_read_by(member, panel, cutoffs, leads)
-                each.append(
-                    member.outputs(own, self.scaling, cutoffs - own.first_row, leads, with_quantiles, compute)
-                )
+            each = [member.outputs(query) for member, query in zip(self.members, queries, strict=True)]
         outputs = np.einsum("ml,mcslo->cslo", self.shares(leads), each) if len(each) > 1 else each[0]
-        ahead = cutoffs[:, None] + leads - own.first_row
+        rows, times = queries[0].panel, queries[0].times
         available, limit = (
-            own.select(column)[:, ahead].swapaxes(0, 1) if column else None
+            rows.select(column)[:, times[:, None] + leads].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
         )
         return self.scaling.bounded(outputs, available, limit)
@@ -92,9 +91,3 @@ class WindModel(Part):
         scaling, scope = change.apply(self.scaling, added), replace(self.scope, n_sites=len(recent.sites))
         members = tuple(member.with_sites(change, recent, scaling) for member in self.members)
         return replace(self, members=members, scope=scope, scaling=scaling, trained_until=trained_until)
-
-
-def rows_read_by(member: Member, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> Panel:
-    """The rows that a member reads to forecast these leads from these cutoffs."""
-    first = max(panel.first_row, cutoffs.min() + 1 - member.memory)
-    return panel.span(first, cutoffs.max() + member.reach(leads))

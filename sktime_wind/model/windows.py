@@ -159,7 +159,7 @@ class Windows:
         """Decompose, once each, the windows that these origins need, in place of any held before."""
         if self.decomposition:
             ends = (origins[:, None] + self.patch_ends).unique()
-            self.modes = self.decomposition.modes(self.values, ends, self.compute.uses("vmd"))
+            self.modes = self.decomposition.modes(self.values, ends)
             self.mode_rows = torch.zeros(len(self.values), dtype=torch.long, device=self.device)
             self.mode_rows[ends] = torch.arange(len(ends), device=self.device)
 

@@ -1,6 +1,6 @@
 """What keeps saved estimators opening: an explicit schema, public names and a format number."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy, deepcopy
 from typing import Any, Self
 
@@ -13,12 +13,24 @@ open_indexes_of_newer_pandas()
 
 
 class Versioned(metaclass=PublicType):
-    """Pickles as plain data in today's format, and opens that of every earlier one.
+    """The base of every public class that has a state. It pickles as plain data, and opens every format.
 
     A copy need not outlive this process, so it is spared the way through plain data.
     """
 
     _saved: Mapping[str, str] = {}  # what an estimator has learned: its attributes by their saved names
+    _test_params: Sequence[dict[str, Any]] = ({},)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Small settings for sktime's checks."""
+        return deepcopy(list(cls._test_params))
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each of a constructor's `locals()` as it is, under its own name, as sktime requires."""
+        vars(self).update(
+            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return pack(self)

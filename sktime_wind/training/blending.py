@@ -66,10 +66,8 @@ def _validation_outputs(
         own, sites = validation.tables == table, table + np.arange(outputs.shape[1])
         change, panel = SiteChange(sites), lesson.panel
         panel = replace(panel, sites=change.apply(panel.sites), values=panel.values[sites])
-        panel = panel.span(panel.first_row, panel.last_row + member.reach(validation.leads))
-        scaling, times = change.apply(lesson.scaling), validation.times[own]
-        power = member.with_sites(change, panel, scaling).outputs(
-            panel, scaling, times, validation.leads, True, compute
-        )
+        scaling, cutoffs = change.apply(lesson.scaling), panel.first_row + validation.times[own]
+        query = member.query(panel, scaling, cutoffs, validation.leads, True, compute)
+        power = member.with_sites(change, panel, scaling).outputs(query)
         outputs[own] = (power - scaling.centre[:, :1, None]) / scaling.scale[:, :1, None]
     return outputs

@@ -12,7 +12,7 @@ def forecast_loss(outputs: Tensor, truth: Tensor, levels: Tensor, floor: Tensor,
     """Squared error of the mean plus pinball loss of the quantiles, over the targets that are not NaN."""
     measured = ~truth.isnan()
     # An output may sink below the floor, so that a calm can be forecast as exactly zero.
-    outputs = floor + functional.leaky_relu(outputs.float() - floor, recipe.slope_below_floor)
+    outputs = floor + functional.leaky_relu(outputs - floor, recipe.slope_below_floor)
     errors = (truth.nan_to_num()[..., None] - outputs) * measured[..., None]
     squared, misses = errors[..., 0].square().sum(), errors[..., 1:]
     pinball = (misses * (levels - (misses < 0).float())).sum() / len(levels)

@@ -111,8 +111,7 @@ class Trainer:
 
         def step(with_body: bool) -> None:
             inputs, truth, censoring = self.sampler.draw(rows)
-            with windows.compute.precision():
-                outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_body_windows=0))
+            outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_body_windows=0))
             loss = self.loss(censor(outputs, truth, censoring), truth, inputs.fleet and inputs.fleet.sites)
             optimiser.step(loss + auxiliary)
             self.total_loss += loss.detach()

@@ -82,6 +82,7 @@ class ScadaCleaner(RememberingTransformer):
     }
     _spare_rows = 200
     _saved = saved_as("columns_ limits_ speed_ power_curve_ report_ _powers _recent _observed_until _by_site")
+    _test_params = [{}, {"sentinels": (-1,), "stuck_after": 3, "whisker": 1.5, "speed": None}]
 
     def __init__(
         self,
@@ -94,14 +95,7 @@ class ScadaCleaner(RememberingTransformer):
         fill: str | None = None,
         fill_limit: int = 4,
     ) -> None:
-        self.capacity = capacity
-        self.speed = speed
-        self.sentinels = sentinels
-        self.ranges = ranges
-        self.stuck_after = stuck_after
-        self.whisker = whisker
-        self.fill = fill
-        self.fill_limit = fill_limit
+        self._store_parameters(locals())
         super().__init__()
 
     @property
@@ -315,11 +309,6 @@ class ScadaCleaner(RememberingTransformer):
             ):
                 raise ValueError(f"ranges must map column names to (low, high), not {self.ranges!r}.")
             check_named("ranges", self.ranges, columns)
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{}, {"sentinels": (-1,), "stuck_after": 3, "whisker": 1.5, "speed": None}]
 
 
 def _by_column(readings: Panel) -> dict[Hashable, np.ndarray]:

@@ -80,6 +80,7 @@ class WindFeatures(WindTransformer):
         "y_inner_mtype": ANY_FRAME,
     }
     _saved = saved_as("columns_ recipes_ _limits")
+    _test_params = [{}, {"heights": None, "drop_directions": True}]
 
     def __init__(
         self,
@@ -89,11 +90,7 @@ class WindFeatures(WindTransformer):
         density: tuple[Hashable, Hashable] | str | None = "auto",
         drop_directions: bool = False,
     ) -> None:
-        self.components = components
-        self.directions = directions
-        self.heights = heights
-        self.density = density
-        self.drop_directions = drop_directions
+        self._store_parameters(locals())
         super().__init__()
 
     def _sources(self, column: Hashable) -> list[Hashable]:
@@ -193,11 +190,6 @@ class WindFeatures(WindTransformer):
         if len(set(self.heights.values())) < 2:
             raise ValueError(f"heights must hold two different heights, not {self.heights!r}.")
         return [self.heights]
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{}, {"heights": None, "drop_directions": True}]
 
 
 def _pairs(

@@ -1,7 +1,6 @@
 """Multi-scale frequency decomposition as an sktime transformer."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -54,12 +53,12 @@ class MSFDecomposer(Decomposer):
     2        7.0             3.0
     """
 
+    _test_params = [{"kernels": (2, 5)}, {"kernels": (3,), "high_band": "max", "causal": False}]
+
     def __init__(
         self, kernels: Sequence[int] = (5, 13, 25), high_band: str = "difference", causal: bool = True
     ) -> None:
-        self.kernels = kernels
-        self.high_band = high_band
-        self.causal = causal
+        self._store_parameters(locals())
         super().__init__()
 
     def _check_parameters(self) -> None:
@@ -88,8 +87,3 @@ class MSFDecomposer(Decomposer):
                 pooled = pool(values, kernels, mode=mode, trailing=self.causal)
                 parts[:, column, part] = pooled.mean(dim=-2).numpy()[rows]
         return parts
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Small settings for sktime's estimator checks."""
-        return [{"kernels": (2, 5)}, {"kernels": (3,), "high_band": "max", "causal": False}]

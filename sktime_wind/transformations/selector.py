@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -74,6 +74,7 @@ class CorrelationSelector(WindTransformer):
         "capability:categorical_in_y": False,
     }
     _saved = saved_as("columns_ scores_ selected_")
+    _test_params = [{}, {"method": "mic", "n_features": 1}]
 
     def __init__(
         self,
@@ -82,10 +83,7 @@ class CorrelationSelector(WindTransformer):
         n_features: int | None = None,
         keep: Collection[Hashable] = "auto",
     ) -> None:
-        self.method = method
-        self.threshold = threshold
-        self.n_features = n_features
-        self.keep = keep
+        self._store_parameters(locals())
         super().__init__()
 
     def _fit(self, X: pd.DataFrame, y: pd.DataFrame) -> Self:
@@ -138,11 +136,6 @@ class CorrelationSelector(WindTransformer):
         names = name_list("keep", self.keep)
         check_named("keep", names, variables)
         return names
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{}, {"method": "mic", "n_features": 1}]
 
 
 def _without_faults(panel: Panel) -> Panel:

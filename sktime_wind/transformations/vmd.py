@@ -1,7 +1,5 @@
 """Variational modes as an sktime transformer."""
 
-from typing import Any
-
 import numpy as np
 
 from ..checks import check_integer
@@ -53,6 +51,11 @@ class VMDDecomposer(Decomposer):
     ['power_mode_1', 'power_mode_2', 'power_residual']
     """
 
+    _test_params = [
+        {"n_modes": 2, "window_length": 8},
+        {"n_modes": 3, "tol": 0, "max_iter": 20, "causal": False},
+    ]
+
     def __init__(
         self,
         n_modes: int = 5,
@@ -62,12 +65,7 @@ class VMDDecomposer(Decomposer):
         max_iter: int = 500,
         causal: bool = True,
     ) -> None:
-        self.n_modes = n_modes
-        self.window_length = window_length
-        self.alpha = alpha
-        self.tol = tol
-        self.max_iter = max_iter
-        self.causal = causal
+        self._store_parameters(locals())
         super().__init__()
 
     def _check_parameters(self) -> None:
@@ -86,8 +84,3 @@ class VMDDecomposer(Decomposer):
             return trailing_modes(series, rows, self.window_length, self.n_modes, 1, *settings)[..., 0]
         modes = vmd(series.T, self.n_modes, self.alpha, tol=self.tol, max_iter=self.max_iter).modes
         return modes.transpose(2, 0, 1)[rows]
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Small settings for sktime's estimator checks."""
-        return [{"n_modes": 2, "window_length": 8}, {"n_modes": 3, "tol": 0, "max_iter": 20, "causal": False}]

@@ -36,7 +36,8 @@ class Echo(Member):
     def inputs(self, panel):
         return [("echo", "")]
 
-    def outputs(self, panel, scaling, times, leads, with_quantiles, compute):
+    def outputs(self, query):
+        panel, _, times, leads, with_quantiles, _ = query
         earlier = panel.power[:, np.maximum(times[:, None] + leads - PERIOD, 0)].swapaxes(0, 1)
         offsets = np.r_[0, ndtri(LEVELS)] if with_quantiles else np.zeros(1)
         return np.nan_to_num(earlier)[..., None] + self.errors[:, None, None] * offsets
@@ -71,9 +72,9 @@ def test_it_is_blended_with_the_others_and_lowers_the_error(monkeypatch):
 def test_it_is_judged_on_rows_that_it_has_not_learned_and_serves_having_learned_them(monkeypatch):
     judged, outputs = [], Echo.outputs
 
-    def watched(self, panel, scaling, times, *others):
-        judged.append((self.n_rows_learned, times.min()))
-        return outputs(self, panel, scaling, times, *others)
+    def watched(self, query):
+        judged.append((self.n_rows_learned, query.panel.first_row + query.times.min()))
+        return outputs(self, query)
 
     monkeypatch.setattr(Echo, "outputs", watched)
     model = tiny(MSTGCNForecaster).fit(repeating(500), fh=LEADS)

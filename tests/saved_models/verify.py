@@ -1,8 +1,6 @@
 """Check that every model in a folder of `record` opens, and gives its recorded outputs.
 
-cd tests && python -m saved_models.verify [FOLDER]
-
-With no folder, it checks those of every released format.
+cd tests && python -m saved_models.verify FOLDER
 """
 
 import pickle
@@ -31,15 +29,14 @@ def verify(path, estimator):
 
 
 def verify_released():
+    """Check the models that the repository keeps, of every format."""
     paths = [path for folder in FOLDER.glob("format_*") for path in saved_in(folder)]
     for path in paths:
         verify(path, reopen(path))
     print(f"{len(paths)} released models open under pandas {pd.__version__}.")
 
 
-if __name__ == "__main__" and len(sys.argv) == 1:
-    verify_released()
-elif __name__ == "__main__":
+if __name__ == "__main__":
     paths = saved_in(Path(sys.argv[1]))
     assert {path.stem for path in paths} == set(cases())
     for path in paths:

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.panel import Panel
 from ...data.sites import SiteChange
 from ...schema import Part
-from ..devices import Compute
+from ..devices import CPU, Compute
 from ..forecast import Forecast
 from ..scaling import Scaling
 from ..scope import Scope
@@ -28,6 +28,17 @@ class Lesson(NamedTuple):
     seed: int
 
 
+class Query(NamedTuple):
+    """What a member is asked to forecast."""
+
+    panel: Panel
+    scaling: Scaling
+    times: np.ndarray  # the cutoffs' places in the panel; no measurement after each may be read
+    leads: np.ndarray
+    with_quantiles: bool = True
+    compute: Compute = CPU
+
+
 class Contributions(NamedTuple):
     """A member's mean forecast, taken apart."""
 
@@ -38,7 +49,14 @@ class Contributions(NamedTuple):
 class Member(Part):
     """One way to forecast. It is a frozen dataclass with a `Schema`, and must give `outputs`."""
 
-    # What it reads and remembers
+    def query(
+        self, panel: Panel, scaling: Scaling, cutoffs: np.ndarray, leads: np.ndarray, *how: Any
+    ) -> Query:
+        """The query for these rows of the panel's grid, with only the rows that the member reads."""
+        first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
+        return Query(
+            panel.span(first, cutoffs.max() + self.reach(leads)), scaling, cutoffs - first, leads, *how
+        )
 
     @property
     def memory(self) -> int:
@@ -56,30 +74,13 @@ class Member(Part):
         """What it reads, as `explain` names it."""
         return [RECENT_POWER]
 
-    # What it gives
-
-    def outputs(
-        self,
-        panel: Panel,
-        scaling: Scaling,
-        times: np.ndarray,
-        leads: np.ndarray,
-        with_quantiles: bool,
-        compute: Compute,
-    ) -> np.ndarray:
-        """The mean, then any quantiles at `LEVELS`, as [time, site, lead, output] in `learned_power`'s unit.
-
-        `times` are the cutoffs' places in the panel. It must read no measurement after each.
-        """
+    def outputs(self, query: Query) -> np.ndarray:
+        """The mean, then any quantiles at `LEVELS`, [time, site, lead, output], in `learned_power`'s unit."""
         raise NotImplementedError
 
-    def contributions(
-        self, panel: Panel, scaling: Scaling, leads: np.ndarray, time: int, served: Forecast
-    ) -> Contributions | None:
-        """What each of its `inputs` adds. With None, they share whatever the other members leave open."""
+    def contributions(self, query: Query, served: Forecast) -> Contributions | None:
+        """What each of its `inputs` adds at one cutoff. With None, they share what others leave open."""
         return None
-
-    # Its sites
 
     @property
     def takes_new_sites(self) -> bool:
@@ -95,11 +96,9 @@ class Member(Part):
         """The member once sites have joined or left. `recent` and `scaling` are those after the change."""
         return self
 
-    # How it joins the networks, if `training.blending` lists it
-
     @classmethod
     def learn(cls, lesson: Lesson) -> Self | None:
-        """A member for this lesson, or None if the kind does not suit it."""
+        """A member to join the networks, if `training.blending` lists its kind; None where unsuited."""
         raise NotImplementedError
 
     def usual_share(self, lesson: Lesson) -> float:

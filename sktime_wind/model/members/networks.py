@@ -26,7 +26,7 @@ from ..scaling import Scaling
 from ..shapley import shapley_values
 from ..weights import Weights, load_weights, weights_for_sites
 from ..windows import InputTable, Windows, make_tables
-from .base import RECENT_POWER, Contributions, Input, Member
+from .base import RECENT_POWER, Contributions, Input, Member, Query
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,27 +85,17 @@ class Networks(Member):
             inputs += [("neighbour", site) for site in panel.sites] + [("other sites", "")]
         return inputs
 
-    def outputs(
-        self,
-        panel: Panel,
-        scaling: Scaling,
-        times: np.ndarray,
-        leads: np.ndarray,
-        with_quantiles: bool,
-        compute: Compute,
-    ) -> np.ndarray:
+    def outputs(self, query: Query) -> np.ndarray:
+        panel, scaling, times, leads, with_quantiles, compute = query
         windows = self.windows(self.tables(panel, scaling, self.reach(leads)), compute, int(times.min()))
         bounds = scaling.standard_bounds() if self.configuration.mean_of_quantiles else None
         ensemble, n_outputs = self.ensemble(compute.device), 1 + len(LEVELS) * with_quantiles
         return scaling.restore(run_networks(ensemble, windows, times, leads, n_outputs, bounds))
 
-    def contributions(
-        self, panel: Panel, scaling: Scaling, leads: np.ndarray, time: int, served: Forecast
-    ) -> Contributions:
-        windows = self.windows(self.tables(panel, scaling, self.reach(leads)), CPU)
+    def contributions(self, query: Query, served: Forecast) -> Contributions:
+        windows = self.windows(self.tables(query.panel, query.scaling, self.reach(query.leads)), CPU)
         fleet = self.fleet if self.fleet and self.architecture.reads_neighbours() else None
-        ensemble = self.ensemble(CPU.device)
-        return shapley_values(ensemble, windows, self.configuration, fleet, scaling, leads, time, served)
+        return shapley_values(self.ensemble(CPU.device), windows, self.configuration, fleet, query, served)
 
     @property
     def takes_new_sites(self) -> bool:

@@ -14,18 +14,17 @@ from safetensors.numpy import save_file
 from torch import nn
 
 from ...data.curtailment import censoring, likely_power
-from ...data.panel import Panel
 from ...data.timegrid import hours_in
 from ...networks.constants import ZERO_SHOT_DEFAULTS, ZeroShotConstants
 from ...networks.zero_shot import LONGEST_HOURS, ResidualPerceptron, ZeroShotNetwork
 from ...schema import Part, Schema
-from ..devices import CPU, Compute
+from ..devices import CPU
 from ..forecast import LEVELS, mean_of
 from ..randomness import PrivateStream
-from ..scaling import Scaling, learned_power
+from ..scaling import learned_power
 from ..summaries import Summaries, context_rows, summarise
 from ..weights import Weights, load_weights
-from .base import Lesson, Member
+from .base import Lesson, Member, Query
 
 N_FEATURES = 94
 FINEST_STEP_HOURS, COARSEST_STEP_HOURS = 1 / 12, 1.0
@@ -136,15 +135,8 @@ class ZeroShot(Member):
                 "WeatherToPowerForecaster."
             )
 
-    def outputs(
-        self,
-        panel: Panel,
-        scaling: Scaling,
-        times: np.ndarray,
-        leads: np.ndarray,
-        with_quantiles: bool,
-        compute: Compute,
-    ) -> np.ndarray:
+    def outputs(self, query: Query) -> np.ndarray:
+        panel, scaling, times, leads, with_quantiles, _ = query
         power = learned_power(panel)
         if panel.roles.limit:
             levels = censoring(power, learned_power(panel, panel.roles.limit), scaling.peak)

@@ -76,6 +76,8 @@ def upgrade(name: str, attributes: Fields, parameter_names: list[str]) -> Fields
         },
         "stage": old.pop("_state", "fitted" if is_fitted else "new"),
     }
+    if options := state["parameters"].get("cuda_options"):  # the others lost time, and are gone
+        state["parameters"]["cuda_options"] = tuple(option for option in options if option == "graph")
     horizon, cutoff, labels = (old.pop(key, None) for key in ("_fh", "_cutoff", "_converter_store_y"))
     if metadata := old.pop("_y_metadata", None):
         y = {"type": metadata["mtype"], "columns": metadata["feature_names"], "labels": labels}
