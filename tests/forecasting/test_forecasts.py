@@ -29,7 +29,7 @@ from torch import nn
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, TimeAttentionForecaster, make_wind_farm
 from sktime_wind.kernels import trailing_vmd
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=4)
+few_examples = settings(max_examples=4)
 
 
 @st.composite
@@ -48,7 +48,7 @@ def mean_and_quantiles(model, X, alpha=ALPHA):
 
 
 @pytest.mark.parametrize("cls", WINDOWED)
-@seeded
+@few_examples
 @given(case=gappy_farms(), junk=st.floats(-1e6, 1e6) | st.just(np.nan))
 def test_any_values_after_the_cutoff_give_the_same_forecast(cls, case, junk):
     y, X = build(cls, *case)
@@ -60,7 +60,7 @@ def test_any_values_after_the_cutoff_give_the_same_forecast(cls, case, junk):
 
 
 @pytest.mark.parametrize("cls", NEURAL)
-@seeded
+@few_examples
 @given(case=gappy_farms(), power_unit=st.floats(1e-6, 1e6), speed_unit=st.floats(1e-3, 1e3))
 def test_units_do_not_matter(cls, case, power_unit, speed_unit):
     y, X = build(cls, *case)
@@ -72,7 +72,7 @@ def test_units_do_not_matter(cls, case, power_unit, speed_unit):
 
 
 @pytest.mark.parametrize("cls", NEURAL)
-@seeded
+@few_examples
 @given(
     case=gappy_farms(),
     idle_draw=st.sampled_from([0, 2]),

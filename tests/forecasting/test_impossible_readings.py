@@ -194,7 +194,7 @@ def error_after_training_on(y, weather):
     return backtest(model, Y[2399:], X, fit=False).scores()["rmse"].item()
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=6)
+@settings(max_examples=6)
 @given(
     seed=st.integers(0, 1000),
     share=st.sampled_from([0.1, 0.05, 0.01]),
