@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sktime.performance_metrics.forecasting.probabilistic import CRPS
-from tiny_models import ALPHA, LEADS, fitted, fleet, tiny
+from tiny_models import ALPHA, LEADS, autoregression, fitted, fleet, hourly, tiny
 
 from sktime_wind import NetworkForecaster
 
@@ -24,9 +24,15 @@ def test_the_distribution_is_the_models_own():
 
 @pytest.mark.parametrize("marginal", [True, False])
 def test_its_samples_are_whole_paths_unless_it_is_marginal(marginal):
-    model, _, X = fitted(NetworkForecaster)
-    drawn = model.predict_proba(X=X, marginal=marginal).sample(100).to_numpy(float).reshape(100, len(LEADS))
-    assert (np.corrcoef(drawn.T)[2, 3] > 0.5) != marginal
+    """This autoregression's errors at leads 3 and 4 have a correlation of 0.84."""
+    y = hourly(50 + autoregression(np.random.default_rng(0).normal(0, 2, 1000), 0.95))
+    distribution = tiny(NetworkForecaster).fit(y, fh=LEADS).predict_proba(marginal=marginal)
+    drawn, paths = (
+        table.to_numpy(float).reshape(-1, len(LEADS))
+        for table in (distribution.sample(1000), distribution.spl)
+    )
+    assert np.corrcoef(drawn.T)[2, 3] == pytest.approx(0 if marginal else 0.84, abs=0.2)
+    assert (set(map(tuple, drawn)) <= set(map(tuple, paths))) != marginal
 
 
 @pytest.mark.parametrize("per_site", [False, True])
