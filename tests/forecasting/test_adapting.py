@@ -13,6 +13,7 @@ from sktime_wind.training.optimiser import FlatAdamW
 
 each_forecaster = pytest.mark.parametrize("cls", NEURAL)
 Y, X = farm(3400)
+ROWS = np.arange(len(Y))
 
 
 def noise(sizes, seed=0):
@@ -85,9 +86,9 @@ def trained():
     return weather_driven(NetworkForecaster, max_steps=150, batch_size=64).fit(Y[:1500], X, fh=12)
 
 
-def served_daily(model, y, stop):
+def served_daily(model, y, stop, first=1500):
     model = deepcopy(model)
-    for start in range(1500, stop, 48):
+    for start in range(first, stop, 48):
         model.update(y[start : start + 48], X[start : start + 48])
     return model
 
@@ -124,8 +125,27 @@ def test_new_weights_have_learned_no_measurement_after_the_cutoff(trained):
 
 @pytest.mark.parametrize("outage", [0.0, np.nan])
 def test_an_outage_teaches_nothing(trained, outage):
-    y = Y.mask((Y.index >= Y.index[1500]) & (Y.index < Y.index[2028]), outage)
-    assert error(served_daily(trained, y, 2028), Y) == pytest.approx(error(trained, Y), rel=1e-6)
+    """It lasts eight weeks, since new weights cannot serve before their third."""
+    y = Y.mask((ROWS >= 1500) & (ROWS < 2844), outage)
+    assert error(served_daily(trained, y, 2844), Y) == pytest.approx(error(trained, Y), rel=1e-6)
+
+
+def test_weights_that_serve_after_an_outage_have_learned_no_more_of_it_than_of_a_gap(trained):
+    """Its first day could be a calm, so both series have that day's zeros."""
+    derated = Y.mask(ROWS >= 1500, 0.5 * Y)
+    stopped = derated.mask((ROWS >= 1500) & (ROWS < 2076), 0.0)
+    silent = stopped.mask((ROWS >= 1524) & (ROWS < 2076))
+    after_outage, after_gap = (error(served_daily(trained, y, 3372), derated) for y in (stopped, silent))
+    assert after_gap < 0.97 * error(trained, derated)
+    assert after_outage == pytest.approx(after_gap, rel=1e-3)
+
+
+def test_the_weights_of_fit_come_back_when_the_farm_does(trained):
+    y = Y.mask((ROWS >= 1500) & (ROWS < 2076), 0.5 * Y)
+    derated = served_daily(trained, y, 2076)
+    restored = served_daily(derated, y, 3372, first=2076)
+    assert error(derated, Y) != pytest.approx(error(trained, Y), rel=1e-3)
+    assert error(restored, Y) == pytest.approx(error(trained, Y), rel=1e-6)
 
 
 def test_weights_that_only_harm_never_serve(trained, monkeypatch):
