@@ -5,6 +5,8 @@ Each limit is 3% above the score at seed 0, which leaves room for another machin
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
+from tiny_models import WINDOWED, hourly
 
 from sktime_wind import (
     MSTGCNForecaster,
@@ -39,6 +41,19 @@ def assert_skill(model, y, X, horizon, mse_limit, pinball_limit):
 def test_simulated_farm_a_day_ahead(model, columns, mse_limit, pinball_limit):
     y, X = make_wind_farm(6000, freq="h")
     assert_skill(model, y, X[columns], 24, mse_limit, pinball_limit)
+
+
+@pytest.mark.parametrize("cls", WINDOWED)
+def test_the_body_finds_an_echo_that_the_head_cannot_see(cls):
+    """Power repeats itself after ten rows, and the head reads eight. The best possible score is 0.19.
+
+    On a farm's power the head alone keeps the limits above, so they do not show that the body works.
+    """
+    shocks = np.random.default_rng(0).normal(0, 3, 3000)
+    y = hourly(50 + lfilter([1], [1, *9 * [0], -0.9], shocks))
+    model = cls(window_length=12, use_zero_shot=False, n_members=1, max_steps=600, random_state=0)
+    forecast = model.fit(y[:2400], fh=1).predict_rolling(y, None, y.index[2399:-1], [1])[0][:, 0]
+    assert ((y[2400:] - forecast) ** 2).mean() / y[2400:].var() < 0.55
 
 
 def test_state_grid_three_hours_ahead(data_dir):
