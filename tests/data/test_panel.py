@@ -7,6 +7,7 @@ from tiny_models import hourly
 
 from sktime_wind.data.panel import Panel
 from sktime_wind.data.roles import Roles
+from sktime_wind.data.run_columns import run_column
 
 NAN = np.nan
 Y = hourly([0.0, 1, 2, 3, 4, 5]).to_frame()
@@ -74,6 +75,15 @@ def test_a_panel_shares_no_memory_with_its_frames_and_cannot_be_changed():
     assert_values(panel.tail(99).power, Y["power"])
     with pytest.raises(ValueError, match="read-only"):
         panel.values[0] = 0
+
+
+def test_each_column_of_a_run_lies_at_its_own_lead_and_variable():
+    values = {
+        run_column(name, lead): base + lead for name, base in (("v", 20), ("u", 10)) for lead in (4, 1, 2)
+    }
+    X = pd.DataFrame(values, pd.date_range("2024-01-01", periods=2, freq="h"))
+    panel = Panel.from_frames(None, X, Roles.assign(list(X), (), None))
+    np.testing.assert_array_equal(panel.runs(3)[0, 0], [[11, 21], [12, 22], [np.nan, np.nan]])
 
 
 def test_a_missing_forecast_is_found_and_named():

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tiny_models import ALPHA, LEADS, NEURAL, assert_close, farm, fleet, weather_driven
+from tiny_models import ALPHA, LEADS, NEURAL, assert_close, farm, fleet, hourly, tiny, weather_driven
 
-from sktime_wind import NetworkForecaster
+from sktime_wind import NetworkForecaster, ZeroShotForecaster
 
 each_forecaster = pytest.mark.parametrize("cls", NEURAL)
 
@@ -48,6 +48,30 @@ def test_rows_that_a_limit_holds_do_not_pull_possible_power_down(cls):
 
     assert bias(untold, X) < -3
     assert abs(bias(told, X.assign(setpoint=np.nan))) < 0.4 * abs(bias(untold, X))
+
+
+def test_rows_that_a_limit_holds_do_not_widen_the_intervals():
+    possible, rows = hourly(np.random.default_rng(0).normal(50, 4, 2400)), np.arange(2400)
+    free = pd.DataFrame({"setpoint": np.nan}, possible.index)
+    held = free.assign(setpoint=np.where((rows >= 1000) & (rows < 1700), 20, np.nan))
+    model = tiny(NetworkForecaster, max_steps=60, limit="setpoint", capacity=100.0)
+    model.fit(possible[:1000], free, LEADS)
+
+    def width(X):
+        delivered = np.fmin(possible, X["setpoint"])
+        return np.diff(model.predict_rolling(delivered, X, X.index[[1750]], LEADS, [0.1, 0.9])[1]).mean()
+
+    assert width(held) / width(free) < 1.7
+
+
+def test_the_pretrained_model_expects_more_than_a_limit_held_once_it_is_lifted():
+    y = farm(1004)[0]
+    y.iloc[988:] = 30.0
+    free = pd.DataFrame({"setpoint": np.nan}, y.index)
+    held = free.assign(setpoint=y[988:1000])
+    model = ZeroShotForecaster(capacity=99.0, limit="setpoint")
+    told, untold = (model.fit(y[:1000], X, LEADS).predict(X=X).mean() for X in (held, free))
+    assert told - untold > 15
 
 
 @pytest.mark.parametrize("capacity", [None, "available"])

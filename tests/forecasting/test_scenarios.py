@@ -98,6 +98,16 @@ def test_a_totals_interval_and_that_of_its_energy_hold_four_fifths():
         assert ((low <= happened) & (happened <= high)).mean() == pytest.approx(0.81, abs=0.06)
 
 
+def test_a_total_is_a_tenth_wider_than_the_ranks_of_past_errors_would_make_it():
+    """Real errors go together most when they are large, which ranks do not show. These are independent."""
+    noise = np.random.default_rng(0).normal(50, 4, (4, 3000))
+    y = pd.DataFrame(dict(zip("abcd", map(hourly, noise), strict=True)))
+    paths = tiny(NetworkForecaster, max_steps=30).fit(y, fh=6).predict_scenarios(n_scenarios=2000)
+    total = paths.T.groupby("scenario").sum()
+    widening = np.sqrt(total.var().sum() / paths.T.groupby(level=0).var().sum(axis=None))
+    assert 1.07 < widening < 1.2
+
+
 def test_a_hierarchys_total_is_summed_path_by_path():
     y = Aggregator().fit_transform(twins_and_a_stranger(600))
     model = tiny(NetworkForecaster).fit(y, fh=LEADS)

@@ -100,6 +100,17 @@ def test_the_flat_optimiser_follows_torchs_adamw_with_clipping():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+def test_the_averaged_weights_lie_nearer_the_optimum_than_the_last_noisy_steps():
+    layer, targets = torch.nn.Linear(1, 200, bias=False), torch.randn(400, 200, 1)
+    optimiser = FlatAdamW(layer, Recipe(one_cycle=False, weight_decay=0.0), len(targets), 0.3)
+    for target in targets:
+        optimiser.step((layer.weight - target).square().mean())
+    last = layer.weight.detach().clone()
+    with optimiser.averaged():
+        assert (layer.weight.norm() / last.norm()).item() < 0.5
+    assert torch.equal(layer.weight, last)
+
+
 def test_a_private_stream_continues_its_own_draws_and_leaves_the_global_one():
     before, stream, draws = torch.get_rng_state(), PrivateStream(7, torch.device("cpu")), []
     for _ in range(2):
