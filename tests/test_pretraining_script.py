@@ -9,7 +9,7 @@ import pytest
 import torch
 import train
 
-from sktime_wind import load_model
+from sktime_wind.model.members.zero_shot import ZeroShotWeights
 
 
 def test_the_corpus_leaves_out_the_rows_that_share_their_weather_with_the_manuals_tasks(data_dir):
@@ -35,7 +35,7 @@ def test_a_run_that_is_stopped_and_resumed_gives_the_same_weights(tmp_path, monk
         monkeypatch.setattr(sys, "argv", ["train.py", "data", str(tmp_path / folder), "--rounds", "2"])
         with torch.random.fork_rng([]):
             train.main()
-        return load_model(tmp_path / folder / "zero_shot.model").weights
+        return ZeroShotWeights.read(tmp_path / folder / "zero_shot.safetensors").weights
 
     whole, draw = run("whole"), train.draw_windows
 

@@ -58,7 +58,9 @@ def test_widths_do_not_depend_on_the_chunks_a_late_meter_or_later_rows(cls, monk
     model = weather_driven(cls).fit(y[:400], weather, LEADS)
     at_once = deepcopy(model).update(y[400:1500], weather, update_params=False)
     expected = at_once.predict_quantiles(X=weather, alpha=ALPHA)
-    assert differs(at_once._calibration.by_lead[-1], model._calibration.by_lead[-1])
+    assert differs(
+        at_once._fitted.predictor.calibration.by_lead[-1], model._fitted.predictor.calibration.by_lead[-1]
+    )
 
     pieces = deepcopy(model)
     for start, stop in [(400, 401), (401, 433), (420, 1300), (1300, 1450)]:
@@ -78,7 +80,9 @@ def test_widths_do_not_depend_on_the_chunks_a_late_meter_or_later_rows(cls, monk
 def test_an_outage_does_not_change_the_widths():
     model = weather_driven(NetworkForecaster).fit(Y[:600], X, LEADS).update(0 * Y[600:640], X, False)
     later = deepcopy(model).update(0 * Y[640:1100], X, update_params=False)
-    np.testing.assert_array_equal(later._calibration.by_lead[-1], model._calibration.by_lead[-1])
+    np.testing.assert_array_equal(
+        later._fitted.predictor.calibration.by_lead[-1], model._fitted.predictor.calibration.by_lead[-1]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +123,7 @@ def test_new_weights_have_learned_no_measurement_after_the_cutoff(trained):
     spoiled = X.assign(mast_speed=X["mast_speed"].mask(X.index >= Y.index[2988], 3.0))
     model, other = (deepcopy(trained).update(derated[1500:2988], weather) for weather in (X, spoiled))
     assert error(model, derated) < 0.9 * error(trained, derated)
-    np.testing.assert_equal(other._model.weights, model._model.weights)
+    np.testing.assert_equal(other._model.members[0].weights, model._model.members[0].weights)
     assert other.predict(X=X).equals(model.predict(X=X))
 
 

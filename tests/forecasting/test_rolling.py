@@ -60,7 +60,7 @@ def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, ca
     model = tiny(cls, **params, **({"n_modes": 1} if cls is NetworkForecaster else {}))
     result = backtest(model, y, X, LEADS, start=farm(2000)[0].index[N_TRAIN], step=40, alpha=ALPHA)
     looped, forecasts = result.forecaster, result.forecasts.dropna()
-    assert len(looped._history.recent.rows) < N_TRAIN
+    assert len(looped._fitted.history.recent.rows) < N_TRAIN
     assert (len(forecasts), result.n_skipped) == (5 - n_skipped, n_skipped)
     _, quantiles = looped.predict_rolling(y, X, forecasts.index, LEADS, ALPHA)
     for number, cutoff in enumerate(forecasts.index):

@@ -16,7 +16,7 @@ from sktime_wind import (
     make_wind_farm,
     save_model,
 )
-from sktime_wind.forecasting import zero_shot
+from sktime_wind.model.members import zero_shot
 from sktime_wind.model.summaries import context_rows, summarise
 
 
@@ -111,7 +111,7 @@ def test_steps_and_leads_that_it_does_not_know_are_named():
 def test_a_saved_forecaster_keeps_its_weights_when_the_package_ships_others(tmp_path, monkeypatch):
     model = ZeroShotForecaster().fit(power(), fh=6)
     save_model(model, tmp_path / "farm")
-    monkeypatch.delattr(zero_shot, "shipped_model")
+    monkeypatch.delattr(zero_shot, "shipped_weights")
     for opened in (load_model(tmp_path / "farm"), pickle.loads(pickle.dumps(model))):
         assert opened.predict_quantiles().equals(model.predict_quantiles())
 
@@ -141,12 +141,12 @@ def test_it_is_no_member_beside_weather_forecasts_or_in_the_papers_recipe(settin
 
 def test_it_is_no_member_for_a_series_that_swings_below_zero():
     changes = power(300).diff()
-    assert tiny(MSTGCNForecaster).fit(changes, fh=4)._model.zero_shot is None
+    assert len(tiny(MSTGCNForecaster).fit(changes, fh=4)._model.members) == 1
 
 
 def test_it_does_not_crowd_out_weights_that_were_pretrained_on_other_farms():
     cold, leads = tiny(MSTGCNForecaster), np.arange(1, 5)
     warm = cold.clone().pretrain(make_wind_farm(300, freq="h", n_sites=3)[0], fh=leads)
-    shares = [model.fit(power(72), fh=leads)._model.zero_shot_shares(leads) for model in (cold, warm)]
+    shares = [model.fit(power(72), fh=leads)._model.shares(leads)[1:].sum(0) for model in (cold, warm)]
     assert shares[0].min() > 0.9
     assert shares[1].max() < 0.6

@@ -58,4 +58,4 @@ def test_the_pretrained_model_forecasts_with_no_network(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("it reached for the network"))
     y, _ = sktime_wind.make_wind_farm(500)
     assert sktime_wind.ZeroShotForecaster().fit(y, fh=96).predict_scenarios().notna().all(axis=None)
-    assert len((files("sktime_wind.forecasting") / "zero_shot.model").read_bytes()) < 5 * 2**20
+    assert len((files("sktime_wind.model.members") / "zero_shot.safetensors").read_bytes()) < 5 * 2**20

@@ -196,7 +196,7 @@ def test_no_step_on_a_gpu_waits_for_the_device(cls, monkeypatch):
 def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
     model, _, X = fitted(cls, device="auto")
     expected, saved = model.predict(X=X), pickle.dumps((model, X))
-    assert next(model._model.ensemble(resolve_device("auto")).networks[0].parameters()).is_cuda
+    assert next(model._model.members[0].ensemble(resolve_device("auto")).networks[0].parameters()).is_cuda
     assert b"torch" not in saved
     assert b"cuda" not in saved.replace(b"cuda_options", b"")
     script = "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); print(*model.predict(X=X))"
