@@ -84,11 +84,11 @@ class PanelForecaster(PatchedForecaster):
     # sktime's side
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: ForecastingHorizon | None) -> None:
-        self._check_parameters()
         by_site, by_column = self._separates()
         if (by_site and y.index.nlevels > 1) or (by_column and y.shape[1] > 1):
             self._hold(PerSite.fit(self, y, X, fh, by_site))
             return
+        self._check_parameters()
         roles = self._roles([] if X is None else list(X.columns))
         layout = Layout.of(y, 1 + len(roles.columns))
         panel = Panel.from_frames(layout.power(y), layout.weather(X), roles)
@@ -278,7 +278,7 @@ class PanelForecaster(PatchedForecaster):
 
     def _check_has_distribution(self) -> None:
         if not self.get_tag("capability:pred_int"):
-            raise NotImplementedError(f"{type(self).__name__} gives a mean, and no distribution.")
+            raise NotImplementedError(f"{type(self).__name__} gives a mean, and no probabilistic predictions.")
         self.check_is_fitted()
 
     def _seed_of_paths(self, n_scenarios: int, random_state: int | None) -> int:

@@ -99,6 +99,7 @@ class MSTGCNForecaster(NeuralForecaster):
     """
 
     _tags = {"capability:pretrain": True}
+    _pretrain = NeuralForecaster._pretrain_networks
     _architecture = "mstgcn"
     _settings = _SETTINGS
     _default_window = 24

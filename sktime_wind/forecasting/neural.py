@@ -122,11 +122,10 @@ class NeuralForecaster(PanelForecaster):
         finally:
             self._keep_pretrained("pretrained_", pretrained)
 
-    def _pretrain(
+    def _pretrain_networks(
         self, y: pd.DataFrame, X: pd.DataFrame | None = None, fh: ForecastingHorizon | None = None
     ) -> Self:
-        if not self.get_tag("capability:pretrain"):
-            return self
+        """The `_pretrain` of a subclass that can be pretrained."""
         self._check_parameters()
         if fh is not None and not (fh.is_relative and fh.to_pandas().dtype.kind == "i" and min(fh) > 0):
             raise ValueError(

@@ -82,6 +82,7 @@ class TimeAttentionForecaster(NeuralForecaster):
     """
 
     _tags = {"capability:pretrain": True}
+    _pretrain = NeuralForecaster._pretrain_networks
     _architecture = "time_attention"
     _settings = _SETTINGS
     _default_window = 64

@@ -242,7 +242,7 @@ def test_each_ablation_changes_the_forecast(cls, switch):
 
 @pytest.mark.parametrize("cls", [TimeAttentionForecaster, NetworkForecaster])
 def test_no_window_is_decomposed_twice_in_training(cls, monkeypatch):
-    monkeypatch.setattr("sktime_wind.training.train.scheduled", lambda calibration, *_: calibration)
+    monkeypatch.setattr("sktime_wind.model.probing.probed", lambda calibration, *_: calibration)
     ends, decompose = [], trailing_vmd.trailing_modes
     monkeypatch.setattr(
         trailing_vmd, "trailing_modes", lambda x, rows, *rest: ends.extend(rows) or decompose(x, rows, *rest)
