@@ -4,9 +4,9 @@ from . import evaluation as evaluation
 from . import market as market
 from .data.tally import ImpossibleReadingsWarning as ImpossibleReadingsWarning
 from .datasets.simulated import make_wind_farm as make_wind_farm
-from .evaluation.backtesting import backtest as backtest
+from .evaluation.backtests.backtesting import backtest as backtest
 from .evaluation.comparison import compare as compare
-from .evaluation.significance import diebold_mariano as diebold_mariano
+from .evaluation.scores.significance import diebold_mariano as diebold_mariano
 from .forecasting.custom import NetworkForecaster as NetworkForecaster
 from .forecasting.mstgcn import MSTGCNForecaster as MSTGCNForecaster
 from .forecasting.nielsen import NielsenForecaster as NielsenForecaster

@@ -13,8 +13,8 @@ from sktime_wind import (
     make_wind_farm,
 )
 from sktime_wind.data.run_columns import run_column
-from sktime_wind.evaluation.chains import Chain
-from sktime_wind.evaluation.replay import Replay
+from sktime_wind.evaluation.backtests.chains import Chain
+from sktime_wind.evaluation.backtests.replay import Replay
 from sktime_wind.model.wind_model import WindModel
 from sktime_wind.training import train
 from sktime_wind.training.members import Members

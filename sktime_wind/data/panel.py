@@ -60,6 +60,16 @@ class Panel:
         return np.arange(self.first_row, self.last_row + 1)
 
     @property
+    def times(self) -> pd.Index:
+        """The stamps of those rows."""
+        return self.grid.stamps(self.rows)
+
+    @property
+    def is_fleet(self) -> bool:
+        """Whether the sites have names."""
+        return len(self.index_names) > 1
+
+    @property
     def power(self) -> np.ndarray:
         """Power as [site, time]."""
         return self.values[..., 0]

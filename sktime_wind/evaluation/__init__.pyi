@@ -1,6 +1,6 @@
 from . import metrics as metrics
 from . import plots as plots
-from .backtesting import backtest as backtest
+from .backtests.backtesting import backtest as backtest
 from .comparison import backtest_each as backtest_each
 from .comparison import compare as compare
 from .logs import score_log as score_log
@@ -14,6 +14,9 @@ from .metrics import R2Score as R2Score
 from .metrics import RampFalseAlarmRate as RampFalseAlarmRate
 from .metrics import RampHitRate as RampHitRate
 from .metrics import SkillScore as SkillScore
+from .paths import block_energy as block_energy
+from .paths import ramp_probability as ramp_probability
+from .paths import total_paths as total_paths
 from .plots import plot_autocorrelation as plot_autocorrelation
 from .plots import plot_correlation as plot_correlation
 from .plots import plot_cost as plot_cost
@@ -35,9 +38,6 @@ from .plots import plot_violins as plot_violins
 from .plots import plot_wind_rose as plot_wind_rose
 from .report import write_report as write_report
 from .result import BacktestResult as BacktestResult
-from .scenario_summary import ScenarioSummary as ScenarioSummary
-from .significance import DieboldMarianoResult as DieboldMarianoResult
-from .significance import diebold_mariano as diebold_mariano
-from .sums import block_energy as block_energy
-from .sums import ramp_probability as ramp_probability
-from .sums import total_paths as total_paths
+from .scores.scenario_summary import ScenarioSummary as ScenarioSummary
+from .scores.significance import DieboldMarianoResult as DieboldMarianoResult
+from .scores.significance import diebold_mariano as diebold_mariano

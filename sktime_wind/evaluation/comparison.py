@@ -13,17 +13,17 @@ from sktime.utils.parallel import parallelize
 
 from ..checks import check_choice
 from ..market.prices import Prices, check_prices
-from . import formulas
-from .backtesting import DECILES, backtest
-from .chains import may_draw_scenarios
+from .backtests.backtesting import DECILES, backtest
+from .backtests.chains import may_draw_scenarios
+from .backtests.schedule import Step
+from .indexes import number_sites, times_of
 from .result import BacktestResult
-from .scenario_summary import ScenarioSummary
-from .schedule import Step
-from .significance import diebold_mariano
-from .site_index import number_sites, times_of
+from .scores import formulas
+from .scores.scenario_summary import ScenarioSummary
+from .scores.significance import diebold_mariano
 
 PERSISTENCE = "persistence"
-_LEAST_AGREEMENT = 0.95  # of a forecaster of that name with the last value
+_LEAST_AGREEMENT = 0.95  # the share of its forecasts at which a forecaster of that name must be persistence
 _BACKENDS = (None, "None", "loky", "multiprocessing", "threading", "joblib", "dask")
 
 Results = dict[Hashable, BacktestResult]
@@ -76,27 +76,22 @@ def compare(
     check_choice("reference", reference, dict.fromkeys([*entries, PERSISTENCE]))
     if prices is not None:
         check_prices(prices)
-    results = on_common_ground(backtest_each(entries, y, X, fh, start, step, **options))
-    baseline = results[reference].errors
-    overlap = _overlap(results[reference])
-    observed = baseline.notna().to_numpy()
-    n_observed_cutoffs = len(times_of(baseline.index[observed.any(axis=1)]))
+    results = align_results(backtest_each(entries, y, X, fh, start, step, **options))
+    baseline, overlap = results[reference].errors, _overlap(results[reference])
+    is_testable = len(times_of(baseline.dropna(how="all").index)) > overlap
     rows = []
     for name, result in results.items():
-        errors = result.errors
         row = result.scores(prices=prices).to_dict("records")[0]
         if result.scenarios is not None:
             row |= result.scenario_scores().to_dict()
-        row["skill"] = formulas.skill(errors.to_numpy()[observed], baseline.to_numpy()[observed])
-        testable = name != reference and n_observed_cutoffs > overlap
-        test = diebold_mariano(errors, baseline, overlap) if testable else (np.nan, np.nan)
-        row["dm_statistic"], row["dm_pvalue"] = test
-        rows.append(row)
-    table = pd.DataFrame(rows, pd.Index(list(results), name="forecaster", tupleize_cols=False))
-    table = table[list(max(rows, key=len))]
-    table["skipped"] = [result.n_skipped for result in results.values()]
-    table["fit_seconds"] = [result.fit_seconds for result in results.values()]
-    table["predict_seconds"] = [result.predict_seconds for result in results.values()]
+        row["dm_statistic"] = row["dm_pvalue"] = np.nan
+        if is_testable and name != reference:
+            row["dm_statistic"], row["dm_pvalue"] = diebold_mariano(result.errors, baseline, overlap)
+        row["skipped"] = result.n_skipped
+        rows.append(row | {"fit_seconds": result.fit_seconds, "predict_seconds": result.predict_seconds})
+    names = pd.Index(list(results), name="forecaster", tupleize_cols=False)
+    table = pd.DataFrame(rows, names, list(max(rows, key=len)))
+    table["skill"] = formulas.skill(table["mse"], table["mse"].iloc[list(results).index(reference)])
     return table.sort_values("mse", kind="stable")
 
 
@@ -150,7 +145,7 @@ def backtest_each(
     return entries | {name: result for (name, _), result in zip(pending, finished, strict=True)}
 
 
-def on_common_ground(results: Any) -> Results:
+def align_results(results: Any) -> Results:
     """Results cut to their shared rows and leads, with one capacity, and persistence beside them."""
     results = _named(results)
     for name, result in results.items():
@@ -172,7 +167,7 @@ def on_common_ground(results: Any) -> Results:
         raise ValueError("These backtests have quantiles at different levels. Give them the same alpha.")
     capacity = next((result.capacity for result in results.values() if result.capacity is not None), None)
     shared = {name: replace(each.select(cutoffs, leads), capacity=capacity) for name, each in results.items()}
-    # A capacity lets one backtest see through a reading that another believes.
+    # A backtest with a capacity may have screened out a reading that another kept.
     gaps = reduce(or_, (result.actuals.isna() for result in shared.values()))
     unmade = reduce(or_, (result.forecasts.isna() for result in shared.values()))
     shared = {
@@ -188,16 +183,17 @@ def on_common_ground(results: Any) -> Results:
         if not np.allclose(result.actuals, first.actuals, rtol=1e-6, atol=0, equal_nan=True):
             raise ValueError(f"{name!r} and {first_name!r} were backtested on different series.")
     persistence = first.persistence()
-    given = shared.setdefault(PERSISTENCE, persistence)
-    highest = given.forecasts.max(axis=1).groupby(number_sites(cutoffs)[0]).transform("max")
-    capped = np.minimum(
-        persistence.forecasts.to_numpy(), highest.to_numpy()[:, None]
-    )  # it may stop at capacity
-    # It may also have doubted the first readings of a farm's growth.
-    differs = np.abs(given.forecasts.to_numpy() - capped) > 1e-6 * np.abs(capped)
+    _check_is_persistence(shared.setdefault(PERSISTENCE, persistence).forecasts, persistence.forecasts)
+    return shared
+
+
+def _check_is_persistence(forecasts: pd.DataFrame, last_values: pd.DataFrame) -> None:
+    """A user's persistence may stop at capacity, or screen out the first readings of a farm's growth."""
+    highest = forecasts.max(axis=1).groupby(number_sites(forecasts.index)[0]).transform("max")
+    capped = np.minimum(last_values.to_numpy(), highest.to_numpy()[:, None])
+    differs = np.abs(forecasts.to_numpy() - capped) > 1e-6 * np.abs(capped)
     if differs.sum() > (1 - _LEAST_AGREEMENT) * np.isfinite(capped).sum():
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
-    return shared
 
 
 def _named(forecasters: Any) -> dict[Hashable, Any]:
@@ -234,7 +230,7 @@ def _backtest_one(task: tuple[Hashable, BaseForecaster], meta: dict[str, Any]) -
 
 
 def _overlap(result: BacktestResult) -> int:
-    """How many successive cutoffs are issued within one horizon, and so share their surprises."""
+    """How many successive cutoffs are issued within one horizon, and so have correlated errors."""
     rows = times_of(result.y.index).get_indexer(times_of(result.forecasts.index))
     reach = np.searchsorted(rows, rows + result.forecasts.columns.max())
     return int((reach - np.arange(len(rows))).max())

@@ -1,6 +1,6 @@
 """A table of issued forecasts, as the result of a backtest."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ..checks import to_duration
-from ..data.sites import MAX_VALUES
+from ..data.frames import check_distinct_columns, describe_site, to_numbers
+from ..data.panel import Panel
+from ..data.sites import MAX_VALUES, find_totals
 from ..data.tally import one_warning
 from ..data.timegrid import TimeGrid
 from ..market.gate import Gate
 from ..market.intervals import Intervals
-from . import inputs
-from .capacities import choose_capacity
-from .log_entries import read_log
-from .regular_fleet import RegularFleet
+from .backtests.inputs import choose_capacity, read_power
+from .backtests.schedule import CutoffSchedule, Step, row_before
+from .backtests.screening import screen_actuals
+from .indexes import name_sites, split_by_site
 from .result import BacktestResult
-from .schedule import Schedule, Step
-from .screening import true_readings
+
+_TIMES = ["issue_time", "valid_time"]
 
 
 def score_log(
@@ -73,68 +75,60 @@ def score_log(
     """
     if gate is not None and (stamps is not None or meter_delay is not None):
         raise ValueError("With a gate, say how the meter reports in it: gate=Gate('12:00', stamps='end').")
-    fleet = inputs.regular_fleet(y)
-    grid = TimeGrid.infer(fleet.times)
-    intervals = Intervals.of(grid, "start" if stamps is None else stamps)
+    y, panel = read_power(y)
+    intervals = Intervals.of(panel.grid, "start" if stamps is None else stamps)
     delay = to_duration("meter_delay", 0 if meter_delay is None else meter_delay)
-    entries, values, alpha = read_log(log, fleet, grid)
-    if entries.empty:
-        raise _nothing_to_score(fleet)
+    entries, values, alpha = _read_log(log, panel)
+    _check_any(len(entries), panel)
 
-    first = 0 if start is None else inputs.first_cutoff(start, y.index, fleet.times)
+    first = 0 if start is None else row_before(start, panel, y.index)
     if fh is None and gate is None:
         if step != 1:
             raise ValueError("step spaces the cutoffs of fh. Pass fh too, or leave out step.")
         entries["cutoff"] = intervals.last_complete(pd.DatetimeIndex(entries["issued"]) - delay)
-        schedule, chosen = _as_issued(entries, fleet, first)
+        schedule, chosen = _at_each_issue(entries, panel, first)
     else:
-        schedule = Schedule.of(fleet.times, first, fh, step, gate)
-        deadlines = intervals.starts(schedule.cutoffs + 1) + delay if gate is None else schedule.closes
-        schedule, chosen = _as_they_stood(entries, fleet, schedule, deadlines)
+        schedule = CutoffSchedule.of(panel, first, fh, step, gate)
+        deadlines = intervals.starts(schedule.cutoffs + 1) + delay if gate is None else schedule.gate_closures
+        schedule, chosen = _newest_by_deadline(entries, panel, schedule, deadlines)
 
-    fleet = fleet.padded(schedule.n_rows)
     with one_warning():
-        actuals, rating = true_readings(fleet, choose_capacity(capacity, None, fleet))
+        actuals, rating = screen_actuals(
+            schedule.pad(panel), y, None, choose_capacity(capacity, panel, y, None)
+        )
     # Persistence, which skill is measured against, needs a reading to repeat.
-    has_history = np.logical_or.accumulate(actuals.notna().to_numpy().reshape(fleet.power.shape), axis=1)
+    has_history = np.logical_or.accumulate(split_by_site(actuals.notna(), actuals.index), axis=1)
     found = (chosen >= 0) & has_history[:, schedule.cutoffs].T[..., None]
-    if not found.any():
-        raise _nothing_to_score(fleet)
+    _check_any(found.any(), panel)
     mean, quantiles = values[chosen, 0], values[chosen, 1:] if alpha else None
     return BacktestResult.from_arrays(
         actuals, schedule.cutoffs, schedule.leads, mean, quantiles, alpha, wanted=found, capacity=rating
     )
 
 
-def _as_issued(entries: pd.DataFrame, fleet: RegularFleet, first: int) -> tuple[Schedule, np.ndarray]:
+def _at_each_issue(entries: pd.DataFrame, panel: Panel, first: int) -> tuple[CutoffSchedule, np.ndarray]:
     """A cutoff for each issue, and the log's row for each [cutoff, site, lead], or -1."""
     entries = entries[(entries["cutoff"] >= first) & (entries["cutoff"] < entries["target"])]
     entries = entries.drop_duplicates(["site", "cutoff", "target"], keep="last")
-    if entries.empty:
-        raise _nothing_to_score(fleet)
+    _check_any(len(entries), panel)
     cutoffs, at_cutoff = np.unique(entries["cutoff"], return_inverse=True)
     leads, at_lead = np.unique(entries["target"] - entries["cutoff"], return_inverse=True)
-    chosen = _no_entries(len(cutoffs), len(fleet.sites), len(leads))
+    chosen = _no_entries(len(cutoffs), len(panel.sites), len(leads))
     chosen[at_cutoff, entries["site"], at_lead] = entries["row"]
-    return Schedule(cutoffs, leads, chosen.max(axis=1) >= 0), chosen
+    return CutoffSchedule(cutoffs, leads, chosen.max(axis=1) >= 0), chosen
 
 
-def _as_they_stood(
-    entries: pd.DataFrame, fleet: RegularFleet, schedule: Schedule, deadlines: pd.DatetimeIndex
-) -> tuple[Schedule, np.ndarray]:
+def _newest_by_deadline(
+    entries: pd.DataFrame, panel: Panel, schedule: CutoffSchedule, deadlines: pd.DatetimeIndex
+) -> tuple[CutoffSchedule, np.ndarray]:
     """The schedule's cutoffs over the log's span, and the newest row issued by each one's deadline."""
     spanned = (deadlines >= entries["issued"].min()) & (schedule.cutoffs < entries["target"].max())
-    if not spanned.any():
-        raise _nothing_to_score(fleet)
-    schedule = Schedule(schedule.cutoffs[spanned], schedule.leads, schedule.wanted[spanned])
-    chosen = _no_entries(len(schedule.cutoffs), len(fleet.sites), len(schedule.leads))
+    _check_any(spanned.any(), panel)
+    schedule = CutoffSchedule(schedule.cutoffs[spanned], schedule.leads, schedule.wanted[spanned])
+    chosen = _no_entries(len(schedule.cutoffs), len(panel.sites), len(schedule.leads))
     at_cutoff, at_lead = schedule.wanted.nonzero()
-    requests = pd.DataFrame(
-        {
-            "issued": deadlines[spanned][at_cutoff].astype(entries["issued"].dtype),
-            "target": schedule.cutoffs[at_cutoff] + schedule.leads[at_lead],
-        }
-    )
+    requests = pd.DataFrame({"target": schedule.cutoffs[at_cutoff] + schedule.leads[at_lead]})
+    requests["issued"] = deadlines[spanned][at_cutoff].astype(entries["issued"].dtype)
     for site, own in entries.groupby("site"):
         newest = pd.merge_asof(requests, own, on="issued", by="target")
         chosen[at_cutoff, site, at_lead] = newest["row"].fillna(-1)
@@ -150,8 +144,98 @@ def _no_entries(n_cutoffs: int, n_sites: int, n_leads: int) -> np.ndarray:
     return np.full((n_cutoffs, n_sites, n_leads), -1)
 
 
-def _nothing_to_score(fleet: RegularFleet) -> ValueError:
-    return ValueError(
-        f"log has no forecast that was issued in time for a row of y, from {fleet.times[0]} to "
-        f"{fleet.times[-1]}. Check both spans and the gate, and that issue_time comes before valid_time."
-    )
+def _check_any(has_forecasts: Any, panel: Panel) -> None:
+    if not has_forecasts:
+        raise ValueError(
+            f"log has no forecast that was issued in time for a row of y, from {panel.times[0]} to "
+            f"{panel.times[-1]}. Check both spans and the gate, and that issue_time comes before valid_time."
+        )
+
+
+def _read_log(log: Any, panel: Panel) -> tuple[pd.DataFrame, np.ndarray, list[float]]:
+    """The forecasts for rows of y in order of issue, all values as [row, 1 + alpha], and the levels.
+
+    An entry has its `row` in the log, its `site` and `target` as positions in y, and when it was `issued`.
+    """
+    if not isinstance(log, pd.DataFrame | pd.Series):
+        raise TypeError(f"log must be a pandas DataFrame, not {type(log).__name__}.")
+    table = log.to_frame("forecast") if isinstance(log, pd.Series) else log
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    table = table.reset_index(levels) if levels else table
+    check_distinct_columns(table, "log")
+    site_columns = _site_columns(table, panel)
+    if absent := [name for name in [*_TIMES, *site_columns] if name not in table.columns]:
+        raise ValueError(f"log needs a column or level named {absent[0]!r}. It has {list(table.columns)}.")
+    mean, quantiles = _value_columns([name for name in table if name not in [*_TIMES, *site_columns]])
+    issued, valid = (_dates(table[name], getattr(panel.grid.origin, "tz", None)) for name in _TIMES)
+    values = to_numbers(table[[mean, *quantiles.values()]].set_axis(valid), [mean, *quantiles.values()])
+    grid = panel.grid
+    if isinstance(grid.origin, pd.Period):
+        grid = TimeGrid(grid.origin.start_time, grid.step)
+    sites = _site_positions(table[site_columns], panel) if panel.is_fleet else 0
+    entries = pd.DataFrame({"site": sites, "issued": issued, "target": grid.rows(valid)})
+    is_scored = (entries["site"] >= 0) & entries["target"].between(0, panel.last_row)
+    entries = entries[is_scored & ~np.isnan(values[:, 0])]
+    _check_entries(entries, panel)
+    return entries.sort_values("issued", kind="stable").reset_index(names="row"), values, list(quantiles)
+
+
+def _check_entries(entries: pd.DataFrame, panel: Panel) -> None:
+    if len(repeats := entries[entries.duplicated()]):
+        site, issued, target = next(repeats.itertuples(index=False))
+        raise ValueError(
+            f"The issue of {issued} has several rows for {panel.times[target]}"
+            f"{describe_site(panel.sites[site])}. Keep one forecaster's rows, and each only once."
+        )
+    spacing = np.gcd.reduce(np.diff(entries["target"].unique()))
+    if spacing > 1 and entries.duplicated(["site", "issued"]).any():
+        raise ValueError(
+            f"log has a forecast only for one row in {spacing} of y, so its step is longer. Convert y to "
+            "that step with to_step, or if the forecasts are for these rows alone, keep only those of y."
+        )
+
+
+def _site_columns(table: pd.DataFrame, panel: Panel) -> list[Hashable]:
+    own = list(panel.index_names[:-1])
+    if not own and "site" in table.columns and table["site"].nunique() > 1:
+        raise ValueError("log has several sites, and y is one series. Pass one site's rows, or the fleet.")
+    return ["site"] if len(own) == 1 and own[0] not in table.columns else own
+
+
+def _site_positions(labels: pd.DataFrame, panel: Panel) -> np.ndarray:
+    """Each row's position among the sites of y; -1 for a hierarchy's total."""
+    sites = pd.MultiIndex.from_frame(labels) if labels.shape[1] > 1 else pd.Index(labels.iloc[:, 0])
+    positions, totals = pd.Index(panel.sites).get_indexer(sites), find_totals(sites.unique().tolist())
+    if unknown := [site for site in sites[positions < 0].unique() if site not in totals]:
+        raise ValueError(f"log has the site {unknown[0]!r}, and y has only {name_sites(panel.sites)}.")
+    return positions
+
+
+def _value_columns(names: list[Hashable]) -> tuple[Hashable, dict[float, Hashable]]:
+    """The column of the mean, and those of the quantiles by rising level."""
+    levels = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce")
+    quantiles = {float(level): name for level, name in zip(levels, names, strict=True) if 0 < level < 1}
+    others = ["forecast"] if "forecast" in names else [n for n in names if n not in quantiles.values()]
+    if len(others) != 1:
+        raise ValueError(f"Name the log's column of mean power 'forecast'. It has {names}.")
+    return others[0], dict(sorted(quantiles.items()))
+
+
+def _dates(column: pd.Series, zone: Any) -> pd.DatetimeIndex:
+    """A column of dates, periods or ISO 8601 text, on y's clock."""
+    problem = f"Every {column.name} of log must be a date. Convert them with pd.to_datetime."
+    if column.dtype.kind in "biuf" or column.hasnans:
+        raise ValueError(problem)
+    dates = column.dt.start_time if isinstance(column.dtype, pd.PeriodDtype) else column
+    try:
+        is_zoned = {pd.Timestamp(date).tz is not None for date in dates.unique()}
+        # In UTC, since a text's offset changes with the clocks.
+        instants = pd.DatetimeIndex(pd.to_datetime(dates, format="ISO8601", utc=True))
+    except (TypeError, ValueError) as error:
+        raise ValueError(problem) from error
+    if is_zoned - {zone is not None}:
+        raise ValueError(
+            f"Only one of y and the {column.name} of log has a time zone. Give the other its own with "
+            "tz_localize."
+        )
+    return instants.tz_convert(zone).as_unit("ns")

@@ -15,10 +15,9 @@ from ..data.timegrid import TimeGrid
 from ..extras import import_extra
 from ..market.prices import Prices
 from . import plots
-from .comparison import PERSISTENCE, Results, compare, on_common_ground
+from .comparison import PERSISTENCE, Results, align_results, compare
+from .indexes import plain_name, times_of
 from .result import BacktestResult
-from .site_index import plain_name, times_of
-from .totals import sum_sites
 
 _RECENT_ROWS = 336  # two weeks of hours
 _SIGNIFICANT_DIGITS = 4
@@ -97,7 +96,7 @@ def write_report(
     >>> write_report(backtest(NielsenForecaster(), y, fh=4), "report.html").name
     'report.html'
     """
-    shared = on_common_ground(results)
+    shared = align_results(results)
     table = compare(shared, reference=reference, prices=prices)
     if not table["n"].any():
         raise ValueError("No target of these results was observed, so there is nothing to report.")
@@ -192,10 +191,10 @@ def _scenarios(results: Results, table: pd.DataFrame) -> Iterator[str]:
 def _portfolio(results: Results, prices: Prices | None) -> Iterator[str]:
     if not (results[PERSISTENCE].sites and any(result.scenarios for result in results.values())):
         return
-    totals = {name: sum_sites(result) for name, result in results.items() if name != PERSISTENCE}
+    totals = {name: result._sum_sites() for name, result in results.items() if name != PERSISTENCE}
     if not all(total.actuals.notna().any(axis=None) for total in totals.values()):
         return
-    totals = on_common_ground(totals)
+    totals = align_results(totals)
     table = compare(totals, prices=prices)
     yield "<h2>The portfolio</h2>"
     yield _paragraph(

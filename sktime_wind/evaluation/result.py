@@ -8,20 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import check_integer, check_real
-from ..market.prices import Prices
+from ..data.timegrid import TimeGrid
+from ..market import bids
+from ..market.intervals import hours_in_step
+from ..market.prices import Prices, check_prices
 from ..saving import Versioned
-from . import formulas, targets
-from .capacities import capacity_by_row
-from .groups import group_targets
-from .labelling import label_forecasts
-from .scenario_scores import PathPoints, all_scores, horizon_energy
-from .scenario_summary import ScenarioSummary
-from .score_table import Points
-from .site_index import is_at, name_sites, number_sites, times_of
-from .totals import sum_sites
+from . import result_frames
+from .indexes import drop_site_levels, forward_fill, is_at, name_sites, sites_of, times_of
+from .scores import formulas
+from .scores.scenario_summary import ScenarioSummary
+from .scores.table import energy_scores, score_table, stitch
 
 _NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
+_OF_THE_TOTAL = ("n", "pinball", "coverage", "crps", "ramp_skill", "energy_pinball", "energy_coverage")
 
 
 @dataclass(repr=False, eq=False)
@@ -88,7 +87,9 @@ class BacktestResult(Versioned):
         A fleet's have an axis of sites after the first, and each site has the same rows in `y`.
         `wanted[cutoff, site, lead]` says which leads belong to each forecast; the others become NaN.
         """
-        return cls(*label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details)
+        return cls(
+            *result_frames.label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details
+        )
 
     def __repr__(self) -> str:
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
@@ -99,8 +100,7 @@ class BacktestResult(Versioned):
     @property
     def sites(self) -> list[Hashable]:
         """The sites that have forecasts; none for a single series."""
-        index = self.forecasts.index
-        return number_sites(index)[1].tolist() if index.nlevels > 1 else []
+        return sites_of(self.forecasts.index) if self.y.index.nlevels > 1 else []
 
     @property
     def n_skipped(self) -> int:
@@ -119,7 +119,7 @@ class BacktestResult(Versioned):
 
     def persistence(self) -> "BacktestResult":
         """The result of repeating the last observed value, from the same cutoffs."""
-        last = self.y.groupby(number_sites(self.y.index)[0]).ffill().to_numpy()[targets.cutoff_rows(self)]
+        last = forward_fill(self.y).to_numpy()[self._cutoff_rows()]
         values = np.where(self.forecasts.isna(), np.nan, last[:, None])
         forecasts = pd.DataFrame(values, self.forecasts.index, self.forecasts.columns)
         return BacktestResult(forecasts, self.actuals, None, self.skipped[:0], self.y, self.capacity)
@@ -133,9 +133,7 @@ class BacktestResult(Versioned):
         """
         if sites is not None:
             if not pd.api.types.is_list_like(sites) or not len(sites := list(sites)):
-                raise TypeError(
-                    "sites must be a list of one or more names. For one as a series, use at_site."
-                )
+                raise TypeError("sites must be a list of one or more names. For one series, use at_site.")
             return self._on_sites(sites).select(cutoffs, leads)
         cutoffs = self._fleet_rows(cutoffs) if self.forecasts.index.nlevels > 1 else cutoffs
         forecasts = self.forecasts.loc[cutoffs, leads]
@@ -143,24 +141,21 @@ class BacktestResult(Versioned):
             raise TypeError(_NOT_A_LIST)
         quantiles = self.quantiles
         if quantiles is not None:
-            columns = pd.MultiIndex.from_product([self.alpha, forecasts.columns], names=["alpha", "lead"])
+            columns = result_frames.lead_columns(self.alpha, forecasts.columns)
             quantiles = quantiles.loc[cutoffs].reindex(columns=columns)
         actuals = self.actuals.loc[cutoffs, leads]
         return replace(self, forecasts=forecasts, actuals=actuals, quantiles=quantiles)
 
     def at_site(self, site: Hashable) -> "BacktestResult":
         """One site of a fleet, as the result of a single series."""
-        own, levels = self._on_sites([site]), list(range(self.y.index.nlevels - 1))
-        capacity = own.capacity
-        if isinstance(capacity, dict):
-            capacity = capacity[site]
-        elif isinstance(capacity, pd.Series):
-            capacity = capacity.reindex(own.y.index).droplevel(levels)
+        own = self._on_sites([site])
+        capacity = own.capacity[site] if isinstance(own.capacity, dict) else own.capacity
+        if isinstance(capacity, pd.Series):
+            capacity = drop_site_levels(capacity.reindex(own.y.index))
         tables = {name: getattr(own, name) for name in ("forecasts", "actuals", "quantiles", "skipped", "y")}
-        tables = {name: table.droplevel(levels) for name, table in tables.items() if table is not None}
-        return replace(
-            own, capacity=capacity, scenarios=own.scenarios and own.scenarios._at_site(site), **tables
-        )
+        tables = {name: drop_site_levels(table) for name, table in tables.items() if table is not None}
+        scenarios = own.scenarios and own.scenarios._at_site(site)
+        return replace(own, capacity=capacity, scenarios=scenarios, **tables)
 
     def total(self) -> "BacktestResult":
         """The sum of a fleet's sites, as the result of a single series, whose errors net out.
@@ -170,9 +165,9 @@ class BacktestResult(Versioned):
         """
         if not self.sites:
             return self
-        if (total := sum_sites(self)).forecasts.empty:
+        if (total := self._sum_sites()).forecasts.empty:
             counts = Counter(self.forecasts.index.droplevel(-1))
-            rarest = min(number_sites(self.y.index)[1], key=lambda site: counts[site])
+            rarest = min(sites_of(self.y.index), key=lambda site: counts[site])
             raise ValueError(
                 f"No cutoff has a forecast for every site, and {rarest!r} has the fewest. Backtest "
                 "the fleet without it, or sum the others' means with select(sites=...).total()."
@@ -185,7 +180,12 @@ class BacktestResult(Versioned):
         The columns are actual, which is NaN unless every lead was observed, and forecast. With scenarios,
         each of `alpha` follows, and is NaN once leads have been cut. Without dates, a step counts as an hour.
         """
-        return horizon_energy(self)
+        n_leads, hours = self.forecasts.count(axis=1), hours_in_step(TimeGrid.infer(self.y.index))
+        actual = self.actuals.sum(axis=1).where(self.actuals.count(axis=1) == n_leads)
+        table = hours * pd.DataFrame({"actual": actual, "forecast": self.forecasts.sum(axis=1)})
+        if self.scenarios is not None:
+            table = pd.concat([table, self.scenarios._energy_quantiles(n_leads)], axis=1)
+        return table[n_leads > 0]
 
     def scores(self, by: str | Sequence[str] | None = None, prices: Prices | None = None) -> pd.DataFrame:
         """Scores pooled over every observed target of every site, not averaged over cutoffs.
@@ -207,19 +207,18 @@ class BacktestResult(Versioned):
             crps, ramp_brier, ramp_brier_climatology, ramp_skill, rise_skill and fall_skill. With prices, also
             imbalance_cost (for an hour at one site) and cost_per_energy (for a unit that was produced).
         """
-        rows, actual = targets.target_rows(self), self.actuals.to_numpy().ravel()
-        groups = group_targets(by, self.y.index, rows, self.forecasts.columns)
-        points = Points(
-            actual=actual,
-            error=self.forecasts.to_numpy().ravel() - actual,
-            naive_error=self.persistence().forecasts.to_numpy().ravel() - actual,
-            capacity=None if self.capacity is None else self._capacity_at(rows).ravel(),
-            quantiles=targets.flat_quantiles(self),
-            alpha=np.array(self.alpha),
-            cost=None if prices is None else targets.hourly_costs(self, prices),
-            paths=None if self.scenarios is None else PathPoints.of(self),
-        )
-        return points.table(groups)
+        targets = self._targets()
+        rows = targets["row"].to_numpy()
+        targets["persistence"] = forward_fill(self.y).to_numpy()[rows - targets["lead"].to_numpy()]
+        if self.capacity is not None:
+            targets["capacity"] = result_frames.capacity_by_row(self.capacity, self.y.index)[rows]
+        if self.scenarios is not None:
+            targets = targets.assign(**self.scenarios._by_target(self.actuals))
+        if prices is not None:
+            check_prices(prices, self.y.index)
+            times = self.y.index.get_level_values(-1)[rows]
+            targets["cost"] = bids.hourly_costs(prices, times, *targets[["forecast", "actual"]].to_numpy().T)
+        return score_table(targets, by, self.y.index, self.alpha)
 
     def scenario_scores(self) -> pd.Series:
         """The pooled scores of a backtest with `n_scenarios`.
@@ -232,22 +231,42 @@ class BacktestResult(Versioned):
             scores of its `total`, named total_pinball and so on. A score of whole paths leaves out
             the forecasts that have lost leads or sites to `select`.
         """
-        return pd.Series(all_scores(self), dtype=float)
+        if self.scenarios is None:
+            raise ValueError("This result has no scenarios. Pass n_scenarios= to backtest.")
+        scores = self.scores().loc[:, "crps":].mean().to_dict()
+        scores |= self.scenarios._joint_scores(self.actuals) | energy_scores(self.energy(), self.alpha)
+        if self.sites:
+            total, of_total = self._sum_sites(), {}
+            if total.scenarios is not None and len(total.forecasts):
+                of_total = total.scores().to_dict("records")[0] | energy_scores(total.energy(), total.alpha)
+            scores |= {f"total_{name}": of_total.get(name, np.nan) for name in _OF_THE_TOTAL}
+        return pd.Series(scores, dtype=float)
 
     def stitched(self) -> pd.DataFrame:
         """The newest forecast for each time, such as day-ahead bids end to end.
 
         The rows are on time or (site, time). The columns are actual, forecast, lead and each of `alpha`.
         """
-        return targets.stitch(self)
+        return stitch(self._targets(), self.y)
 
     def costs(self, prices: Prices) -> pd.Series:
         """The money lost to imbalance in each period of `stitched`. Each site is settled by itself."""
-        return targets.settle(self, prices)
+        return bids.settle(self.stitched(), prices, self.y.index)
 
     def optimal_bid(self, prices: Prices) -> "BacktestResult":
         """The result of bidding, in place of the mean, the quantile with the lowest expected cost."""
-        return replace(self, forecasts=targets.optimal_bids(self, prices), quantiles=None, scenarios=None)
+        check_prices(prices, self.y.index)
+        if self.quantiles is None:
+            raise ValueError(
+                "The optimal bid is a quantile, and this result has none. Pass alpha= to backtest, "
+                "or for a fleet's total, n_scenarios=."
+            )
+        made, times = self._targets().dropna(subset="forecast"), self.y.index.get_level_values(-1)
+        levels = bids.best_levels(prices, times[made["row"]], times[made["row"] - made["lead"]])
+        values = np.full(self.forecasts.shape, np.nan)
+        values.flat[made.index] = bids.quantiles_at(levels, made[self.alpha].to_numpy(), self.alpha)
+        forecasts = pd.DataFrame(values, *self.forecasts.axes)
+        return replace(self, forecasts=forecasts, quantiles=None, scenarios=None)
 
     def ramp_scores(
         self, threshold: float = formulas.RAMP_THRESHOLD, window: int = formulas.RAMP_WINDOW
@@ -261,31 +280,67 @@ class BacktestResult(Versioned):
         window : int, default=4
             Steps between the two leads of one forecast that the change is taken over.
         """
-        check_real("threshold", threshold, 0, 1, strict=True)
-        check_integer("window", window, 1)
+        formulas.check_ramp(threshold, window)
         if self.capacity is None:
             raise ValueError("A ramp is a share of capacity. Pass capacity= to backtest.")
-        starts, ends = formulas.ramp_windows(self.forecasts.columns.to_numpy(), window)
-        if len(ends) == 0:
+        leads = self.forecasts.columns.to_numpy()
+        if not np.isin(leads - window, leads).any():
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        capacity = self._capacity_at(targets.target_rows(self))
+        rating = result_frames.capacity_by_row(self.capacity, self.y.index)[self._target_rows()]
         actual, forecast = (
-            (values[:, ends] - values[:, starts]) / capacity[:, ends]
-            for values in (self.actuals.to_numpy(), self.forecasts.to_numpy())
+            formulas.ramp_direction(formulas.changes(power.to_numpy(), leads, window) / rating, threshold)
+            for power in (self.actuals, self.forecasts)
         )
-        seen = ~np.isnan(actual)
-        return pd.Series(formulas.ramps(actual[seen], forecast[seen], threshold))
+        rates = formulas.ramp_rates(formulas.overall_mean, actual, forecast)
+        return pd.Series({"n_ramps": np.nansum(np.abs(actual)), **rates}, dtype=float)
 
-    def _capacity_at(self, rows: np.ndarray) -> np.ndarray:
-        return capacity_by_row(self.capacity, self.y.index)[rows]
+    def _cutoff_rows(self) -> np.ndarray:
+        return self.y.index.get_indexer(self.forecasts.index)
+
+    def _target_rows(self) -> np.ndarray:
+        # A horizon ends within its site's rows, so in a fleet too a lead is a count of rows.
+        return self._cutoff_rows()[:, None] + self.forecasts.columns.to_numpy()
+
+    def _targets(self) -> pd.DataFrame:
+        """The long frame that the tables are made from, with a row for each forecast at each lead."""
+        leads = np.tile(self.forecasts.columns, len(self.forecasts))
+        columns: dict[Any, Any] = {
+            "row": self._target_rows(),
+            "actual": self.actuals,
+            "forecast": self.forecasts,
+            "lead": leads,
+        }
+        if self.quantiles is not None:
+            columns |= {level: self.quantiles[level] for level in self.alpha}
+        return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, copy=False)
+
+    def _sum_sites(self) -> "BacktestResult":
+        """The total, from the cutoffs at which every site was forecast, which may be none."""
+        sites = sites_of(self.y.index)
+        sums, actuals = (
+            table.groupby(level=-1).sum(min_count=len(sites)) for table in (self.forecasts, self.actuals)
+        )
+        forecasts, quantiles = sums.dropna(how="all"), None
+        # Only the total of all the sites was drawn.
+        summary = self.scenarios.total if self.scenarios and self.scenarios.sites == sites else None
+        if summary and summary.quantiles is not None:
+            columns = result_frames.lead_columns(self.alpha, forecasts.columns)
+            quantiles = summary.quantiles.reindex(index=forecasts.index, columns=columns)
+        return replace(
+            self,
+            forecasts=forecasts,
+            actuals=actuals.loc[forecasts.index],
+            quantiles=quantiles,
+            skipped=times_of(self.skipped).union(sums.index).difference(forecasts.index),
+            scenarios=summary,
+            **result_frames.sum_power_and_capacity(self.y, self.capacity),
+        )
 
     def _on_sites(self, sites: list[Hashable]) -> "BacktestResult":
         if not (known := self.sites):
             raise ValueError("This is the backtest of one series, which has no sites to choose from.")
         if absent := [site for site in sites if site not in known]:
-            raise ValueError(
-                f"The site {absent[0]!r} has no forecast here. These have: {name_sites(pd.Index(known))}."
-            )
+            raise ValueError(f"The site {absent[0]!r} has no forecast here. These have: {name_sites(known)}.")
         skipped, y = self.skipped[is_at(self.skipped, sites)], self.y[is_at(self.y.index, sites)]
         return replace(self.select(is_at(self.forecasts.index, sites)), skipped=skipped, y=y)
 

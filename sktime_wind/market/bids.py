@@ -1,4 +1,4 @@
-"""The bid with the lowest expected cost of imbalance."""
+"""The bid with the lowest expected cost of imbalance, and what a bid costs once it is settled."""
 
 import warnings
 from typing import Any
@@ -8,7 +8,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..data.frames import describe_stamp, to_numbers
-from .prices import Penalties, Prices, check_prices
+from ..data.timegrid import TimeGrid
+from .intervals import HOUR, step_length
+from .prices import Prices, check_prices
 
 _ROUNDING = 1e-9
 
@@ -55,7 +57,7 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
     cutoffs = None if cutoff is None else _as_index(cutoff, times).repeat(len(times))
     # A forecaster's cutoff has y's step, which leads such as 2, 4 and 6 do not show.
     prices.check_stamps(cutoff if isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None) else times)
-    levels = best_levels(prices.expected(times, cutoffs), times)
+    levels = best_levels(prices, times, cutoffs)
     if holds_quantiles(forecast):
         bids = quantiles_at(levels, values, forecast.columns.get_level_values(-1).to_numpy(float))
     else:
@@ -64,9 +66,24 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
     return pd.Series(bids, forecast.index, name="bid")
 
 
-def best_levels(penalties: Penalties, times: pd.Index) -> np.ndarray:
+def settle(bids: pd.DataFrame, prices: Prices, index: pd.Index) -> pd.Series:
+    """The money lost in each period by the columns `forecast` and `actual`. `index` is that of y."""
+    check_prices(prices, index)
+    hours, times = step_length(TimeGrid.infer(index)) / HOUR, bids.index.get_level_values(-1)
+    costs = hourly_costs(prices, times, bids["forecast"].to_numpy(), bids["actual"].to_numpy())
+    return pd.Series(hours * costs, bids.index, name="cost")
+
+
+def hourly_costs(prices: Prices, times: pd.Index, bids: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """The money that an hour of each imbalance loses. Where a bid or an actual is NaN, no price is needed."""
+    costs, settled = np.full(len(bids), np.nan), ~np.isnan(bids - actual)
+    costs[settled] = prices.settled(times[settled]).cost(bids[settled], actual[settled])
+    return costs
+
+
+def best_levels(prices: Prices, times: pd.Index, cutoffs: pd.Index | None) -> np.ndarray:
     """The level of the quantile to bid: 0 or 1 where one side costs nothing, 0.5 where neither does."""
-    surplus, shortfall = penalties
+    surplus, shortfall = prices.expected(times, cutoffs)
     if (crossed := surplus + shortfall < -_ROUNDING * np.abs(surplus)).any():
         raise ValueError(
             f"The surplus price expected for {times[crossed][0]} is above the shortfall price, so any error "
@@ -77,7 +94,7 @@ def best_levels(penalties: Penalties, times: pd.Index) -> np.ndarray:
     return np.divide(surplus, both, out=np.full(len(both), 0.5), where=both > 0)
 
 
-def quantiles_at(levels: np.ndarray, quantiles: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def quantiles_at(levels: np.ndarray, quantiles: np.ndarray, alpha: Any) -> np.ndarray:
     """Each row of quantiles [row, alpha] at its own level, linear in the level's normal score."""
     quantiles, alpha = np.sort(quantiles), np.sort(alpha)
     held = levels.clip(alpha[0], alpha[-1])

@@ -132,11 +132,6 @@ class Gate:
         return Auctions(closes, cutoffs, rows_before[0] + 1 - cutoffs, rows_before[1] - cutoffs)
 
 
-def as_gate(gate: Any) -> Gate:
-    """A gate, or the one that closes at this time of day."""
-    return gate if isinstance(gate, Gate) else Gate(gate)
-
-
 def _time_of_day(time: Any) -> pd.Timedelta:
     problem = f"A gate closes at a time of day such as '12:00', not {time!r}. Give its time zone as zone=."
     if not isinstance(time, str | datetime.time):
@@ -154,7 +149,5 @@ def _grid_and_last_row(seen: Any) -> tuple[TimeGrid, int]:
     index = seen.index if isinstance(seen, pd.Series | pd.DataFrame) else getattr(seen, "cutoff", seen)
     if not isinstance(index, pd.Index) or index.empty:
         raise TypeError(f"Expected a fitted forecaster, or y's index, not {seen!r}.")
-    grid = TimeGrid.infer(
-        index if index.nlevels > 1 or index.is_monotonic_increasing else index.sort_values()
-    )
+    grid = TimeGrid.infer(index if index.nlevels > 1 else index.sort_values())
     return grid, int(grid.rows(index).max())

@@ -16,7 +16,7 @@ from ..data.timegrid import TimeGrid
 from .intervals import DAY, step_length
 
 _NAMES = ("day_ahead", "surplus", "shortfall")
-_AVERAGED = 28 * DAY  # of settled prices, to estimate tomorrow's
+_AVERAGING_PERIOD = 28 * DAY  # of settled prices, to estimate tomorrow's
 
 
 class Penalties(NamedTuple):
@@ -102,7 +102,7 @@ class Prices:
         if cutoffs is None:
             raise TypeError("Pass the forecaster's cutoff as cutoff=, to tell which prices were published.")
         stamps = pd.concat(self._series, axis=1, join="inner").dropna().index.sort_values()
-        _check_alike("The prices", stamps, cutoffs)
+        _check_time_zones("The prices", stamps, cutoffs)
         # A whole step is added, which is safe whichever end of a period its stamp marks.
         published = _instants(stamps) + step_length(TimeGrid.infer(stamps)) + to_duration("delay", self.delay)
         n_known = published.searchsorted(_instants(cutoffs), side="right")
@@ -110,7 +110,9 @@ class Prices:
             raise ValueError(
                 f"No price had been published by the cutoff {cutoffs[n_known == 0][0]}. Pass earlier prices."
             )
-        means = pd.DataFrame(np.column_stack(self.settled(stamps)), published).rolling(_AVERAGED).mean()
+        means = (
+            pd.DataFrame(np.column_stack(self.settled(stamps)), published).rolling(_AVERAGING_PERIOD).mean()
+        )
         return Penalties(*means.to_numpy()[n_known - 1].T)
 
     def check_step(self, grid: TimeGrid) -> None:
@@ -140,7 +142,7 @@ class Prices:
         price = getattr(self, name)
         if not isinstance(price, pd.Series):
             return np.full(len(times), float(price))
-        _check_alike(f"The {name} prices", price.index, times)
+        _check_time_zones(f"The {name} prices", price.index, times)
         values = price.reindex(times).to_numpy(float, na_value=np.nan)
         if np.isnan(values).any():
             raise ValueError(
@@ -150,12 +152,13 @@ class Prices:
         return values
 
 
-def check_prices(prices: Any) -> None:
-    """Require a `Prices`."""
+def check_prices(prices: Any, index: pd.Index | None = None) -> None:
+    """Require a `Prices`, and given the index of y, one that is stamped as y is."""
     if not isinstance(prices, Prices):
-        raise TypeError(
-            f"prices must be a Prices(day_ahead, surplus, shortfall), not {type(prices).__name__}."
-        )
+        kind = type(prices).__name__
+        raise TypeError(f"prices must be a Prices(day_ahead, surplus, shortfall), not {kind}.")
+    if index is not None:
+        prices.check_step(TimeGrid.infer(index))
 
 
 def _check_price(name: str, price: Any) -> None:
@@ -166,7 +169,7 @@ def _check_price(name: str, price: Any) -> None:
         raise TypeError(f"{name} must be a number, or a Series of prices on time alone.")
 
 
-def _check_alike(subject: str, stamps: pd.Index, wanted: pd.Index) -> None:
+def _check_time_zones(subject: str, stamps: pd.Index, wanted: pd.Index) -> None:
     if (getattr(stamps, "tz", None) is None) != (getattr(wanted, "tz", None) is None):
         raise ValueError(f"{subject} and the power must both have a time zone, or neither. Use tz_localize.")
 

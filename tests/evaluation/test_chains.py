@@ -24,8 +24,8 @@ from sktime_wind import (
 )
 from sktime_wind.baselines import RidgeBaseline
 from sktime_wind.evaluation import NormalizedRMSE
-from sktime_wind.evaluation.chains import Chain
-from sktime_wind.evaluation.replay import Replay
+from sktime_wind.evaluation.backtests.chains import Chain
+from sktime_wind.evaluation.backtests.replay import Replay
 
 FORECASTS = ["nwp_speed", "nwp_direction"]
 KNOWN = ("nwp_speed", "nwp_direction_sin", "nwp_direction_cos")

@@ -34,7 +34,7 @@ from sktime_wind import (
     make_wind_farm,
 )
 from sktime_wind.baselines import RidgeBaseline
-from sktime_wind.evaluation.chains import Chain
+from sktime_wind.evaluation.backtests.chains import Chain
 
 Y, WEATHER = make_wind_farm(240, "h", n_sites=3)
 X = WEATHER[["mast_speed", "nwp_speed"]]

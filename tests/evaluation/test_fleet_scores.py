@@ -9,7 +9,7 @@ import pytest
 from sktime_wind import NielsenForecaster, backtest, compare, diebold_mariano, make_wind_farm
 from sktime_wind.baselines import PersistenceBaseline, RidgeBaseline
 from sktime_wind.evaluation import backtest_each
-from sktime_wind.evaluation.comparison import on_common_ground
+from sktime_wind.evaluation.comparison import align_results
 
 Y = make_wind_farm(300, "h", n_sites=3)[0].tz_localize("Asia/Kolkata", level="time")
 SITES, TIMES = Y.index.levels
@@ -87,7 +87,7 @@ def test_compare_tests_the_mean_loss_of_each_cutoff():
 def test_comparisons_keep_to_the_sites_and_cutoffs_that_all_forecast():
     results = backtest_each({"ridge": RidgeBaseline(4), "persistence": PersistenceBaseline()}, Y, fh=6)
     two_sites = backtest(NielsenForecaster(), Y.loc[["site_1", "site_2"]], fh=4)
-    shared = on_common_ground(results | {"two": two_sites})
+    shared = align_results(results | {"two": two_sites})
     assert results["ridge"].n_skipped == 7
     assert {result.forecasts.shape for result in shared.values()} == {(2 * 55 - 7, 4)}
     table = compare(results | {"two": two_sites})

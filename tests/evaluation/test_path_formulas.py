@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sktime_wind.evaluation import path_formulas
+from sktime_wind.evaluation.scores import path_formulas
 
 GENERATOR = np.random.default_rng(0)
 PATHS, ACTUAL = GENERATOR.normal(size=(3, 5, 30)).clip(0), GENERATOR.normal(size=(3, 5)).clip(0)

@@ -26,12 +26,12 @@ from sktime_wind import (
 from sktime_wind.evaluation import (
     NormalizedRMSE,
     block_energy,
-    path_formulas,
     plots,
     ramp_probability,
     total_paths,
     write_report,
 )
+from sktime_wind.evaluation.scores import path_formulas
 from sktime_wind.market import Prices
 
 Y, X = fleet(n_rows=260)

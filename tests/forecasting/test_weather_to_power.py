@@ -21,7 +21,7 @@ from tiny_models import (
 )
 
 from sktime_wind import WeatherToPowerForecaster, backtest
-from sktime_wind.evaluation.replay import Replay
+from sktime_wind.evaluation.backtests.replay import Replay
 
 WEATHER = WeatherToPowerForecaster
 TIMES = farm(200)[0].index

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...extras import import_extra
-from ..site_index import plain_name
+from ..indexes import plain_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

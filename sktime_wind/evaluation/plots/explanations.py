@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_integer
-from ..site_index import name_sites, plain_name
+from ..indexes import name_sites, plain_name
 from . import canvas
 from .timelines import at_site, draw_line
 
@@ -80,7 +80,9 @@ def _of_one_site(parts: Any, site: Hashable) -> pd.DataFrame:
     if not (is_frame and "reference" in parts.columns.get_level_values(-2)):
         raise TypeError("parts must be what explain returned, with columns on (kind, name).")
     if parts.columns.nlevels == 3 and site is None:
-        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(parts.columns.unique(0))}.")
+        raise ValueError(
+            f"This is a fleet. Pass site= with one of {name_sites(list(parts.columns.unique(0)))}."
+        )
     return at_site(parts, site)
 
 

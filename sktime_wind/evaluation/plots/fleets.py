@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, check_integer
-from ..comparison import PERSISTENCE, on_common_ground
+from ..comparison import PERSISTENCE, align_results
 from . import canvas
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def plot_error_by_site(
     >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_error_by_site(result, coordinates=y.attrs["coordinates"])
     """
-    tables = {name: result.scores("site") for name, result in on_common_ground(results).items()}
+    tables = {name: result.scores("site") for name, result in align_results(results).items()}
     available = max(tables.values(), key=np.size).columns
     score = score or ("nrmse" if "nrmse" in available else "rmse")
     check_choice("score", score, available)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice
-from ..comparison import PERSISTENCE, on_common_ground
+from ..comparison import PERSISTENCE, align_results
 from ..result import BacktestResult
 from . import canvas
 
@@ -49,7 +49,7 @@ def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" =
     >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_error_by_lead(result, "nmae")
     """
-    tables = {name: result.scores("lead") for name, result in on_common_ground(results).items()}
+    tables = {name: result.scores("lead") for name, result in align_results(results).items()}
     check_choice("score", score, max(tables.values(), key=np.size).columns)
     ax, entries = canvas.axes(ax, (8, 4.8)), {}
     for position, (name, table) in enumerate(tables.items()):
@@ -112,7 +112,7 @@ def plot_violins(results: Any, lead: int | None = None, *, ax: "Axes | None" = N
     >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_violins({"nielsen": result})
     """
-    shared = on_common_ground(results)
+    shared = align_results(results)
     reference = shared.pop(PERSISTENCE)
     samples = [_observed_pairs(reference, lead)[0], *(_observed_pairs(r, lead)[1] for r in shared.values())]
     ax, positions = canvas.axes(ax, (max(6, 0.9 * len(samples)), 4.2)), range(len(samples))
@@ -195,7 +195,7 @@ def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     >>> y, X = make_wind_farm(n_rows=200)
     >>> ax = plot_reliability(backtest(NaiveForecaster(), y, fh=4, step=8, alpha=[0.1, 0.5, 0.9]))
     """
-    shared = on_common_ground(results)
+    shared = align_results(results)
     if not any(result.alpha for result in shared.values()):
         raise ValueError("These backtests have no quantiles. Pass alpha= to backtest.")
     ax = canvas.axes(ax, (5.6, 5))

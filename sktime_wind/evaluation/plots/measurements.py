@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...checks import check_choice, check_integer
 from ...extras import import_extra
-from ..inputs import regular_fleet
+from ..backtests.inputs import read_power, to_series
 from . import canvas
 
 if TYPE_CHECKING:
@@ -38,10 +38,10 @@ def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: "Axes | None" =
     >>> ax = plot_autocorrelation(y, max_lag=48)
     """
     check_integer("max_lag", max_lag, 1, _MAX_LAG)
-    fleet = regular_fleet(y)
-    if fleet.form != "series":
+    y, panel = read_power(y)
+    if panel.is_fleet:
         raise ValueError("y is a fleet, and this plot is of one series. Pass one site's rows or column.")
-    series = pd.Series(fleet.power[0], name=fleet.name)
+    series = to_series(panel, y)
     lags = range(min(max_lag, len(series) // 2) + 1)
     ax, noise = canvas.axes(ax), 1.96 / np.sqrt(series.count())
     (line,) = ax.plot(lags, [series.autocorr(lag) for lag in lags], marker=".")

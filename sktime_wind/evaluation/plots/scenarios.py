@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_integer
-from ..comparison import on_common_ground
-from ..paths import Paths, check_scenarios
-from ..scenario_scores import measure
+from ..comparison import align_results
+from ..indexes import sites_of
+from ..paths import check_scenarios, site_paths, total_paths
 from . import canvas
 from .timelines import LINE_COLOUR, at_site, draw_bands, draw_line
 
@@ -52,9 +52,9 @@ def plot_scenarios(
     check_scenarios(paths)
     if not isinstance(actual, pd.Series | pd.DataFrame | None):
         raise TypeError(f"actual must be a pandas Series or DataFrame, not {type(actual).__name__}.")
-    drawn = Paths.of(at_site(paths, site) if site is not None else paths)
-    table = drawn.total().frame()
-    observed = None if actual is None else _observed(actual, site, drawn)
+    paths = site_paths(paths if site is None else at_site(paths, site))
+    table, sites = total_paths(paths), sites_of(paths.index) if paths.index.nlevels > 1 else []
+    observed = None if actual is None else _sum_of_sites(actual, sites, site, table.index)
 
     ax, entries = canvas.axes(ax, (10, 4.4)), {}
     bands = draw_bands(ax, table.quantile([0.1, 0.9], axis=1).T)
@@ -65,7 +65,7 @@ def plot_scenarios(
     if observed is not None:
         entries["actual"] = draw_line(ax, observed, color=canvas.OBSERVED, lw=2)
     ax.set_ylabel(canvas.text(actual.name if isinstance(actual, pd.Series) else None, "power"))
-    ax.set_title(f"Total of {len(drawn.sites):,} sites" if drawn.is_fleet else canvas.text(site), loc="right")
+    ax.set_title(f"Total of {len(sites):,} sites" if sites else canvas.text(site), loc="right")
     ax.margins(x=0)
     canvas.legend(ax, entries | bands, outside=True)
     return ax
@@ -93,8 +93,8 @@ def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: "Axes | None" = N
     >>> ax = plot_rank_histogram(backtest(model, y, fh=4, step=4, n_scenarios=100))
     """
     check_integer("n_bins", n_bins, 2, _MOST_BINS)
-    shared, edges = on_common_ground(results), np.linspace(0, 1, n_bins + 1)
-    drawn = {name: result for name, result in shared.items() if result.scenarios is not None}
+    shared, edges = align_results(results), np.linspace(0, 1, n_bins + 1)
+    drawn: dict[Any, Any] = {name: result for name, result in shared.items() if result.scenarios}
     if not drawn:
         raise ValueError("These backtests have no scenarios. Pass n_scenarios= to backtest.")
     if not (observed := next(iter(drawn.values())).actuals.notna().to_numpy()).any():
@@ -102,7 +102,8 @@ def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: "Axes | None" = N
     ax, width = canvas.axes(ax), 0.9 / n_bins / len(drawn)
     entries: dict[Any, Any] = {"calibrated": ax.axhline(1 / n_bins, **canvas.REFERENCE)}
     for position, (name, result) in enumerate(drawn.items()):
-        low, high = (measure(result, end)[observed] for end in ("rank_from", "rank_to"))
+        measures = result.scenarios._by_target(result.actuals)
+        low, high = (measures[end][observed.ravel()] for end in ("rank_from", "rank_to"))
         below = [((edge - low) / (high - low)).clip(0, 1).mean() for edge in edges]
         colour = canvas.line_style(None, list(shared).index(name))["color"]
         lefts = edges[:-1] + 0.05 / n_bins + position * width
@@ -112,9 +113,9 @@ def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: "Axes | None" = N
     return ax
 
 
-def _observed(actual: pd.Series | pd.DataFrame, site: Hashable, drawn: Paths) -> pd.Series:
+def _sum_of_sites(actual: Any, sites: list[Hashable], site: Hashable, times: pd.Index) -> pd.Series:
     """The actuals of the sites that are drawn, summed. A time that lacks one of them is a gap."""
     is_one_series = actual.index.nlevels == 1 and (actual.ndim == 1 or actual.shape[1] == 1)
-    sites = [site] if is_one_series or not drawn.is_fleet else drawn.sites.tolist()
-    columns = [pd.DataFrame(at_site(actual, name)).iloc[:, 0].reindex(drawn.times) for name in sites]
+    sites = [site] if is_one_series or not sites else sites
+    columns = [pd.DataFrame(at_site(actual, name)).iloc[:, 0].reindex(times) for name in sites]
     return pd.concat(columns, axis=1).sum(axis=1, skipna=False)

@@ -10,10 +10,9 @@ import pandas as pd
 from ...checks import check_choice, to_duration
 from ...extras import import_extra
 from ...market.prices import Prices
-from ..comparison import on_common_ground
+from ..comparison import align_results
+from ..indexes import drop_site_levels, is_at, name_sites, sites_of
 from ..result import BacktestResult
-from ..site_index import is_at, name_sites, number_sites
-from ..targets import cutoff_rows
 from . import canvas
 
 if TYPE_CHECKING:
@@ -121,7 +120,7 @@ def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axe
     >>> y, X = make_wind_farm(n_rows=500, freq="h")
     >>> ax = plot_cost(backtest(NielsenForecaster(), y, gate="12:00"), Prices(50, 40, 80))
     """
-    costs = {name: result.costs(prices) for name, result in on_common_ground(results).items()}
+    costs = {name: result.costs(prices) for name, result in align_results(results).items()}
     ax, entries = canvas.axes(ax, (8, 4.8)), {}
     for position, (name, cost) in enumerate(costs.items()):
         total = cost.groupby(level=-1).sum().cumsum()
@@ -139,7 +138,7 @@ def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axe
 def _along_targets(result: BacktestResult, lead: int | None) -> pd.DataFrame:
     """What to draw, with a row for every step, so that no line crosses a time with no forecast."""
     if lead is None:
-        is_at_every_step = (np.diff(cutoff_rows(result)) == 1).any()
+        is_at_every_step = (np.diff(result._cutoff_rows()) == 1).any()
         if not (is_at_every_step and result.forecasts.notna().all(axis=None)):
             return result.stitched()
         lead = result.forecasts.columns[-1]
@@ -207,13 +206,13 @@ def at_site(data: Any, site: Hashable) -> Any:
     index = data.forecasts.index if isinstance(data, BacktestResult) else getattr(data, "index", None)
     is_panel = isinstance(index, pd.MultiIndex)
     if is_panel and site is None:
-        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(number_sites(index)[1])}.")
+        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(sites_of(index))}.")
     if isinstance(data, BacktestResult):
         return data if site is None else data.at_site(site)
     if site is None or not isinstance(data, pd.DataFrame | pd.Series):
         return data
     if is_panel and (own := is_at(index, [site])).any():
-        rows = data[own].droplevel(list(range(data.index.nlevels - 1))).sort_index()
+        rows = drop_site_levels(data[own]).sort_index()
         is_power = rows.ndim == 2 and rows.columns.nlevels == 1  # and not quantiles
         return rows.squeeze(axis=1) if is_power else rows
     if is_panel or (data.ndim == 2 and site not in data.columns):

@@ -3,10 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from ..saving import Versioned
-from .site_index import is_at
+from ...saving import Versioned
+from ..indexes import drop_site_levels, is_at
+from .formulas import changes
 
 
 @dataclass(repr=False, eq=False)
@@ -51,11 +53,31 @@ class ScenarioSummary(Versioned):
     def __repr__(self) -> str:
         return f"ScenarioSummary({self.n_scenarios:,} paths for each of {len(self.by_forecast):,} forecasts)"
 
+    def _by_target(self, actuals: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Each measure at each of a result's targets, flat. A ramp needs both its ends among them."""
+        usual = self.by_forecast.reindex(actuals.index.repeat(actuals.shape[1]))
+        columns = {name: usual[name].to_numpy() for name in ("usual_rise", "usual_fall")}
+        for name in self.by_lead.columns.unique("measure"):
+            columns[name] = self.by_lead[name].reindex_like(actuals).to_numpy().ravel()
+        change = changes(actuals.to_numpy(), actuals.columns.to_numpy(), self.ramp_window).ravel()
+        columns["ramp"] = np.where(np.isnan(change + columns["usual_rise"]), np.nan, columns["ramp"])
+        return columns
+
+    def _joint_scores(self, actuals: pd.DataFrame) -> dict[str, float]:
+        """The scores of whole paths, over the cutoffs at which a result still has all their targets."""
+        n_observed = actuals.count(axis=1).groupby(level=-1).sum()
+        scored = self.by_cutoff.reindex(n_observed.index)
+        return scored[scored.pop("n_observed") == n_observed].mean().to_dict()
+
+    def _energy_quantiles(self, n_leads: pd.Series) -> pd.DataFrame:
+        """The quantiles of energy, for those of a result's forecasts that still have all their leads."""
+        is_whole = self.by_forecast["n_leads"].reindex(n_leads.index) == n_leads
+        return self.energy.reindex(n_leads.index).where(is_whole, axis=0)
+
     def _at_site(self, site: Hashable) -> "ScenarioSummary":
-        own, levels = is_at(self.by_lead.index, [site]), list(range(self.by_lead.index.nlevels - 1))
-        by_lead, energy = (table[own].droplevel(levels) for table in (self.by_lead, self.energy))
-        by_forecast = self.by_forecast[own].droplevel(levels)
-        return replace(self, by_lead=by_lead, by_forecast=by_forecast, energy=energy, sites=[], total=None)
+        own, names = is_at(self.by_lead.index, [site]), ("by_lead", "by_forecast", "energy")
+        tables = {name: drop_site_levels(getattr(self, name)[own]) for name in names}
+        return replace(self, sites=[], total=None, **tables)
 
     def _shared_with(self, other: "ScenarioSummary") -> "ScenarioSummary":
         """Without the scores of whole paths that the other took over more targets, or fewer."""

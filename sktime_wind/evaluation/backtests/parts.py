@@ -1,6 +1,6 @@
 """What can be told of any forecaster's inputs and updates, by looking at the estimators nested in it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -11,13 +11,13 @@ from sktime.transformations.base import BaseTransformer
 from sktime.transformations.difference import Differencer
 from sktime.transformations.impute import Imputer
 
-from ..checks import name_list
-from ..data.quantities import quantity
-from ..data.roles import declares_all
-from ..data.run_columns import parse_run_column
-from ..forecasting.base import PanelForecaster
-from ..protocols import DeclaredTransformer, RollingForecaster
-from ..sktime_patches import Atomic
+from ...checks import name_list
+from ...data.quantities import quantity
+from ...data.roles import declares_all
+from ...data.run_columns import parse_run_column
+from ...forecasting.base import PanelForecaster
+from ...protocols import DeclaredTransformer, RollingForecaster
+from ...sktime_patches import Atomic
 from .chains import PIPELINES, Chain, by_series, declared_ahead, limit_of
 
 
@@ -49,7 +49,7 @@ def independent_copy(estimator: Any) -> Any:
     copies: dict[int, Any] = {}
     twin = deepcopy(estimator, copies)
     for part in copies.values():
-        # Ours replace a site's estimator, and never change it.
+        # This package's estimators replace a site's estimator at `update`, so they can share it.
         if isinstance(part, BaseForecaster | BaseTransformer) and not isinstance(part, Atomic):
             for name in ("forecasters_", "transformers_"):
                 if isinstance(table := vars(part).get(name), pd.DataFrame):
@@ -57,7 +57,7 @@ def independent_copy(estimator: Any) -> Any:
     return twin
 
 
-def forecasters_by_site(fitted: BaseForecaster, sites: pd.Index) -> list[BaseForecaster] | None:
+def forecasters_by_site(fitted: BaseForecaster, sites: Sequence[Hashable]) -> list[BaseForecaster] | None:
     """The forecaster of each of these sites, if sktime fitted one for each."""
     table = getattr(fitted, "forecasters_", None)
     if not isinstance(table, pd.DataFrame) or table.size != len(sites):
@@ -66,43 +66,36 @@ def forecasters_by_site(fitted: BaseForecaster, sites: pd.Index) -> list[BaseFor
     return [members[site] for site in sites] if members.keys() == set(sites) else None
 
 
-def check_order_of_sites(fitted: BaseForecaster, sites: pd.Index) -> None:
+def check_order_of_sites(fitted: BaseForecaster, sites: Sequence[Hashable]) -> None:
     """Refuse a forecaster that would be given one site's rows for another's: sktime's match by position."""
     for part in parts_of(fitted):
         members = None if isinstance(part, Atomic) else forecasters_by_site(part, sites)
-        if members and any(
-            named is not placed for named, placed in zip(members, by_series(part), strict=True)
-        ):
+        if members and list(map(id, members)) != list(map(id, by_series(part))):
             raise ValueError(
                 f"This {type(part).__name__} matches sites by position, and was not fitted on sorted ones. "
                 "Sort the sites by name and fit it again, or pass fit=True."
             )
 
 
-def takes_all_for_forecasts(forecaster: BaseForecaster) -> bool:
+def knows_all_ahead(forecaster: BaseForecaster) -> bool:
     """Whether the forecaster's own `known_future` is "all"."""
     return declares_all(getattr(forecaster, "known_future", None))
 
 
 def limit_columns(forecaster: BaseForecaster) -> list[str]:
     """The columns that some part names as its `limit`, or that a search may give to one."""
-    parts = parts_of(forecaster)
-    names = [limit_of(part) for part in parts]
-    for parameter, choices in (item for part in parts for grid in _grids(part) for item in grid.items()):
-        if parameter.rpartition("__")[-1] == "limit" and isinstance(choices, list | tuple):
-            names += choices
+    names = []
+    for part in parts_of(forecaster):
+        names.append(limit_of(part))
+        grids = getattr(part, "param_grid", getattr(part, "param_distributions", None))
+        for grid in grids if isinstance(grids, list | tuple) else [grids]:
+            for parameter, choices in grid.items() if isinstance(grid, dict) else ():
+                if parameter.rpartition("__")[-1] == "limit" and isinstance(choices, list | tuple):
+                    names += choices
     return [name for name in names if isinstance(name, str)]
 
 
-def _grids(part: BaseForecaster) -> list[dict[str, Any]]:
-    """The choices by parameter that a search tries; none for any other forecaster."""
-    grids = getattr(part, "param_grid", getattr(part, "param_distributions", None))
-    return [
-        grid for grid in (grids if isinstance(grids, list | tuple) else [grids]) if isinstance(grid, dict)
-    ]
-
-
-def needed_columns(fitted: BaseForecaster, known: list[Hashable]) -> list[Hashable]:
+def needed_columns(fitted: BaseForecaster, known: Sequence[Hashable]) -> list[Hashable]:
     """Those of the known columns without which there is no forecast: all but the limits."""
     parts = [part for part in parts_of(fitted) if part.is_fitted]
     as_weather = [name for part in parts for name in declared_ahead(part) if name != limit_of(part)]
@@ -110,9 +103,7 @@ def needed_columns(fitted: BaseForecaster, known: list[Hashable]) -> list[Hashab
     return [name for name in known if name not in limits or name in as_weather]
 
 
-def restrict_to_forecasts(
-    forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any
-) -> pd.DataFrame | None:
+def restrict_to_forecasts(forecaster: BaseForecaster, X: Any, named: Any) -> pd.DataFrame | None:
     """X without the columns that `named` leaves out, if the forecaster would take them for forecasts.
 
     Otherwise it would be trained on a measurement whose future is then withheld.
@@ -121,10 +112,16 @@ def restrict_to_forecasts(
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
     parts = parts_of(forecaster)
-    if X is None or named is None or not any(map(takes_all_for_forecasts, parts)):
+    if X is None or named is None or not any(map(knows_all_ahead, parts)):
         return X
-    kept = [*known, *(getattr(part, "capacity", None) for part in parts), *limit_columns(forecaster)]
-    return X[[name for name in columns if name in kept or parse_run_column(name)]]
+    return X.drop(columns=_undeclared_columns(forecaster, columns, named))
+
+
+def _undeclared_columns(forecaster: BaseForecaster, columns: list[Hashable], named: Any) -> list[Hashable]:
+    """The columns that are not `named`, a weather run, a capacity or a limit."""
+    capacities = [getattr(part, "capacity", None) for part in parts_of(forecaster)]
+    declared = [*name_list("known_future", named), *capacities, *limit_columns(forecaster)]
+    return [name for name in columns if name not in declared and not parse_run_column(name)]
 
 
 def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
@@ -152,23 +149,19 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
             f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
             "cutoff. Leave it out: its row at the cutoff already holds the forecast."
         )
-    if any(map(takes_all_for_forecasts, parts)):
+    if any(map(knows_all_ahead, parts)):
         _check_no_reader_of_measurements(parts)
-        plain = [name for name in columns if not parse_run_column(name)]
-        capacities = [getattr(part, "capacity", None) for part in parts]
-        allowed = [*capacities, *limit_columns(fitted), *name_list("known_future", named)]
-        withheld = [name for name in plain if name not in allowed]
-        if named is not None and withheld:
+        if named is not None and (withheld := _undeclared_columns(fitted, columns, named)):
             raise ValueError(
                 f'known_future="all" was chosen, and reads {withheld[0]!r} ahead. Drop it from X.'
             )
-        known += plain
+        known += [name for name in columns if not parse_run_column(name)]
     return [name for name in columns if name in known]
 
 
 def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
     for part in parts:
-        if part.get_tag("capability:exogenous") and not any(map(takes_all_for_forecasts, parts_of(part))):
+        if part.get_tag("capability:exogenous") and not any(map(knows_all_ahead, parts_of(part))):
             raise ValueError(
                 f"One member of this forecaster takes every column to be known ahead, but its "
                 f"{type(part).__name__} may be reading measurements. Give that member known_future= "
@@ -207,8 +200,13 @@ def ignores_recent_power(fitted: BaseForecaster) -> bool:
     return any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
 
 
+def screens_its_input(forecaster: BaseForecaster) -> bool:
+    """Whether the forecaster itself turns impossible readings into gaps."""
+    return isinstance(forecaster, PanelForecaster)
+
+
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
-    """How many rows of X after a cutoff to hand over. Ours read past the last lead, and others may not."""
+    """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
     if type(fitted) in PIPELINES:
         return rows_read_ahead(fitted.forecaster_, leads)
     inner = by_series(chain.forecaster)[0] if (chain := Chain.of(fitted)) else None

@@ -47,11 +47,10 @@ def variogram_score(actual: np.ndarray, paths: np.ndarray) -> float:
             expected = np.sqrt(np.abs(drawn[lag:] - drawn[:-lag])).mean(-1)
             misses.append((np.sqrt(np.abs(truth[lag:] - truth[:-lag])) - expected).ravel())
     errors = np.concatenate(misses)
-    return formulas.mse(errors[~np.isnan(errors)])
+    return formulas.overall_mean(errors[~np.isnan(errors)] ** 2)
 
 
 def ramp_shares(change: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """The shares of the known changes that are rises, and that are falls; NaN where none is known."""
     direction, n_known = formulas.ramp_direction(change, threshold), (~np.isnan(change)).sum(-1)
-    n_known = np.where(n_known > 0, n_known, np.nan)
-    return (direction > 0).sum(-1) / n_known, (direction < 0).sum(-1) / n_known
+    return formulas.ratio((direction > 0).sum(-1), n_known), formulas.ratio((direction < 0).sum(-1), n_known)

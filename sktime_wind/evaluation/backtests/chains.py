@@ -1,6 +1,6 @@
-"""Forecasters whose every part declares itself, and which can so be backtested in one batch."""
+"""Forecasters that can be backtested in one batch, since every part follows one of the protocols."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,25 +8,17 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 from sktime.forecasting.compose import ForecastingPipeline, TransformedTargetForecaster
 
-from ..checks import name_list
-from ..data.roles import declares_all
-from ..protocols import DeclaredTransformer, RollingForecaster, ScenarioForecaster
+from ...checks import name_list
+from ...data.roles import declares_all
+from ...protocols import DeclaredTransformer, RollingForecaster, ScenarioForecaster
 
-Forecasts = tuple[np.ndarray, np.ndarray | None]
 PIPELINES = (ForecastingPipeline, TransformedTargetForecaster)
-
-
-class Step(NamedTuple):
-    """A pipeline's fitted transformer."""
-
-    transformer: Any
-    of_power: bool  # otherwise of X
 
 
 class Chain(NamedTuple):
     """A fitted rolling forecaster, behind any number of declared transformers."""
 
-    steps: tuple[Step, ...]  # outermost first
+    steps: tuple[tuple[Any, str], ...]  # outermost first: a transformer, and whether it is of "X" or "y"
     forecaster: Any
 
     @classmethod
@@ -37,13 +29,13 @@ class Chain(NamedTuple):
         if (winner := getattr(fitted, "best_forecaster_", None)) is not None:
             return cls.of(winner) if winner.is_fitted else None
         if type(fitted) is ForecastingPipeline:
-            steps = [Step(step, False) for _, step in fitted.steps_[:-1] if not fitted.skip_trafos_]
+            steps = [(step, "X") for _, step in fitted.steps_[:-1] if not fitted.skip_trafos_]
         elif type(fitted) is TransformedTargetForecaster and not fitted.transformers_post_:
-            steps = [Step(step, True) for _, step in fitted.transformers_pre_]
+            steps = [(step, "y") for _, step in fitted.transformers_pre_]
         else:
             return None
         inner = cls.of(fitted.forecaster_)
-        if inner is None or not all(isinstance(step.transformer, DeclaredTransformer) for step in steps):
+        if inner is None or not all(isinstance(step, DeclaredTransformer) for step, _ in steps):
             return None
         return cls((*steps, *inner.steps), inner.forecaster)
 
@@ -52,9 +44,9 @@ class Chain(NamedTuple):
         made_from = {}
         for name in declared_ahead(by_series(self.forecaster)[0]):
             sources = [name]
-            for step in reversed(self.steps):
-                if not step.of_power:
-                    sources = [source for column in sources for source in step.transformer.sources(column)]
+            for step, frame in reversed(self.steps):
+                if frame == "X":
+                    sources = [source for column in sources for source in step.sources(column)]
             made_from[name] = sources
         return made_from
 
@@ -62,21 +54,22 @@ class Chain(NamedTuple):
         """Whether one transform of the whole series shows each forecast only what a loop would."""
         if not self.steps:
             return True
-        causal = all(step.transformer.is_causal for step in self.steps)
-        honest = all(source in known for sources in self.read_ahead().values() for source in sources)
+        is_causal = all(step.is_causal for step, _ in self.steps)
+        reads_known = all(source in known for sources in self.read_ahead().values() for source in sources)
         # The quantiles of parts do not sum to those of the whole. A batch holds sites or parts, not both.
-        return causal and honest and not ((with_quantiles or is_fleet) and self._inverses())
+        return is_causal and reads_known and not ((with_quantiles or is_fleet) and self._inverses())
 
-    def predict_rolling(
-        self,
-        y: pd.Series | pd.DataFrame,
-        X: pd.DataFrame | None,
-        cutoffs: pd.Index,
-        leads: np.ndarray,
-        alpha: list[float] | None,
-    ) -> Forecasts:
-        """Transform the rows once, and forecast from every cutoff."""
-        y, X = self._transformed(y, X)
+    def transform(self, y: Any, X: pd.DataFrame | None) -> tuple[Any, pd.DataFrame | None]:
+        """The rows as the steps hand them to the forecaster."""
+        for step, frame in self.steps:
+            if frame == "y":
+                y = step.transform(y, X)
+            else:
+                X = step.transform(X, y)
+        return y, X
+
+    def predict_rolling(self, y: Any, X: Any, cutoffs: pd.Index, leads: np.ndarray, alpha: Any) -> Any:
+        """The mean and the quantiles from transformed rows, with any parts of power summed again."""
         if not self._inverses():
             return self.forecaster.predict_rolling(y, X, cutoffs, leads, alpha=alpha)
         parts = pd.DataFrame(y)
@@ -87,25 +80,9 @@ class Chain(NamedTuple):
             total = transformer.inverse_transform(total)
         return total.to_numpy().reshape(len(cutoffs), len(leads)), None
 
-    def predict_rolling_scenarios(
-        self, y: Any, X: pd.DataFrame | None, cutoffs: pd.Index, leads: np.ndarray, n_scenarios: int
-    ) -> Iterator[np.ndarray]:
-        """Transform the rows once, and draw from each cutoff in turn. No step may have an inverse."""
-        return self.forecaster.predict_rolling_scenarios(
-            *self._transformed(y, X), cutoffs, leads, n_scenarios
-        )
-
-    def _transformed(self, y: Any, X: pd.DataFrame | None) -> tuple[Any, pd.DataFrame | None]:
-        for transformer, of_power in self.steps:
-            if of_power:
-                y = transformer.transform(y, X)
-            else:
-                X = transformer.transform(X, y)
-        return y, X
-
     def _inverses(self) -> list[Any]:
         """The transformers of power that a forecast has to go back through."""
-        return [step.transformer for step in self.steps if step.of_power and _has_inverse(step.transformer)]
+        return [step for step, frame in self.steps if frame == "y" and _has_inverse(step)]
 
 
 def may_draw_scenarios(forecaster: Any) -> bool:
@@ -117,7 +94,7 @@ def may_draw_scenarios(forecaster: Any) -> bool:
         return is_causal and not is_summed and may_draw_scenarios(forecaster.forecaster_)
     if hasattr(forecaster, "cv") and hasattr(forecaster, "forecaster"):  # a search
         return may_draw_scenarios(getattr(forecaster, "best_forecaster_", forecaster.forecaster))
-    return isinstance(forecaster, ScenarioForecaster)
+    return forecaster.get_tag("capability:pred_int") and isinstance(forecaster, ScenarioForecaster)
 
 
 def _has_inverse(transformer: Any) -> bool:

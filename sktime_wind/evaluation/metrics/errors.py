@@ -1,7 +1,4 @@
-"""Wind power scores as sktime metrics, for `evaluate`, benchmarks and searches.
-
-MSE, MAE, RMSE, pinball loss and coverage are in ``sktime.performance_metrics.forecasting``.
-"""
+"""Metrics of the size of errors."""
 
 from typing import Any
 
@@ -9,25 +6,9 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from ..checks import check_choice, check_real
-from . import formulas
-from .costs import ImbalanceCost
-from .formulas import Weights
-from .metric_base import CapacityMetric, ObservedMetric
-from .ramps import RampFalseAlarmRate, RampHitRate
-
-__all__ = [
-    "GridAccuracy",
-    "ImbalanceCost",
-    "NormalizedBias",
-    "NormalizedMAE",
-    "NormalizedRMSE",
-    "QualificationRate",
-    "R2Score",
-    "RampFalseAlarmRate",
-    "RampHitRate",
-    "SkillScore",
-]
+from ...checks import check_choice, check_real
+from ..scores import formulas
+from .base import CapacityMetric, MetricInput, ObservedMetric
 
 
 class R2Score(ObservedMetric):
@@ -49,11 +30,10 @@ class R2Score(ObservedMetric):
 
     _tags = {"lower_is_better": False}
 
-    def _score(self, error: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.r2(error, actual, weights)
-
-    def _row_scores(self, error: np.ndarray, actual: np.ndarray) -> np.ndarray:
-        return formulas.skill_of_each(error, actual - formulas.mean(actual))
+    def _score(self, data: MetricInput) -> np.ndarray:
+        shifted = data.actual - np.fmax.reduce(data.actual)  # constant actuals then give exactly zero
+        variance = data.pooled_mean((shifted - data.pooled_mean(shifted)) ** 2)
+        return formulas.skill(data.mean(data.error**2), variance)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -80,8 +60,7 @@ class NormalizedMAE(CapacityMetric):
     0.15
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.mae(share, weights)
+    _score_name = "nmae"
 
 
 class NormalizedRMSE(CapacityMetric):
@@ -103,8 +82,7 @@ class NormalizedRMSE(CapacityMetric):
     0.173
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.rmse(share, weights)
+    _score_name = "nrmse"
 
 
 class GridAccuracy(CapacityMetric):
@@ -127,9 +105,7 @@ class GridAccuracy(CapacityMetric):
     """
 
     _tags = {"lower_is_better": False}
-
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.accuracy(share, weights)
+    _score_name = "accuracy"
 
 
 class NormalizedBias(CapacityMetric):
@@ -173,8 +149,8 @@ class NormalizedBias(CapacityMetric):
             )
         return super().get_tag(tag_name, *args, **kwargs)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        bias = formulas.mean(share, weights)
+    def _score(self, data: MetricInput) -> np.ndarray:
+        bias = data.mean(data.error / self.capacity)
         return abs(bias) if self.absolute else bias
 
 
@@ -213,8 +189,9 @@ class QualificationRate(CapacityMetric):
         self.threshold = threshold
         super().__init__(capacity, multioutput, multilevel, by_index)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.qualification_rate(share, weights, self.threshold)
+    def _score(self, data: MetricInput) -> np.ndarray:
+        scores = formulas.normalized_scores(data.mean, data.error / self.capacity, self.threshold)
+        return scores["qualification_rate"]
 
 
 class SkillScore(ObservedMetric):
@@ -253,17 +230,16 @@ class SkillScore(ObservedMetric):
         self.reference = reference
         super().__init__(multioutput, multilevel, by_index)
 
-    def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
-        benchmark, history = kwargs.get("y_pred_benchmark"), kwargs.get("y_train")
+    def _score(self, data: MetricInput) -> np.ndarray:
+        benchmark, history = data.options.get("y_pred_benchmark"), data.options.get("y_train")
         if benchmark is None:
             if history is None:
                 raise ValueError("SkillScore needs a reference forecast. Pass y_train= or y_pred_benchmark=.")
-            benchmark = self._reference_forecast(history, y_true.index)
-        if benchmark.shape != y_true.shape:
-            raise ValueError(
-                f"The reference forecast has shape {benchmark.shape}, and y_true {y_true.shape}."
-            )
-        return [benchmark.to_numpy(float, na_value=np.nan).T]
+            benchmark = self._reference_forecast(history, data.y_true.index)
+        if benchmark.shape != (shape := data.actual.shape):
+            raise ValueError(f"The reference forecast has shape {benchmark.shape}, and y_true {shape}.")
+        reference_error = benchmark.to_numpy(float, na_value=np.nan) - data.actual
+        return formulas.skill(data.mean(data.error**2), data.pooled_mean(reference_error**2))
 
     def _reference_forecast(self, history: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
         if self.reference is not None:
@@ -272,15 +248,6 @@ class SkillScore(ObservedMetric):
         if index.nlevels > 1:
             return history.groupby(level=list(range(index.nlevels - 1))).last().loc[index.droplevel(-1)]
         return history.ffill().iloc[[-1] * len(index)]
-
-    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
-        return [forecast - actual, others[0] - actual]
-
-    def _score(self, error: np.ndarray, reference_error: np.ndarray, weights: Weights) -> float:
-        return formulas.skill(error, reference_error, weights)
-
-    def _row_scores(self, error: np.ndarray, reference_error: np.ndarray) -> np.ndarray:
-        return formulas.skill_of_each(error, reference_error)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

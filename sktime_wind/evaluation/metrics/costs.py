@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..market.prices import Penalties, Prices
-from . import formulas
-from .formulas import Weights
-from .metric_base import ObservedMetric
+from ...market.bids import hourly_costs
+from ...market.prices import Prices
+from .base import MetricInput, ObservedMetric
 
 
 class ImbalanceCost(ObservedMetric):
@@ -45,20 +44,14 @@ class ImbalanceCost(ObservedMetric):
         self.day_ahead, self.surplus, self.shortfall = day_ahead, surplus, shortfall
         super().__init__(multioutput, multilevel, by_index)
 
-    def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
-        prices, observed = Prices(self.day_ahead, self.surplus, self.shortfall), y_true.notna().any(axis=1)
+    def _score(self, data: MetricInput) -> np.ndarray:
+        prices, index = Prices(self.day_ahead, self.surplus, self.shortfall), data.y_true.index
         # The rows to score may skip some leads, and then only the training rows show y's step.
-        history = kwargs.get("y_train")
-        prices.check_stamps(y_true.index if history is None or len(history) < 2 else history.index)
-        penalties = np.full((2, 1, len(y_true)), np.nan)
-        penalties[:, 0, observed.to_numpy()] = prices.settled(y_true.index.get_level_values(-1)[observed])
-        return list(penalties.repeat(y_true.shape[1], axis=1))
-
-    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
-        return [Penalties(*others).cost(forecast, actual), actual]
-
-    def _score(self, cost: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.mean(cost, weights)
+        history = data.options.get("y_train")
+        prices.check_stamps(index if history is None or len(history) < 2 else history.index)
+        times = index.get_level_values(-1).repeat(data.actual.shape[1])
+        costs = hourly_costs(prices, times, data.forecast.ravel(), data.actual.ravel())
+        return data.mean(costs.reshape(data.actual.shape))
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

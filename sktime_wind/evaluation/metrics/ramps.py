@@ -3,16 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..checks import check_integer, check_real
-from . import formulas
-from .formulas import Weights
-from .metric_base import CapacityMetric
+from ..indexes import number_sites
+from ..scores import formulas
+from .base import CapacityMetric, MetricInput
 
 
 class _RampMetric(CapacityMetric):
-    _rate: str
-
     def __init__(
         self,
         capacity: float,
@@ -22,24 +20,19 @@ class _RampMetric(CapacityMetric):
         multilevel: str = "uniform_average",
         by_index: bool = False,
     ) -> None:
-        check_real("threshold", threshold, 0, 1, strict=True)
-        check_integer("window", window, 1)
+        formulas.check_ramp(threshold, window)
         self.threshold, self.window = threshold, window
         super().__init__(capacity, multioutput, multilevel, by_index)
 
-    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
-        if len(actual) <= self.window:
-            raise ValueError(
-                f"A ramp over window={self.window} needs more than {len(actual)} rows. Shorten it."
-            )
-        # A change belongs to the row at which its window ends.
-        before = np.full(self.window, np.nan)
-        return [
-            (power - np.r_[before, power[: -self.window]]) / self.capacity for power in (actual, forecast)
-        ]
-
-    def _score(self, actual: np.ndarray, forecast: np.ndarray, weights: Weights) -> float:
-        return formulas.ramps(actual, forecast, self.threshold, weights)[self._rate]
+    def _score(self, data: MetricInput) -> np.ndarray:
+        sites = number_sites(data.y_true.index)[0]  # a window never spans two of them
+        if (n_rows := np.bincount(sites).min()) <= self.window:
+            raise ValueError(f"A ramp over window={self.window} needs more than {n_rows} rows. Shorten it.")
+        directions = []
+        for power in (data.actual, data.forecast):
+            change = pd.DataFrame(power).groupby(sites).diff(self.window).to_numpy()
+            directions.append(formulas.ramp_direction(change / self.capacity, self.threshold))
+        return formulas.ramp_rates(data.mean, *directions)[self._score_name]
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -71,7 +64,7 @@ class RampHitRate(_RampMetric):
     """
 
     _tags = {"lower_is_better": False}
-    _rate = "hit_rate"
+    _score_name = "hit_rate"
 
 
 class RampFalseAlarmRate(_RampMetric):
@@ -97,4 +90,4 @@ class RampFalseAlarmRate(_RampMetric):
     1.0
     """
 
-    _rate = "false_alarm_rate"
+    _score_name = "false_alarm_rate"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import fft, special
 
-from ..checks import check_choice, check_integer, check_real
+from ...checks import check_choice, check_integer, check_real
 
 
 class DieboldMarianoResult(NamedTuple):
@@ -26,7 +26,7 @@ def diebold_mariano(
     e1, e2 : array-like of shape (cutoffs,) or (cutoffs, leads)
         Errors from the same cutoffs, in time order. Losses are averaged over the leads, which leaves one
         difference per cutoff. A pair with a NaN is left out. A fleet's errors, on (site, cutoff), are
-        averaged over the sites too, since sites share their weather and are no independent evidence.
+        averaged over the sites too, since sites share their weather and so are not independent.
     h : int, default=1
         How many successive cutoffs overlap: the largest lead over the step between cutoffs, rounded up.
     power : float, default=2

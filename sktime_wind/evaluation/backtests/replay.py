@@ -1,0 +1,224 @@
+"""History replayed to a forecaster through sktime's public calls, never past the cutoff."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sktime.forecasting.base import BaseForecaster
+
+from ...data.frames import describe_stamp, naming_site
+from ...data.panel import Panel
+from ...data.run_columns import parse_run_column
+from ...sktime_patches import as_a_loop
+from ..indexes import forward_fill, name_sites, split_by_site
+from . import parts
+from .chains import Chain
+from .inputs import power_name, to_series
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Hands a forecaster what it could have had at a cutoff, which is a row of the panel.
+
+    Forecasts are [cutoff, site, lead, output], where the outputs are the mean and then each quantile.
+    """
+
+    panel: Panel
+    given_y: pd.Series | pd.DataFrame  # only for its layout and its labels, which the forecaster expects
+    X: pd.DataFrame | None
+    takes_gaps: bool
+    leads: np.ndarray
+    alpha: list[float]
+    known_ahead: Sequence[Hashable] = ()  # the columns of X that may be read after a cutoff
+
+    def fit(self, template: BaseForecaster, cutoff: int) -> BaseForecaster:
+        """A clone fitted on all the sites at once, each from its first row up to the cutoff."""
+        y, X = self._shown_rows(0, cutoff)
+        is_usable = y.index.isin(self.given_y.index) if self.takes_gaps else _is_complete(y, X)
+        has_begun = np.logical_or.accumulate(split_by_site(is_usable, y.index), axis=1).ravel()
+        if X is not None and (not self.takes_gaps or template.get_tag("X-y-must-have-same-index")):
+            X = X[has_begun]
+        return template.clone().fit(y[has_begun], X=X, fh=self.leads.tolist())
+
+    def batch(self, chain: Chain, cutoffs: np.ndarray) -> np.ndarray:
+        """Forecasts by `predict_rolling`, which must itself read nothing after each cutoff."""
+        mean, quantiles = chain.predict_rolling(*self._batch_arguments(chain, cutoffs), self.alpha or None)
+        shape = len(cutoffs), len(self.panel.sites), len(self.leads)
+        if mean.size != np.prod(shape):
+            raise ValueError(
+                f"{type(chain.forecaster).__name__}.predict_rolling gave the shape {mean.shape}, where "
+                f"{shape} would be [cutoff, site, lead]. Fit it on the sites of y: "
+                f"{name_sites(self.panel.sites)}."
+            )
+        outputs = [values.reshape(*shape, -1) for values in (mean, quantiles) if values is not None]
+        forecasts = np.concatenate(outputs, axis=-1)
+        if chain.steps:  # one of them may have filled in a missing weather forecast
+            forecasts[~self._has_weather(chain.forecaster, cutoffs)] = np.nan
+        return forecasts
+
+    def scenarios(self, chain: Chain, cutoffs: np.ndarray, n_scenarios: int) -> Iterator[np.ndarray]:
+        """Each cutoff's paths [site, lead, scenario] in turn, from the rows that `batch` reads."""
+        return chain.forecaster.predict_rolling_scenarios(*self._batch_arguments(chain, cutoffs), n_scenarios)
+
+    def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
+        """Forecasts by `update` and `predict`, on a copy. A site with no weather forecast is NaN."""
+        has_weather = self._has_weather(fitted, cutoffs)
+        forecasts = np.full((*has_weather.shape, len(self.leads), 1 + len(self.alpha)), np.nan)
+        forecaster, seen = parts.independent_copy(fitted), self.cutoff_row(fitted)
+        n_ahead = parts.rows_read_ahead(fitted, self.leads)
+        for i in np.flatnonzero(has_weather.any(axis=1)):
+            cutoff = cutoffs[i]
+            try:
+                if cutoff > seen:
+                    as_a_loop(forecaster.update, *self._shown_rows(seen + 1, cutoff), update_params=False)
+                    seen = cutoff
+                X = self._future_X(cutoff, n_ahead, has_weather[i])
+                forecasts[i] = self._predict(forecaster, self.panel, cutoff, X, has_weather[i])
+            except Exception as error:
+                stamp = self.panel.grid.stamp(cutoff)
+                error.add_note(f"The backtest of {type(fitted).__name__} was at {stamp}.")
+                raise
+        forecasts[~has_weather] = np.nan
+        return forecasts
+
+    def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> Any:
+        """The part, if any, that would not follow `update` over these cutoffs."""
+        later = cutoffs[(cutoffs > self.cutoff_row(fitted)) & self._has_weather(fitted, cutoffs).any(axis=1)]
+        if len(later) == 0:
+            return None
+        if (part := parts.part_without_update(fitted)) is not None:
+            return part
+        if parts.follows_update(fitted) or parts.ignores_recent_power(fitted):
+            return None
+        past = self.panel.values[:, : later[0] + 1]
+        low, high = (extreme.reduce(past, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
+        # Having an `_update` proves nothing: see whether a calm and a gale leave the same forecast.
+        forecasts = []
+        for level in (low, np.where(high > low, high, low + 1)):
+            steady = replace(self.panel, values=np.broadcast_to(level, self.panel.values.shape))
+            forecasts.append(replace(self, panel=steady, alpha=[]).loop(fitted, later[-1:]))
+        calm, gale = forecasts
+        return fitted if np.isfinite(calm).any() and np.array_equal(calm, gale, equal_nan=True) else None
+
+    def cutoff_row(self, fitted: BaseForecaster) -> int:
+        """The last row that a fitted forecaster has been given."""
+        return self.panel.grid.row(fitted.cutoff[0])
+
+    @cached_property
+    def _y(self) -> pd.Series | pd.DataFrame:
+        """The panel's power, laid out as the user's y was."""
+        panel, name = self.panel, power_name(self.given_y)
+        if not panel.is_fleet:
+            return to_series(panel, self.given_y)
+        if self.given_y.index.nlevels == 1:
+            return pd.DataFrame(panel.power.T, panel.times.rename(panel.index_names[-1]), list(panel.sites))
+        return pd.DataFrame(panel.power.ravel(), panel.index(panel.rows), ["power" if name is None else name])
+
+    @cached_property
+    def _filled(self) -> tuple[Any, Any]:
+        """y and X, with the last value carried into each gap."""
+        return forward_fill(self._y), None if self.X is None else forward_fill(self.X)
+
+    def _rows(self, frame: Any, first: int, last: float = np.inf) -> Any:
+        """Some rows of y or X. A copy, since a view would keep the later rows within reach."""
+        if frame is None:
+            return None
+        n_sites = len(self.panel.sites) if frame.index.nlevels > 1 else 1
+        n_rows = len(frame) // n_sites
+        rows = np.arange(first, min(last + 1, n_rows), dtype=int)
+        part = frame.take((n_rows * np.arange(n_sites)[:, None] + rows).ravel())
+        return part.set_axis(self.panel.index(rows)) if frame.index.nlevels > 1 else part.copy()
+
+    def _shown_rows(self, first: int, last: int) -> tuple[Any, Any]:
+        y, X = (self._y, self.X) if self.takes_gaps else self._filled
+        return self._rows(y, first, last), self._rows(X, first, last)
+
+    def _batch_arguments(self, chain: Chain, cutoffs: np.ndarray) -> tuple[Any, Any, pd.Index, np.ndarray]:
+        # As in a loop, the steps are given only the rows that they have not seen.
+        first = self.cutoff_row(chain.forecaster) + 1 if chain.steps else 0
+        y, X = chain.transform(self._rows(self._y, first), self._rows(self.X, first))
+        return y, X, self.panel.times[cutoffs], self.leads
+
+    def _future_X(self, cutoff: int, n_ahead: int, has_weather: np.ndarray) -> pd.DataFrame | None:
+        """X over the horizon, with each measured column held at its last value."""
+        if self.X is None:
+            return None
+        future = self._rows(self.X if self.takes_gaps else self._filled[1], cutoff + 1, cutoff + n_ahead)
+        latest = self._rows(self._filled[1], cutoff, cutoff)
+        sites = np.arange(len(latest)).repeat(len(future) // len(latest))
+        held = latest.take(sites).set_axis(future.index)
+        for name in self.known_ahead:
+            # One site's gap must not stop the others' forecasts. Its own is thrown away.
+            is_missing = future[name].isna().to_numpy() & ~has_weather[sites]
+            held[name] = future[name].mask(is_missing, held[name]) if is_missing.any() else future[name]
+        return held
+
+    def _has_weather(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
+        """Whether all that must be known ahead is there, as [cutoff, site]."""
+        has_weather = np.ones((len(cutoffs), len(self.panel.sites)), bool)
+        if (X := self.X) is None:
+            return has_weather
+        runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
+        has_known, has_runs = (
+            split_by_site(X[names].notna().all(axis=1), X.index)
+            for names in (parts.needed_columns(fitted, self.known_ahead), runs)
+        )
+        return has_weather & (has_known[:, cutoffs[:, None] + self.leads].all(-1) & has_runs[:, cutoffs]).T
+
+    def _predict(
+        self, forecaster: BaseForecaster, panel: Panel, cutoff: int, X: Any, has_weather: np.ndarray
+    ) -> np.ndarray:
+        """The forecast [site, lead, output] of the panel's sites; NaN where the forecaster declines."""
+        fh = self.leads.tolist()
+        try:
+            outputs = [forecaster.predict(fh, X)]
+        except ValueError:
+            forecasts = np.full((len(panel.sites), len(fh), 1 + len(self.alpha)), np.nan)
+            if panel.is_fleet and (members := parts.forecasters_by_site(forecaster, panel.sites)):
+                # Ask each site's own forecaster, so that one which declines does not silence the others.
+                for i in np.flatnonzero(has_weather).tolist():
+                    own = X if X is None or X.index.nlevels == 1 else X.loc[panel.sites[i]]
+                    with naming_site(panel.sites[i]):
+                        forecasts[i] = self._predict(
+                            members[i], panel.of_site(i), cutoff, own, has_weather[[i]]
+                        )
+                return forecasts
+            # Deep in an outage of a meter, or of one site's weather, a forecaster may rightly decline.
+            if self.takes_gaps and (np.isnan(panel.power[:, cutoff]) | ~has_weather).any():
+                return forecasts
+            raise
+        if self.alpha:
+            outputs.append(forecaster.predict_quantiles(fh, X, self.alpha))
+        return np.dstack([_to_array(output, panel, cutoff + self.leads) for output in outputs])
+
+
+def _to_array(forecast: pd.Series | pd.DataFrame, panel: Panel, rows: np.ndarray) -> np.ndarray:
+    """What `predict` or `predict_quantiles` returned for these rows, as [site, lead, column]."""
+    if forecast.index.nlevels == 1 and len(panel.sites) > 1:
+        forecast = pd.concat({site: forecast[site] for site in panel.sites})
+    # By name, since a reconciler adds totals and may reorder the sites.
+    labels = panel.index(rows) if forecast.index.nlevels > 1 else panel.grid.stamps(rows)
+    if (positions := forecast.index.get_indexer(labels)).min() < 0:
+        raise ValueError(
+            f"The forecast has no row for {describe_stamp(labels[positions.argmin()])}. It is stamped "
+            f"{describe_stamp(forecast.index[0])} to {describe_stamp(forecast.index[-1])}."
+        )
+    return forecast.to_numpy(float)[positions].reshape(len(panel.sites), len(rows), -1)
+
+
+def _is_complete(y: pd.Series | pd.DataFrame, X: pd.DataFrame | None) -> np.ndarray:
+    """Which of these filled rows have every column. Refuses a column that never began."""
+    gaps, names = pd.DataFrame(y).isna().to_numpy().any(axis=1, keepdims=True), ["y"]
+    if X is not None:
+        gaps, names = np.hstack([gaps, X.isna().to_numpy(bool)]), ["y", *X.columns]
+    if (at_cutoff := split_by_site(gaps, y.index)[:, -1]).any():
+        site, column = np.argwhere(at_cutoff)[0]
+        cutoff = y.index[(site + 1) * len(y) // len(at_cutoff) - 1]
+        raise ValueError(
+            f"{names[column]!r} has no value up to {describe_stamp(cutoff)}, and this forecaster takes no "
+            "gaps. Drop the column or start later."
+        )
+    return ~gaps.any(axis=1)

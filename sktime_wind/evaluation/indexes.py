@@ -1,0 +1,60 @@
+"""Indexes whose last level is time, and whose other levels, if there are any, name a site."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_MOST_NAMED = 10
+
+
+def times_of(index: pd.Index) -> pd.Index:
+    """The distinct stamps, in order."""
+    return index.unique(-1).sort_values()
+
+
+def sites_of(index: pd.Index) -> list[Hashable]:
+    """The distinct sites, in the order in which they first occur. A single series has the site None."""
+    return number_sites(index)[1].tolist()
+
+
+def number_sites(index: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Each row's site as a number, and the site of each number."""
+    if index.nlevels == 1:
+        return np.zeros(len(index), int), pd.Index([None])
+    numbers = pd.factorize(np.ravel_multi_index(index.codes[:-1], index.levshape[:-1]))[0]
+    return numbers, index[np.unique(numbers, return_index=True)[1]].droplevel(-1)
+
+
+def is_at(index: pd.Index, sites: list[Hashable]) -> np.ndarray:
+    """Which rows belong to these sites."""
+    numbers, labels = number_sites(index)
+    return np.array([site in sites for site in labels], bool)[numbers]
+
+
+def drop_site_levels(table: Any) -> Any:
+    """A frame, series or index of one site, on time alone."""
+    return table.droplevel(list(range(getattr(table, "index", table).nlevels - 1)))
+
+
+def split_by_site(values: Any, index: pd.Index) -> np.ndarray:
+    """Values on an index that has every stamp at every site, as [site, time, ...]."""
+    values = np.asarray(values)
+    return values.reshape(-1, len(index.unique(-1)), *values.shape[1:])
+
+
+def forward_fill(table: Any) -> Any:
+    """A frame or series with each site's last value carried into its gaps."""
+    return table.groupby(number_sites(table.index)[0]).ffill() if table.index.nlevels > 1 else table.ffill()
+
+
+def plain_name(label: Hashable) -> str:
+    """A label in words. That of a site in a hierarchy is a tuple."""
+    return " / ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def name_sites(sites: Sequence[Hashable]) -> str:
+    """The first few names, for a message."""
+    rest = len(sites) - _MOST_NAMED
+    return ", ".join(map(repr, sites[:_MOST_NAMED])) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,10 @@
+from .costs import ImbalanceCost as ImbalanceCost
+from .errors import GridAccuracy as GridAccuracy
+from .errors import NormalizedBias as NormalizedBias
+from .errors import NormalizedMAE as NormalizedMAE
+from .errors import NormalizedRMSE as NormalizedRMSE
+from .errors import QualificationRate as QualificationRate
+from .errors import R2Score as R2Score
+from .errors import SkillScore as SkillScore
+from .ramps import RampFalseAlarmRate as RampFalseAlarmRate
+from .ramps import RampHitRate as RampHitRate
