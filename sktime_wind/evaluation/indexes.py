@@ -30,7 +30,8 @@ def number_sites(index: pd.Index) -> tuple[np.ndarray, pd.Index]:
 def is_at(index: pd.Index, sites: list[Hashable]) -> np.ndarray:
     """Which rows belong to these sites."""
     numbers, labels = number_sites(index)
-    return np.array([site in sites for site in labels], bool)[numbers]
+    wanted = set(sites)
+    return np.array([site in wanted for site in labels], bool)[numbers]
 
 
 def drop_site_levels(table: Any) -> Any:

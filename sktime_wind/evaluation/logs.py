@@ -92,10 +92,9 @@ def score_log(
         deadlines = intervals.starts(schedule.cutoffs + 1) + delay if gate is None else schedule.gate_closures
         schedule, chosen = _newest_by_deadline(entries, panel, schedule, deadlines)
 
+    rating = choose_capacity(capacity, panel, y, None)
     with one_warning():
-        actuals, rating = screen_actuals(
-            schedule.pad(panel), y, None, choose_capacity(capacity, panel, y, None)
-        )
+        actuals, rating = screen_actuals(schedule.pad(panel), y, None, rating)
     # Persistence, which skill is measured against, needs a reading to repeat.
     has_history = np.logical_or.accumulate(split_by_site(actuals.notna(), actuals.index), axis=1)
     found = (chosen >= 0) & has_history[:, schedule.cutoffs].T[..., None]

@@ -169,9 +169,8 @@ def site_paths(paths: Any) -> pd.DataFrame:
         paths = paths.stack(level=0, future_stack=True).swaplevel()
     labels = sites_of(paths.index)
     totals = find_totals(labels)
-    index = index_of(
-        [site for site in labels if site not in totals], times_of(paths.index), paths.index.names
-    )
+    sites = [site for site in labels if site not in totals]
+    index = index_of(sites, times_of(paths.index), paths.index.names)
     values = to_numbers(paths.reindex(index))
     if (has_gap := np.isnan(values).any(axis=1)).any():
         raise ValueError(

@@ -17,7 +17,7 @@ from ..market.prices import Prices
 from . import plots
 from .comparison import PERSISTENCE, Results, align_results, compare
 from .indexes import plain_name, times_of
-from .result import BacktestResult
+from .scores.table import RAMP_COLUMNS
 
 _RECENT_ROWS = 336  # two weeks of hours
 _SIGNIFICANT_DIGITS = 4
@@ -160,9 +160,7 @@ def _calibration(results: Results, table: pd.DataFrame) -> Iterator[str]:
     yield _image("The share of actuals below each quantile", (5.2, 4.6), plots.plot_reliability, results)
     if len(alpha) > 1 and _has_dates(results):
         yield "<h3>Coverage by month</h3>"
-        yield _table_of_each(
-            {name: each for name, each in results.items() if each.alpha}, "month", "coverage"
-        )
+        yield _table_of_each(results, "month", "coverage")
 
 
 def _scenarios(results: Results, table: pd.DataFrame) -> Iterator[str]:
@@ -178,9 +176,7 @@ def _scenarios(results: Results, table: pd.DataFrame) -> Iterator[str]:
     yield _image("Where the actuals fell among the paths", (7, 3.4), plots.plot_rank_histogram, results)
     if table["ramp_brier"].notna().any():
         yield "<h3>Ramps</h3>"
-        yield _table(
-            table, ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]
-        )
+        yield _table(table, RAMP_COLUMNS)
         yield _paragraph(
             f"A ramp is a rise or fall of {100 * summary.ramp_threshold:g}% of capacity over "
             f"{summary.ramp_window} steps. Climatology is how often each site had one in the training rows, "
@@ -214,10 +210,8 @@ def _cost(results: Results, table: pd.DataFrame, prices: Prices) -> Iterator[str
     by_site = " Each site is settled, and its hours counted, by itself." if results[PERSISTENCE].sites else ""
     terms = "prices that vary"
     if prices.is_constant:
-        terms = (
-            f"{prices.day_ahead:g} for the bid, {prices.surplus:g} for a surplus and {prices.shortfall:g} "
-        )
-        terms += "for a shortfall"
+        terms = f"{prices.day_ahead:g} for the bid, {prices.surplus:g} for a surplus"
+        terms += f" and {prices.shortfall:g} for a shortfall"
     yield "<h2>Cost of imbalance</h2>"
     yield _paragraph(
         f"The money lost against a perfect bid, at {terms}. The total settles each period once, on its "
@@ -245,22 +239,17 @@ def _sites(results: Results) -> Iterator[str]:
 
 def _forecasts(results: Results) -> Iterator[str]:
     yield "<h2>Forecasts</h2>"
-    if (site := _largest_site(results[PERSISTENCE])) is not None:
+    site, actuals = None, results[PERSISTENCE].actuals
+    if levels := list(range(actuals.index.nlevels - 1)):
+        site = actuals.sum(axis=1).groupby(level=levels).sum().idxmax()
         yield _paragraph(f"At {plain_name(site)}, the site that produced most.")
     for name in [name for name in results if name != PERSISTENCE] or [PERSISTENCE]:
         result = results[name] if site is None else results[name].at_site(site)
         yield f"<h3>{escape(plain_name(name))}</h3>"
         yield _image("The forecast over the whole period", (11, 3.2), plots.plot_forecast, result)
-        rows = result.y.index.get_indexer(result.forecasts.index)
+        rows = result._cutoff_rows()
         if not (is_recent := rows > rows.max() - _RECENT_ROWS).all():
             yield _image("The last forecasts", (11, 3.2), plots.plot_forecast, result.select(is_recent))
-
-
-def _largest_site(result: BacktestResult) -> Hashable:
-    if not result.sites:
-        return None
-    levels = list(range(result.actuals.index.nlevels - 1))
-    return result.actuals.sum(axis=1).groupby(level=levels).sum().idxmax()
 
 
 def _has_dates(results: Results) -> bool:
@@ -277,9 +266,9 @@ def _table(table: pd.DataFrame, columns: list[str]) -> str:
 
 
 def _table_of_each(results: Results, by: str, score: str) -> str:
-    """One score, with a column for each result."""
+    """One score, with a column for each result that has it."""
     tables = {name: result.scores(by).query("n > 0") for name, result in results.items()}
-    return _html({name: _cells(table[score], score) for name, table in tables.items()})
+    return _html({name: _cells(table[score], score) for name, table in tables.items() if score in table})
 
 
 def _cells(values: pd.Series, score: str) -> pd.Series:

@@ -13,11 +13,11 @@ from ..market import bids
 from ..market.intervals import hours_in_step
 from ..market.prices import Prices, check_prices
 from ..saving import Versioned
-from . import result_frames
 from .indexes import drop_site_levels, forward_fill, is_at, name_sites, sites_of, times_of
+from .result_frames import capacity_by_row, label_forecasts, lead_columns, sum_power_and_capacity
 from .scores import formulas
 from .scores.scenario_summary import ScenarioSummary
-from .scores.table import energy_scores, score_table, stitch
+from .scores.table import RAMP_COLUMNS, Targets, energy_scores, ramp_table, score_table, stitch
 
 _NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
 _OF_THE_TOTAL = ("n", "pinball", "coverage", "crps", "ramp_skill", "energy_pinball", "energy_coverage")
@@ -87,9 +87,7 @@ class BacktestResult(Versioned):
         A fleet's have an axis of sites after the first, and each site has the same rows in `y`.
         `wanted[cutoff, site, lead]` says which leads belong to each forecast; the others become NaN.
         """
-        return cls(
-            *result_frames.label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details
-        )
+        return cls(*label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details)
 
     def __repr__(self) -> str:
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
@@ -141,7 +139,7 @@ class BacktestResult(Versioned):
             raise TypeError(_NOT_A_LIST)
         quantiles = self.quantiles
         if quantiles is not None:
-            columns = result_frames.lead_columns(self.alpha, forecasts.columns)
+            columns = lead_columns(self.alpha, forecasts.columns)
             quantiles = quantiles.loc[cutoffs].reindex(columns=columns)
         actuals = self.actuals.loc[cutoffs, leads]
         return replace(self, forecasts=forecasts, actuals=actuals, quantiles=quantiles)
@@ -208,17 +206,17 @@ class BacktestResult(Versioned):
             imbalance_cost (for an hour at one site) and cost_per_energy (for a unit that was produced).
         """
         targets = self._targets()
-        rows = targets["row"].to_numpy()
-        targets["persistence"] = forward_fill(self.y).to_numpy()[rows - targets["lead"].to_numpy()]
+        last_values = forward_fill(self.y).to_numpy()
+        targets["persistence"] = last_values[targets["row"] - targets["lead"]]
         if self.capacity is not None:
-            targets["capacity"] = result_frames.capacity_by_row(self.capacity, self.y.index)[rows]
+            targets["capacity"] = capacity_by_row(self.capacity, self.y.index)[targets["row"]]
         if self.scenarios is not None:
-            targets = targets.assign(**self.scenarios._by_target(self.actuals))
+            targets |= self.scenarios._by_target(self.actuals)
         if prices is not None:
             check_prices(prices, self.y.index)
-            times = self.y.index.get_level_values(-1)[rows]
-            targets["cost"] = bids.hourly_costs(prices, times, *targets[["forecast", "actual"]].to_numpy().T)
-        return score_table(targets, by, self.y.index, self.alpha)
+            times = self.y.index.get_level_values(-1)[targets["row"]]
+            targets["cost"] = bids.hourly_costs(prices, times, targets["forecast"], targets["actual"])
+        return score_table(targets, by, self.y.index, self.forecasts.columns, self.alpha)
 
     def scenario_scores(self) -> pd.Series:
         """The pooled scores of a backtest with `n_scenarios`.
@@ -233,7 +231,7 @@ class BacktestResult(Versioned):
         """
         if self.scenarios is None:
             raise ValueError("This result has no scenarios. Pass n_scenarios= to backtest.")
-        scores = self.scores().loc[:, "crps":].mean().to_dict()
+        scores = self.scores().reindex(columns=["crps", *RAMP_COLUMNS]).mean().to_dict()
         scores |= self.scenarios._joint_scores(self.actuals) | energy_scores(self.energy(), self.alpha)
         if self.sites:
             total, of_total = self._sum_sites(), {}
@@ -247,7 +245,7 @@ class BacktestResult(Versioned):
 
         The rows are on time or (site, time). The columns are actual, forecast, lead and each of `alpha`.
         """
-        return stitch(self._targets(), self.y)
+        return stitch(pd.DataFrame(self._targets()), self.y)
 
     def costs(self, prices: Prices) -> pd.Series:
         """The money lost to imbalance in each period of `stitched`. Each site is settled by itself."""
@@ -261,7 +259,8 @@ class BacktestResult(Versioned):
                 "The optimal bid is a quantile, and this result has none. Pass alpha= to backtest, "
                 "or for a fleet's total, n_scenarios=."
             )
-        made, times = self._targets().dropna(subset="forecast"), self.y.index.get_level_values(-1)
+        made = pd.DataFrame(self._targets()).dropna(subset="forecast")
+        times = self.y.index.get_level_values(-1)
         levels = bids.best_levels(prices, times[made["row"]], times[made["row"] - made["lead"]])
         values = np.full(self.forecasts.shape, np.nan)
         values.flat[made.index] = bids.quantiles_at(levels, made[self.alpha].to_numpy(), self.alpha)
@@ -286,33 +285,24 @@ class BacktestResult(Versioned):
         leads = self.forecasts.columns.to_numpy()
         if not np.isin(leads - window, leads).any():
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        rating = result_frames.capacity_by_row(self.capacity, self.y.index)[self._target_rows()]
-        actual, forecast = (
-            formulas.ramp_direction(formulas.changes(power.to_numpy(), leads, window) / rating, threshold)
-            for power in (self.actuals, self.forecasts)
-        )
-        rates = formulas.ramp_rates(formulas.overall_mean, actual, forecast)
-        return pd.Series({"n_ramps": np.nansum(np.abs(actual)), **rates}, dtype=float)
+        capacity = capacity_by_row(self.capacity, self.y.index)[self._cutoff_rows()[:, None] + leads]
+        return ramp_table(self.actuals, self.forecasts, capacity, threshold, window)
 
     def _cutoff_rows(self) -> np.ndarray:
         return self.y.index.get_indexer(self.forecasts.index)
 
-    def _target_rows(self) -> np.ndarray:
-        # A horizon ends within its site's rows, so in a fleet too a lead is a count of rows.
-        return self._cutoff_rows()[:, None] + self.forecasts.columns.to_numpy()
-
-    def _targets(self) -> pd.DataFrame:
-        """The long frame that the tables are made from, with a row for each forecast at each lead."""
-        leads = np.tile(self.forecasts.columns, len(self.forecasts))
-        columns: dict[Any, Any] = {
-            "row": self._target_rows(),
-            "actual": self.actuals,
-            "forecast": self.forecasts,
-            "lead": leads,
+    def _targets(self) -> Targets:
+        leads = self.forecasts.columns.to_numpy()
+        targets: Targets = {
+            # A horizon ends within its site's rows, so in a fleet too a lead is a count of rows.
+            "row": (self._cutoff_rows()[:, None] + leads).ravel(),
+            "actual": self.actuals.to_numpy().ravel(),
+            "forecast": self.forecasts.to_numpy().ravel(),
+            "lead": np.tile(leads, len(self.forecasts)),
         }
         if self.quantiles is not None:
-            columns |= {level: self.quantiles[level] for level in self.alpha}
-        return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, copy=False)
+            targets |= {level: self.quantiles[level].to_numpy().ravel() for level in self.alpha}
+        return targets
 
     def _sum_sites(self) -> "BacktestResult":
         """The total, from the cutoffs at which every site was forecast, which may be none."""
@@ -324,7 +314,7 @@ class BacktestResult(Versioned):
         # Only the total of all the sites was drawn.
         summary = self.scenarios.total if self.scenarios and self.scenarios.sites == sites else None
         if summary and summary.quantiles is not None:
-            columns = result_frames.lead_columns(self.alpha, forecasts.columns)
+            columns = lead_columns(self.alpha, forecasts.columns)
             quantiles = summary.quantiles.reindex(index=forecasts.index, columns=columns)
         return replace(
             self,
@@ -333,7 +323,7 @@ class BacktestResult(Versioned):
             quantiles=quantiles,
             skipped=times_of(self.skipped).union(sums.index).difference(forecasts.index),
             scenarios=summary,
-            **result_frames.sum_power_and_capacity(self.y, self.capacity),
+            **sum_power_and_capacity(self.y, self.capacity),
         )
 
     def _on_sites(self, sites: list[Hashable]) -> "BacktestResult":

@@ -11,7 +11,7 @@ from ..checks import check_choice, to_duration
 from ..data.timegrid import TimeGrid
 from .intervals import DAY, STAMPS, Intervals, on_clock, wall_time
 
-_A_YEAR_OF_GATES = 372 * DAY  # clock changes keep to a weekday, so they can be 53 weeks apart
+_CLOCK_CHANGE_CYCLE = 372 * DAY  # clock changes keep to a weekday, so they can be 53 weeks apart
 
 
 class Auctions(NamedTuple):
@@ -80,8 +80,8 @@ class Gate:
                 f"The last row ends at {end[0]}, after the gate of {auction.closes[0]}. Bid from the rows "
                 "that were complete by the gate. If the meter is silent, pass its rows until now as NaN."
             )
-        behind = int(auction.cutoffs[0]) - row
-        return range(auction.first_leads[0] + behind, auction.last_leads[0] + behind + 1)
+        n_missing_rows = int(auction.cutoffs[0]) - row
+        return range(auction.first_leads[0] + n_missing_rows, auction.last_leads[0] + n_missing_rows + 1)
 
     def all_leads(self, index: pd.Index) -> range:
         """Every lead that a bid can need, the 25-hour day's included, for `fit` and `align_runs`.
@@ -92,7 +92,7 @@ class Gate:
             That of y.
         """
         grid, last = _grid_and_last_row(index)
-        auctions = self.auctions(grid, 0, last + _A_YEAR_OF_GATES // Intervals.of(grid).length)
+        auctions = self.auctions(grid, 0, last + _CLOCK_CHANGE_CYCLE // Intervals.of(grid).length)
         return range(auctions.first_leads.min(), auctions.last_leads.max() + 1)
 
     def auctions(self, grid: TimeGrid, first: int, last: int) -> Auctions:

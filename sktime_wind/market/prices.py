@@ -110,9 +110,8 @@ class Prices:
             raise ValueError(
                 f"No price had been published by the cutoff {cutoffs[n_known == 0][0]}. Pass earlier prices."
             )
-        means = (
-            pd.DataFrame(np.column_stack(self.settled(stamps)), published).rolling(_AVERAGING_PERIOD).mean()
-        )
+        penalties = pd.DataFrame(np.column_stack(self.settled(stamps)), published)
+        means = penalties.rolling(_AVERAGING_PERIOD).mean()
         return Penalties(*means.to_numpy()[n_known - 1].T)
 
     def check_step(self, grid: TimeGrid) -> None:

@@ -75,7 +75,8 @@ def to_step(
     columns = frame.columns.tolist()
     if directions is None:
         directions = [column for column in columns if quantity(column).kind in ANGLES]
-    is_angle, is_energy = _chosen("directions", directions, columns), _chosen("energies", energies, columns)
+    is_angle = _column_mask("directions", directions, columns)
+    is_energy = _column_mask("energies", energies, columns)
     panel = Panel.from_frames(None, frame, Roles(tuple(columns), has_power=False), grid_of(frame.index, freq))
     intervals = Intervals.of(panel.grid, stamps)
     if panel.values.size * (intervals.length / length) > MAX_VALUES:
@@ -117,7 +118,7 @@ def _checked_frame(data: Any) -> pd.DataFrame:
     return frame if frame.index.nlevels > 1 or times.is_monotonic_increasing else frame.sort_index()
 
 
-def _chosen(parameter: str, names: Any, columns: list[Hashable]) -> np.ndarray:
+def _column_mask(parameter: str, names: Any, columns: list[Hashable]) -> np.ndarray:
     names = name_list(parameter, names)
     if unknown := [name for name in names if name not in columns]:
         raise ValueError(f"{parameter} names {unknown[0]!r}, which is not a column of data.")

@@ -173,6 +173,25 @@ def test_each_way_to_declare_a_column_known(forecaster, options):
     assert sees_the_future(backtest(forecaster, y, X, **few, **options))
 
 
+def test_columns_of_X_reach_the_forecaster_with_their_types():
+    class Checking(Echo):
+        def _predict(self, fh, X):
+            assert X.dtypes.equals(mixed.dtypes)
+            return super()._predict(fh, X)
+
+    mixed = X.assign(count=1, is_day=True, single=y.astype("float32"))
+    assert sees_the_future(backtest(Checking(), y, mixed, known_future=["nwp", "count"], **few))
+
+
+def test_a_forecast_for_other_stamps_is_refused():
+    class Late(Echo):
+        def _predict(self, fh, X):
+            return super()._predict(fh, X).shift(1, freq="h")
+
+    with pytest.raises(ValueError, match="no row for 2024-04-01 08:00"):
+        backtest(Late(), y, X, **few)
+
+
 def test_known_future_keeps_measurements_from_a_weather_only_forecaster():
     with pytest.raises(KeyError, match="mast"):
         backtest(WeatherOnly("mast"), y, X, known_future=["nwp"], **few)

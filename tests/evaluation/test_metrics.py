@@ -40,6 +40,7 @@ def test_gives_the_value_worked_by_hand_and_skips_unobserved_rows(metric, expect
 
 @pytest.mark.parametrize("name", metrics.__all__)
 def test_passes_check_estimator(name):
+    np.random.seed(0)  # noqa: NPY002  # sktime's checks draw their data from the global generator
     # That check wants a panel to score as its sites laid end to end, where each join would be a ramp.
     wrong_for_ramps = "test_uniform_average_time" if name.startswith("Ramp") else None
     outcomes = check_estimator(
@@ -72,6 +73,12 @@ def test_by_index_gives_each_rows_own_score(metric, expected):
 def test_the_join_of_two_sites_is_no_ramp(multilevel):
     panels = [pd.concat({"a": each, "b": each + 500}).to_frame() for each in (actual, forecast)]
     assert metrics.RampHitRate(100, window=1, multilevel=multilevel)(*panels) == pytest.approx(1 / 3)
+
+
+def test_r2_by_index_leaves_a_missing_forecasts_row_out_of_the_variance():
+    by_row = metrics.R2Score(by_index=True)
+    scores = by_row(actual, forecast.mask(forecast == 100))
+    pd.testing.assert_series_equal(scores.dropna(), by_row(actual[:-1], forecast[:-1]))
 
 
 def test_r2_of_constant_power_is_undefined():

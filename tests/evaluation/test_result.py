@@ -57,6 +57,16 @@ def test_a_forecast_is_grouped_by_its_target(series, by, labels, mse):
     assert table.mse.tolist() == pytest.approx(mse)
 
 
+def test_a_group_with_no_observed_target_keeps_its_row():
+    table = result().select([y.index[1]]).scores("lead")
+    assert table["n"].tolist() == [1, 0]
+    assert table.loc[2].drop("n").isna().all()
+
+
+def test_r2_of_constant_actuals_is_undefined():
+    assert result(series=y * 0 + 0.1).scores("lead")["r2"].isna().all()
+
+
 def test_capacity_may_vary_or_be_unknown():
     assert "nmae" not in result(None).scores()
     varying = pd.Series([100.0, 100, 100, 100, 50, 50], y.index)

@@ -52,6 +52,11 @@ def result():
     return run()
 
 
+def test_a_forecaster_without_quantiles_draws_no_scenarios_whatever_its_methods():
+    with pytest.raises(ValueError, match="draws no scenarios"):
+        run(network().set_tags(**{"capability:pred_int": False}))
+
+
 def paths_in_service(fitted, row):
     served, is_new = deepcopy(fitted), Y.index.isin(TIMES[: row + 1], level="time")
     is_new &= Y.index.get_level_values("time") > served.cutoff[0]

@@ -156,13 +156,13 @@ def backtest(
                 actuals, rating, schedule, alpha, n_scenarios, ramp_threshold, ramp_window
             )
         walk = WalkForward(forecaster, replay, schedule, X, known_future)
-        forecasts = walk.forecast(fit, refit_every, scorer)
+        walk.run(fit, refit_every, scorer)
     return BacktestResult.from_arrays(
         actuals,
         schedule.cutoffs,
         schedule.leads,
-        forecasts[..., 0],
-        forecasts[..., 1:] if alpha else None,
+        walk.forecasts[..., 0],
+        walk.forecasts[..., 1:] if alpha else None,
         alpha,
         wanted=schedule.wanted[:, None],
         capacity=rating,
@@ -184,37 +184,33 @@ class WalkForward:
         self.replay, self.schedule = replay, schedule
         self.X, self.known_future = X, known_future
         self.n_fits, self.fit_seconds, self.predict_seconds = 0, 0.0, 0.0
+        shape = len(schedule.cutoffs), len(replay.panel.sites), len(schedule.leads)
+        self.forecasts = np.full((*shape, 1 + len(replay.alpha)), np.nan)
 
-    def forecast(self, fit: bool, refit_every: Step | None, scorer: ScenarioScorer | None) -> np.ndarray:
-        """The mean and each quantile, as [cutoff, site, lead, output]. Scenarios go to `scorer`."""
-        (n_cutoffs, n_leads), sites = self.schedule.wanted.shape, np.arange(len(self.replay.panel.sites))
-        forecasts = np.full((n_cutoffs, len(sites), n_leads, 1 + len(self.replay.alpha)), np.nan)
-        for block in self._fitted_blocks(fit, refit_every):
-            for replay, chain, positions, leads in self._requests(block):
-                if scorer:
-                    _check_draws_scenarios(self.fitted, bool(chain and may_draw_scenarios(chain.forecaster)))
-                began, cutoffs = perf_counter(), self.schedule.cutoffs[positions]
-                outputs = replay.batch(chain, cutoffs) if chain else replay.loop(self.fitted, cutoffs)
-                self.predict_seconds += perf_counter() - began
-                forecasts[np.ix_(positions, sites, leads)] = outputs
-                if scorer and chain:
-                    drawn = replay.scenarios(chain, cutoffs, scorer.n_scenarios)
-                    for position, mean, paths in zip(positions, outputs[..., :1], drawn, strict=True):
-                        scorer.add(position, np.where(np.isnan(mean), np.nan, paths))
-        return forecasts
-
-    def _fitted_blocks(self, fit: bool, refit_every: Step | None) -> Iterator[np.ndarray]:
-        """The block that each fit serves, yielded while `fitted` is that fit."""
-        for block in self.schedule.split_at_refits(self.replay.panel, refit_every):
+    def run(self, fit: bool, refit_every: Step | None, scorer: ScenarioScorer | None) -> None:
+        """Fill `forecasts` [cutoff, site, lead, mean and quantiles]. Scenarios go to `scorer`."""
+        blocks = self.schedule.split_at_refits(self.replay.panel, refit_every)
+        while blocks:
+            block = blocks.pop(0)
             if fit:
                 self._fit(block[0])
-            if not self._is_stale(block, may_refit=fit and refit_every is None):
-                yield block
-                continue
-            yield block[:1]
-            for position in block[1:]:
-                self._fit(position)
-                yield np.array([position])
+            if (part := self._stale_part(block)) is not None:
+                _report_stale(part, len(block), may_refit=fit and refit_every is None)
+                block, *blocks = block[:, None]  # a fit for each cutoff
+            self._predict(block, scorer)
+
+    def _predict(self, block: np.ndarray, scorer: ScenarioScorer | None) -> None:
+        for replay, chain, positions, leads in self._requests(block):
+            if scorer:
+                _check_draws_scenarios(self.fitted, bool(chain and may_draw_scenarios(chain.forecaster)))
+            began, cutoffs = perf_counter(), self.schedule.cutoffs[positions]
+            outputs = replay.batch(chain, cutoffs) if chain else replay.loop(self.fitted, cutoffs)
+            self.predict_seconds += perf_counter() - began
+            self.forecasts[np.ix_(positions, np.arange(outputs.shape[1]), leads)] = outputs
+            if scorer and chain:
+                drawn = replay.scenarios(chain, cutoffs, scorer.n_scenarios)
+                for position, mean, paths in zip(positions, outputs[..., :1], drawn, strict=True):
+                    scorer.add(position, np.where(np.isnan(mean), np.nan, paths))
 
     def _requests(self, block: np.ndarray) -> Iterator[tuple[Replay, Chain | None, np.ndarray, np.ndarray]]:
         """For each set of leads: a replay, the chain if it can be batched, the cutoffs and the leads' mask.
@@ -246,25 +242,25 @@ class WalkForward:
                     f"{stamp}. Pretrain on earlier dates only, or start later."
                 )
 
-    def _is_stale(self, block: np.ndarray, may_refit: bool) -> bool:
-        if Chain.of(self.fitted):
-            return False
-        for replay, _, positions, _ in self._requests(block):
-            if (part := replay.stale_part(self.fitted, self.schedule.cutoffs[positions])) is None:
-                continue
-            problem = f"{type(part).__name__} does not follow update"
-            if not may_refit:
-                raise ValueError(
-                    f"{problem}, so forecasts would be stale between fits. Pass fit=True and leave out "
-                    "refit_every, to refit it at every cutoff."
-                )
-            warnings.warn(
-                f"{problem}, so the model is refitted at each of {len(block):,} cutoffs. A larger step "
-                "means fewer fits; refit_every=1 asks for them without this warning.",
-                stacklevel=5,
-            )
-            return True
-        return False
+    def _stale_part(self, block: np.ndarray) -> Any:
+        for replay, _, positions, _ in [] if Chain.of(self.fitted) else self._requests(block):
+            if (part := replay.stale_part(self.fitted, self.schedule.cutoffs[positions])) is not None:
+                return part
+        return None
+
+
+def _report_stale(part: Any, n_cutoffs: int, may_refit: bool) -> None:
+    problem = f"{type(part).__name__} does not follow update"
+    if not may_refit:
+        raise ValueError(
+            f"{problem}, so forecasts would be stale between fits. Pass fit=True and leave out "
+            "refit_every, to refit it at every cutoff."
+        )
+    warnings.warn(
+        f"{problem}, so the model is refitted at each of {n_cutoffs:,} cutoffs. A larger step "
+        "means fewer fits; refit_every=1 asks for them without this warning.",
+        stacklevel=4,
+    )
 
 
 def _checked_alpha(alpha: Any) -> list[float]:
@@ -298,7 +294,7 @@ def _check_untrained(fitted: BaseForecaster, replay: Replay, first: int) -> None
     index, name = replay.panel.times, type(fitted).__name__
     chain = Chain.of(fitted)
     ends = [part.trained_until_ for part in parts.parts_of(fitted) if hasattr(part, "trained_until_")]
-    # Only a bare rolling forecaster can go back from its cutoff: any other holds the later rows.
+    # A bare rolling forecaster can forecast from before its cutoff. Any other has seen the rows up to it.
     until = max(ends if ends and chain and chain.forecaster is fitted else [*ends, fitted.cutoff[0]])
     if first < replay.panel.grid.row(until):
         raise ValueError(

@@ -56,7 +56,7 @@ class Chain(NamedTuple):
             return True
         is_causal = all(step.is_causal for step, _ in self.steps)
         reads_known = all(source in known for sources in self.read_ahead().values() for source in sources)
-        # The quantiles of parts do not sum to those of the whole. A batch holds sites or parts, not both.
+        # With power decomposed, the modes' quantiles do not add up, and the modes take the axis of sites.
         return is_causal and reads_known and not ((with_quantiles or is_fleet) and self._inverses())
 
     def transform(self, y: Any, X: pd.DataFrame | None) -> tuple[Any, pd.DataFrame | None]:
@@ -69,13 +69,13 @@ class Chain(NamedTuple):
         return y, X
 
     def predict_rolling(self, y: Any, X: Any, cutoffs: pd.Index, leads: np.ndarray, alpha: Any) -> Any:
-        """The mean and the quantiles from transformed rows, with any parts of power summed again."""
+        """The mean and the quantiles from transformed rows, with any modes of power summed again."""
         if not self._inverses():
             return self.forecaster.predict_rolling(y, X, cutoffs, leads, alpha=alpha)
-        parts = pd.DataFrame(y)
-        means = self.forecaster.predict_rolling(parts, X, cutoffs, leads)[0]
-        by_part = means.reshape(len(cutoffs), -1, len(leads)).swapaxes(1, 2).reshape(-1, parts.shape[1])
-        total = pd.DataFrame(by_part, columns=sorted(parts.columns))[parts.columns]
+        modes = pd.DataFrame(y)
+        means = self.forecaster.predict_rolling(modes, X, cutoffs, leads)[0]
+        by_mode = means.reshape(len(cutoffs), -1, len(leads)).swapaxes(1, 2).reshape(-1, modes.shape[1])
+        total = pd.DataFrame(by_mode, columns=sorted(modes.columns))[modes.columns]
         for transformer in reversed(self._inverses()):
             total = transformer.inverse_transform(total)
         return total.to_numpy().reshape(len(cutoffs), len(leads)), None
@@ -86,7 +86,7 @@ class Chain(NamedTuple):
 
 
 def may_draw_scenarios(forecaster: Any) -> bool:
-    """Whether a fit could leave a chain that draws scenarios. Only the fit can say that it does."""
+    """Whether this could draw scenarios once it is fitted. A search may still choose one that cannot."""
     if type(forecaster) in PIPELINES:
         steps = [step for _, step in forecaster.steps_ if not isinstance(step, BaseForecaster)]
         is_causal = all(isinstance(step, DeclaredTransformer) and step.is_causal for step in steps)

@@ -1,4 +1,4 @@
-"""What can be told of any forecaster's inputs and updates, by looking at the estimators nested in it."""
+"""What a forecaster reads ahead and whether it updates, as told by the estimators nested in it."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
@@ -103,40 +103,40 @@ def needed_columns(fitted: BaseForecaster, known: Sequence[Hashable]) -> list[Ha
     return [name for name in known if name not in limits or name in as_weather]
 
 
-def restrict_to_forecasts(forecaster: BaseForecaster, X: Any, named: Any) -> pd.DataFrame | None:
-    """X without the columns that `named` leaves out, if the forecaster would take them for forecasts.
+def restrict_to_forecasts(forecaster: BaseForecaster, X: Any, known_future: Any) -> pd.DataFrame | None:
+    """X without the columns that `known_future` leaves out, if the forecaster would take them for forecasts.
 
     Otherwise it would be trained on a measurement whose future is then withheld.
     """
-    columns, known = [] if X is None else list(X.columns), name_list("known_future", named)
+    columns, known = [] if X is None else list(X.columns), name_list("known_future", known_future)
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
     parts = parts_of(forecaster)
-    if X is None or named is None or not any(map(knows_all_ahead, parts)):
+    if X is None or known_future is None or not any(map(knows_all_ahead, parts)):
         return X
-    return X.drop(columns=_undeclared_columns(forecaster, columns, named))
+    return X.drop(columns=_undeclared_columns(forecaster, columns, known_future))
 
 
-def _undeclared_columns(forecaster: BaseForecaster, columns: list[Hashable], named: Any) -> list[Hashable]:
-    """The columns that are not `named`, a weather run, a capacity or a limit."""
+def _undeclared_columns(forecaster: BaseForecaster, columns: list[Any], known_future: Any) -> list[Any]:
+    """The columns that are not in `known_future`, nor a weather run, a capacity or a limit."""
     capacities = [getattr(part, "capacity", None) for part in parts_of(forecaster)]
-    declared = [*name_list("known_future", named), *capacities, *limit_columns(forecaster)]
+    declared = [*name_list("known_future", known_future), *capacities, *limit_columns(forecaster)]
     return [name for name in columns if name not in declared and not parse_run_column(name)]
 
 
-def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
-    """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
+def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, known_future: Any) -> list[Hashable]:
+    """The columns of X that may be read after a cutoff: `known_future`, and the forecaster's own."""
     columns = [] if X is None else list(X.columns)
-    known, parts = name_list("known_future", named), parts_of(fitted)
+    known, parts = name_list("known_future", known_future), parts_of(fitted)
     made_from = chain.read_ahead() if (chain := Chain.of(fitted)) else {}
     declared = [
         (part, name) for part in parts if part.is_fitted or not chain for name in declared_ahead(part)
     ]
     known += [name for _, name in declared if name in columns]
     for part, name in declared:
-        if name in columns or part is fitted or named is not None:
+        if name in columns or part is fitted or known_future is not None:
             continue
-        # A step makes it. To hand that step a measurement's future would be a leak.
+        # A pipeline step makes this column. Giving that step a measurement's future would leak it.
         sources = made_from.get(name, [None])
         if not all(source in known or quantity(source).is_forecast for source in sources):
             raise ValueError(
@@ -151,7 +151,7 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
         )
     if any(map(knows_all_ahead, parts)):
         _check_no_reader_of_measurements(parts)
-        if named is not None and (withheld := _undeclared_columns(fitted, columns, named)):
+        if known_future is not None and (withheld := _undeclared_columns(fitted, columns, known_future)):
             raise ValueError(
                 f'known_future="all" was chosen, and reads {withheld[0]!r} ahead. Drop it from X.'
             )
@@ -195,11 +195,6 @@ def _loses_history(step: BaseTransformer) -> bool:
     return step.is_fitted and looks_back and not isinstance(step, Imputer)
 
 
-def ignores_recent_power(fitted: BaseForecaster) -> bool:
-    """Whether some part declares that its forecast does not depend on what `update` gives it."""
-    return any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
-
-
 def screens_its_input(forecaster: BaseForecaster) -> bool:
     """Whether the forecaster itself turns impossible readings into gaps."""
     return isinstance(forecaster, PanelForecaster)
@@ -207,14 +202,16 @@ def screens_its_input(forecaster: BaseForecaster) -> bool:
 
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
     """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
-    if type(fitted) in PIPELINES:
-        return rows_read_ahead(fitted.forecaster_, leads)
-    inner = by_series(chain.forecaster)[0] if (chain := Chain.of(fitted)) else None
+    chain = Chain.of(_last_step(fitted))
+    inner = by_series(chain.forecaster)[0] if chain else None
     return max(int(leads[-1]), inner.rows_read_ahead(leads) if isinstance(inner, PanelForecaster) else 0)
 
 
-def follows_update(fitted: BaseForecaster) -> bool:
-    """Whether the forecaster, or the one at the end of its pipelines, declares that it follows `update`."""
-    if type(fitted) in PIPELINES:
-        return follows_update(fitted.forecaster_)
-    return isinstance(fitted, RollingForecaster) or Chain.of(fitted) is not None
+def declares_update(fitted: BaseForecaster) -> bool:
+    """Whether the forecaster says that it follows `update`, or some part that it reads no recent power."""
+    ignores_power = any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
+    return ignores_power or Chain.of(_last_step(fitted)) is not None
+
+
+def _last_step(fitted: BaseForecaster) -> BaseForecaster:
+    return _last_step(fitted.forecaster_) if type(fitted) in PIPELINES else fitted

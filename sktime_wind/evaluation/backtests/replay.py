@@ -91,7 +91,7 @@ class Replay:
             return None
         if (part := parts.part_without_update(fitted)) is not None:
             return part
-        if parts.follows_update(fitted) or parts.ignores_recent_power(fitted):
+        if parts.declares_update(fitted):
             return None
         past = self.panel.values[:, : later[0] + 1]
         low, high = (extreme.reduce(past, axis=1, keepdims=True) for extreme in (np.fmin, np.fmax))
@@ -180,11 +180,10 @@ class Replay:
             if panel.is_fleet and (members := parts.forecasters_by_site(forecaster, panel.sites)):
                 # Ask each site's own forecaster, so that one which declines does not silence the others.
                 for i in np.flatnonzero(has_weather).tolist():
+                    site = panel.of_site(i)
                     own = X if X is None or X.index.nlevels == 1 else X.loc[panel.sites[i]]
                     with naming_site(panel.sites[i]):
-                        forecasts[i] = self._predict(
-                            members[i], panel.of_site(i), cutoff, own, has_weather[[i]]
-                        )
+                        forecasts[i] = self._predict(members[i], site, cutoff, own, has_weather[[i]])
                 return forecasts
             # Deep in an outage of a meter, or of one site's weather, a forecaster may rightly decline.
             if self.takes_gaps and (np.isnan(panel.power[:, cutoff]) | ~has_weather).any():

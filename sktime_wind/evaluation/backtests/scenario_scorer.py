@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...data.timegrid import TimeGrid
 from ...market.intervals import hours_in_step
-from .. import result_frames
 from ..indexes import sites_of, split_by_site, times_of
+from ..result_frames import capacity_by_row, cutoff_index, lead_columns, sum_power_and_capacity, to_frame
 from ..scores import formulas, path_formulas
 from ..scores.scenario_summary import ScenarioSummary
 from .schedule import CutoffSchedule
@@ -35,13 +35,13 @@ class ScenarioScorer:
         index, (n_cutoffs, n_leads) = self.y.index, self.schedule.wanted.shape
         self.hours = hours_in_step(TimeGrid.infer(index))
         self.power = split_by_site(self.y, index)
-        self.rating = split_by_site(result_frames.capacity_by_row(self.capacity, index), index)
+        self.rating = split_by_site(capacity_by_row(self.capacity, index), index)
         self.by_lead = np.full((n_cutoffs, len(self.power), n_leads, len(_MEASURES)), np.nan)
         self.energy = np.full((len(self.power), n_cutoffs, len(self.alpha)), np.nan)
         self.by_cutoff = np.full((n_cutoffs, len(_JOINT_SCORES)), np.nan)
         self.total = None
         if index.nlevels > 1:
-            self.total = replace(self, **result_frames.sum_power_and_capacity(self.y, self.capacity))
+            self.total = replace(self, **sum_power_and_capacity(self.y, self.capacity))
             self.total_quantiles = np.full((n_cutoffs, 1, n_leads, len(self.alpha)), np.nan)
 
     def add(self, position: int, paths: np.ndarray) -> None:
@@ -71,7 +71,7 @@ class ScenarioScorer:
     def summary(self) -> ScenarioSummary:
         """All that was scored, labelled as a result's frames are."""
         cutoffs, leads = self.schedule.cutoffs, self.schedule.leads
-        index = result_frames.cutoff_index(self.y.index, cutoffs)
+        index = cutoff_index(self.y.index, cutoffs)
         training_rows = np.arange(cutoffs[0] + 1)
         past_changes = self._changes(self.power[:, training_rows], training_rows)
         usual_rise, usual_fall = path_formulas.ramp_shares(past_changes, self.ramp_threshold)
@@ -82,14 +82,14 @@ class ScenarioScorer:
         }
         total = self.total.summary() if self.total else None
         if total:
-            columns = result_frames.lead_columns(self.alpha, leads)
-            total.quantiles = result_frames.to_frame(self.total_quantiles, total.by_lead.index, columns)
-        measures = result_frames.lead_columns(_MEASURES, leads, "measure")
+            columns = lead_columns(self.alpha, leads)
+            total.quantiles = to_frame(self.total_quantiles, total.by_lead.index, columns)
+        measures = lead_columns(_MEASURES, leads, "measure")
         return ScenarioSummary(
             self.n_scenarios,
             self.ramp_threshold,
             self.ramp_window,
-            by_lead=result_frames.to_frame(self.by_lead, index, measures),
+            by_lead=to_frame(self.by_lead, index, measures),
             by_forecast=pd.DataFrame(by_forecast, index),
             energy=pd.DataFrame(self.energy.reshape(len(index), -1), index, self.alpha),
             by_cutoff=pd.DataFrame(self.by_cutoff, times_of(index), _JOINT_SCORES),

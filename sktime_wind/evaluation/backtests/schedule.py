@@ -50,9 +50,8 @@ class CutoffSchedule:
     @classmethod
     def _at_gates(cls, panel: Panel, first: int, gate: Gate) -> Self:
         leads = np.array(gate.all_leads(panel.times))
-        closes, cutoffs, first_leads, last_leads = gate.auctions(
-            panel.grid, first, max(first, panel.last_row)
-        )
+        auctions = gate.auctions(panel.grid, first, max(first, panel.last_row))
+        closes, cutoffs, first_leads, last_leads = auctions
         whole = cutoffs + last_leads <= panel.last_row
         if not whole.any():
             raise ValueError(

@@ -1,5 +1,5 @@
-from .costs import ImbalanceCost as ImbalanceCost
 from .errors import GridAccuracy as GridAccuracy
+from .errors import ImbalanceCost as ImbalanceCost
 from .errors import NormalizedBias as NormalizedBias
 from .errors import NormalizedMAE as NormalizedMAE
 from .errors import NormalizedRMSE as NormalizedRMSE

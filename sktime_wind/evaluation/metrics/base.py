@@ -19,7 +19,7 @@ class MetricInput:
     y_true: pd.DataFrame
     actual: np.ndarray
     forecast: np.ndarray
-    weights: np.ndarray  # zero where nothing was observed
+    weights: np.ndarray  # zero where the actual or the forecast is NaN
     by_row: bool
     options: dict[str, Any]  # the call's other arguments, such as y_train
 
@@ -53,9 +53,9 @@ class ObservedMetric(Versioned, BaseForecastingErrorMetric):
 
     def _scores(self, y_true: pd.DataFrame, y_pred: Any, weights: Any, by_row: bool, options: Any) -> Any:
         actual, forecast = (frame.to_numpy(float, na_value=np.nan) for frame in (y_true, y_pred))
-        weights = ~np.isnan(actual) * np.reshape(1 if weights is None else weights, (-1, 1))
-        scores = self._score(MetricInput(y_true, actual, forecast, weights, by_row, options))
         has_failed = np.isnan(forecast) & ~np.isnan(actual)
+        weights = ~np.isnan(forecast - actual) * np.reshape(1 if weights is None else weights, (-1, 1))
+        scores = self._score(MetricInput(y_true, actual, forecast, weights, by_row, options))
         return np.where(has_failed if by_row else has_failed.any(axis=0), np.nan, scores)
 
     def _score(self, data: MetricInput) -> np.ndarray:

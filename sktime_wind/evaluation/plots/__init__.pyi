@@ -1,4 +1,3 @@
-from .explanations import plot_explanation as plot_explanation
 from .fleets import plot_error_by_site as plot_error_by_site
 from .fleets import plot_site_graph as plot_site_graph
 from .forecasts import plot_error_by_lead as plot_error_by_lead
@@ -16,4 +15,5 @@ from .models import plot_modes as plot_modes
 from .scenarios import plot_rank_histogram as plot_rank_histogram
 from .scenarios import plot_scenarios as plot_scenarios
 from .timelines import plot_cost as plot_cost
+from .timelines import plot_explanation as plot_explanation
 from .timelines import plot_forecast as plot_forecast

@@ -58,12 +58,8 @@ def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options
     if outside or len(entries) > _LEGEND_ROWS_INSIDE:
         size = "small" if len(entries) > _LEGEND_ROWS_INSIDE else None
         columns = math.ceil(len(entries) / _LEGEND_ROWS)
-        options = {
-            "loc": "upper left",
-            "bbox_to_anchor": (1.01, 1),
-            "fontsize": size,
-            "ncols": columns,
-        } | options
+        beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "fontsize": size, "ncols": columns}
+        options = beside | options
     ax.legend(list(entries.values()), [text(name) for name in entries], frameon=False, **options)
 
 

@@ -52,7 +52,7 @@ def plot_error_by_site(
     if len(names) > 1:
         raise ValueError(f"A map shows one backtest, and these are {names}. Pass one, or no coordinates.")
     values = scores[names[0]]
-    places, ax = _places(coordinates, values.index), canvas.axes(ax, _MAP_SIZE)
+    places, ax = _map_positions(coordinates, values.index), canvas.axes(ax, _MAP_SIZE)
     dots = _draw_map(ax, places, values.index, c=values.to_numpy(), plotnonfinite=True)
     ax.set_title(canvas.text(names[0]))
     ax.figure.colorbar(dots, ax=ax, label=score, shrink=0.8)
@@ -99,7 +99,7 @@ def plot_site_graph(
         drawn = canvas.heat_map(ax, pd.DataFrame(weights, sites, sites), cmap="Blues", vmin=0)
         ax.set(xlabel="from", ylabel="to")
     else:
-        places, ax = _places(coordinates, sites), canvas.axes(ax, _MAP_SIZE)
+        places, ax = _map_positions(coordinates, sites), canvas.axes(ax, _MAP_SIZE)
         _draw_map(ax, places, sites, color="0.6")
         drawn = _draw_arrows(ax, places, weights, n_sources)
     ax.set_title("Who informs whom" + ("" if scale is None else f", at scale {canvas.text(scale)}"))
@@ -121,7 +121,7 @@ def _draw_dots(scores: dict[Any, pd.Series], score: str, ax: "Axes | None") -> "
     return ax
 
 
-def _places(coordinates: Any, sites: pd.Index) -> np.ndarray:
+def _map_positions(coordinates: Any, sites: pd.Index) -> np.ndarray:
     """Each site's longitude and latitude, in the order of a plot's x and y."""
     if isinstance(coordinates, pd.DataFrame):
         names = ["latitude", "longitude"]
@@ -160,10 +160,10 @@ def _draw_map(ax: "Axes", places: np.ndarray, sites: pd.Index, **style: Any) -> 
 
 def _draw_arrows(ax: "Axes", places: np.ndarray, weights: np.ndarray, n_sources: int) -> Any:
     strongest = np.argsort(-weights, axis=1, kind="stable")[:, :n_sources]
-    takers, givers = np.repeat(np.arange(len(places)), strongest.shape[1]), strongest.ravel()
-    strengths = weights[takers, givers]
+    targets, sources = np.repeat(np.arange(len(places)), strongest.shape[1]), strongest.ravel()
+    strengths = weights[targets, sources]
     drawn = np.argsort(strengths)[np.sort(strengths) > 0]  # the strongest last, and so on top
-    tails, spans = places[givers[drawn]], places[takers[drawn]] - places[givers[drawn]]
+    tails, spans = places[sources[drawn]], places[targets[drawn]] - places[sources[drawn]]
     width = _ARROW_WIDTH / max(2.0, len(places) ** 0.35)
     # An arrow stops short at both ends, to leave its head clear of the site's dot.
     return ax.quiver(

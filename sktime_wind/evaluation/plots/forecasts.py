@@ -14,17 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _HIGHER_IS_BETTER = ("r2", "skill", "accuracy", "qualification_rate")
-_LOWER_IS_BETTER = (
-    "mse",
-    "rmse",
-    "mae",
-    "nmae",
-    "nrmse",
-    "pinball",
-    "crps",
-    "fit_seconds",
-    "predict_seconds",
-)
+_TIMINGS = ("fit_seconds", "predict_seconds")
+_LOWER_IS_BETTER = ("mse", "rmse", "mae", "nmae", "nrmse", "pinball", "crps", *_TIMINGS)
 _ZERO_IS_BEST = ("bias", "nbias")
 _RADAR_SCORES = ("rmse", "mae", "bias", "r2", "skill", "qualification_rate")
 _RADAR_WORST = 0.2

@@ -1,4 +1,4 @@
-"""Plots over time: forecasts beside what happened, and what their errors cost."""
+"""Plots over time: forecasts beside what happened, their explanations, and what their errors cost."""
 
 from collections.abc import Hashable
 from datetime import timedelta
@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...checks import check_choice, to_duration
+from ...checks import check_choice, check_integer, to_duration
 from ...extras import import_extra
 from ...market.prices import Prices
 from ..comparison import align_results
-from ..indexes import drop_site_levels, is_at, name_sites, sites_of
+from ..indexes import drop_site_levels, is_at, name_sites, plain_name, sites_of
 from ..result import BacktestResult
 from . import canvas
 
@@ -32,6 +32,8 @@ _BLOCKS = {
 LINE_COLOUR = "#0b5fe0"
 _OUTER_SHADE, _INNER_SHADE = 0.25, 0.45  # of the colour map "Blues"
 _MOST_BANDS_NAMED = 3
+_MOST_PARTS = 9  # of an explanation, each in a colour of its own
+_BAR_WIDTH = 0.8  # of a step
 
 
 def plot_forecast(
@@ -74,7 +76,7 @@ def plot_forecast(
     forecast, actual, quantiles = (at_site(each, site) for each in (forecast, actual, quantiles))
     label = "forecast"
     if isinstance(forecast, BacktestResult):
-        table = _along_targets(forecast, lead)
+        table = _forecasts_by_time(forecast, lead)
         shortest, longest = table["lead"].min(), table["lead"].max()
         label += (
             f", lead {longest:.0f}" if shortest == longest else f", leads {shortest:.0f} to {longest:.0f}"
@@ -84,8 +86,8 @@ def plot_forecast(
         forecast = table["forecast"].rename(forecast.y.name)
     elif not isinstance(forecast, pd.Series):
         raise TypeError(f"forecast must be a backtest's result or a Series, not {type(forecast).__name__}.")
-    block, words = _block(average, forecast.dropna().index)
-    forecast, actual, quantiles = (_means(each, block) for each in (forecast, actual, quantiles))
+    block, words = _averaging_block(average, forecast.dropna().index)
+    forecast, actual, quantiles = (_block_means(each, block) for each in (forecast, actual, quantiles))
 
     ax = canvas.axes(ax, (11, 4))
     entries: dict[Any, Any] = {}
@@ -135,7 +137,87 @@ def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axe
     return ax
 
 
-def _along_targets(result: BacktestResult, lead: int | None) -> pd.DataFrame:
+def plot_explanation(
+    parts: pd.DataFrame, *, site: Hashable = None, n_parts: int = 6, ax: "Axes | None" = None
+) -> "Axes":
+    """What each input adds to the reference, stacked above it, and what each takes away, stacked below.
+
+    Parameters
+    ----------
+    parts : pd.DataFrame
+        What `explain` returned.
+    site : name, optional
+        Which of a fleet's sites to draw.
+    n_parts : int, default=6
+        How many of the largest parts are named, up to 9. The rest are summed.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
+    >>> from sktime_wind.evaluation import plot_explanation
+    >>> y, X = make_wind_farm(n_rows=300)
+    >>> model = MSTGCNForecaster(max_steps=2, n_members=1).fit(y, X[["mast_speed"]], fh=8)
+    >>> ax = plot_explanation(model.explain())
+    """
+    check_integer("n_parts", n_parts, 1, _MOST_PARTS)
+    table = _parts_at_site(parts, site)
+    is_reference = table.columns.get_level_values(0) == "reference"
+    reference = table.loc[:, is_reference].sum(axis=1)
+    largest, rest = _largest_parts(table.loc[:, ~is_reference], n_parts)
+    stacked = [
+        (_part_label(part), values, canvas.line_style(None, position)["color"])
+        for position, (part, values) in enumerate(largest.items())
+    ]
+    if rest.shape[1]:
+        name = _part_label(rest.columns[0]) if rest.shape[1] == 1 else f"{rest.shape[1]:,} smaller parts"
+        stacked.append((name, rest.sum(axis=1), "0.75"))
+
+    ax = canvas.axes(ax, (10, 4.4))
+    entries: dict[Any, Any] = {
+        "forecast": draw_line(ax, table.sum(axis=1), color=canvas.OBSERVED, marker="o", ms=4, zorder=4),
+        "reference": draw_line(ax, reference, zorder=3, **(canvas.REFERENCE | {"color": "0.2"})),
+    }
+    places = np.asarray(ax.convert_xunits(canvas.time_axis(ax, table.index)), float)
+    width = _BAR_WIDTH * (np.diff(places).min() if len(places) > 1 else 1)
+    top = bottom = reference.to_numpy()
+    ax.use_sticky_edges = False  # or the axis would end at the foot of a bar
+    for name, values, colour in stacked:
+        entries[name] = ax.bar(places, values, width, np.where(values >= 0, top, bottom), color=colour)
+        top, bottom = top + values.clip(lower=0).to_numpy(), bottom + values.clip(upper=0).to_numpy()
+    ax.set_ylabel("power")
+    ax.set_title(canvas.text(site), loc="right")
+    ax.margins(x=0.01)
+    if len(places) == 1:  # one lead gives the axis no scale
+        ax.set(xlim=(places[0] - 2, places[0] + 2), xticks=places, xticklabels=[str(table.index[0])])
+    canvas.legend(ax, entries, outside=True)
+    return ax
+
+
+def _parts_at_site(parts: Any, site: Hashable) -> pd.DataFrame:
+    is_frame = isinstance(parts, pd.DataFrame) and not parts.empty and parts.columns.nlevels in (2, 3)
+    if not (is_frame and "reference" in parts.columns.get_level_values(-2)):
+        raise TypeError("parts must be what explain returned, with columns on (kind, name).")
+    if parts.columns.nlevels == 3 and site is None:
+        sites = list(parts.columns.unique(0))
+        raise ValueError(f"This is a fleet. Pass site= with one of {name_sites(sites)}.")
+    return at_site(parts, site)
+
+
+def _largest_parts(parts: pd.DataFrame, n_parts: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The largest parts, by their mean size over the leads, and the others. Those of zero are left out."""
+    sizes = parts.abs().mean().to_numpy()
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    return parts.iloc[:, order[:n_parts]], parts.iloc[:, order[n_parts:]]
+
+
+def _part_label(part: tuple[str, Hashable]) -> str:
+    kind, name = part
+    words = plain_name(name)
+    return f"{kind}: {words}" if words else kind
+
+
+def _forecasts_by_time(result: BacktestResult, lead: int | None) -> pd.DataFrame:
     """What to draw, with a row for every step, so that no line crosses a time with no forecast."""
     if lead is None:
         is_at_every_step = (np.diff(result._cutoff_rows()) == 1).any()
@@ -146,7 +228,7 @@ def _along_targets(result: BacktestResult, lead: int | None) -> pd.DataFrame:
     return result.select(leads=[lead]).stitched()
 
 
-def _block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
+def _averaging_block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
     """The length of the blocks to average over, and that in words; None for no blocks."""
     is_dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
     if average is None or (average == "auto" and not (is_dated and len(index) > _MOST_ROWS)):
@@ -161,14 +243,14 @@ def _block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
     return block, _BLOCKS[block]
 
 
-def _means(data: Any, block: Any) -> Any:
+def _block_means(data: Any, block: Any) -> Any:
     if data is None or block is None:
         return data
     data = data.to_timestamp() if isinstance(data.index, pd.PeriodIndex) else data
     return data.resample(block).mean()
 
 
-def _is_alone(values: pd.Series | pd.DataFrame) -> np.ndarray:
+def _is_isolated(values: pd.Series | pd.DataFrame) -> np.ndarray:
     """Which values have no neighbour for a line or a band to reach."""
     present = np.pad(pd.DataFrame(values).notna().all(axis=1).to_numpy(), 1)
     return present[1:-1] & ~present[:-2] & ~present[2:]
@@ -176,7 +258,7 @@ def _is_alone(values: pd.Series | pd.DataFrame) -> np.ndarray:
 
 def draw_line(ax: "Axes", values: pd.Series, **style: Any) -> Any:
     """A line over time, with a dot for each value that it cannot reach."""
-    if (alone := _is_alone(values)).any():
+    if (alone := _is_isolated(values)).any():
         style |= {"marker": ".", "markevery": alone.tolist()}
     return ax.plot(canvas.time_axis(ax, values.index), values, **style)[0]
 
@@ -188,7 +270,7 @@ def draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
     if not pairs:
         line = draw_line(ax, bands.iloc[:, 0], color=LINE_COLOUR, linestyle=":")
         return {f"{100 * bands.columns[0]:g}% quantile": line}
-    times, alone, entries = canvas.time_axis(ax, bands.index), _is_alone(bands), {}
+    times, alone, entries = canvas.time_axis(ax, bands.index), _is_isolated(bands), {}
     blues = import_extra("matplotlib", "plot").colormaps["Blues"]
     for (low, high), colour in zip(
         pairs, blues(np.linspace(_OUTER_SHADE, _INNER_SHADE, len(pairs))), strict=True

@@ -1,7 +1,7 @@
 """Each score, once. The metric classes and the score tables share them.
 
-A score is given the function that averages: over each group of a table, over a metric's weighted rows,
-or not at all, for a score by row. That function leaves out the targets that were not observed.
+A score is given the function that averages: plainly for a table, over the weighted and observed rows
+for a metric, or not at all for a metric by row.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ def ratio(numerator: Any, denominator: Any) -> Any:
 
 def overall_mean(values: np.ndarray) -> float:
     """The mean, or NaN where there is nothing to average."""
-    return float(values.mean()) if values.size else np.nan
+    return float(values.sum() / values.size) if values.size else np.nan
 
 
 def mean_where(mean: Mean, kept: np.ndarray) -> Mean:

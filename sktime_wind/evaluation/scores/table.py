@@ -1,4 +1,4 @@
-"""Tables made from a result's targets: one long frame, with a row for each forecast at each lead.
+"""Tables made from a result's targets: one long table, with a row for each forecast at each lead.
 
 Its columns are `row`, the target's position in y, `actual`, `forecast`, `lead` and each quantile's level.
 """
@@ -12,46 +12,67 @@ from ...checks import check_choice
 from ..indexes import number_sites
 from . import formulas
 
+RAMP_COLUMNS = ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 _KEYS = ("site", "lead", "hour", "season", "month")
 
+Targets = dict[Any, np.ndarray]
 
-def score_table(targets: pd.DataFrame, by: Any, index: pd.Index, alpha: list[float]) -> pd.DataFrame:
-    """A row of scores for each group. `index` is that of y.
+
+def score_table(targets: Targets, by: Any, index: pd.Index, leads: pd.Index, alpha: list[float]) -> Any:
+    """A row of scores for each group of targets. `index` is that of y.
 
     The targets also have `persistence`, and may have `capacity`, `cost` and the measures of scenarios.
     """
-    column = {name: values.to_numpy() for name, values in targets.items()}
-    actual, error = column["actual"], column["forecast"] - column["actual"]
-    groups, labels = _group_targets(by, targets, index)
-    bins = np.where(np.isnan(actual), len(labels), groups)  # a last bin takes those that were not observed
-    counts = np.bincount(bins, minlength=len(labels) + 1)[:-1]
+    groups, labels = _group_targets(by, targets["row"], index, leads)
+    present = np.flatnonzero(sizes := np.bincount(groups))
+    # Small integers sort in linear time.
+    order = np.argsort(groups.astype(np.min_scalar_type(len(labels))), kind="stable")
+    scored = {name: values for name, values in targets.items() if name not in ("row", "lead")}
+    rows = []
+    for members in np.split(order, sizes[present].cumsum())[:-1]:
+        observed = members[~np.isnan(targets["actual"][members])]
+        rows.append(_scores({name: values[observed] for name, values in scored.items()}, alpha))
+    return pd.DataFrame(rows, labels[present])
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return formulas.ratio(np.bincount(bins, values, len(labels) + 1)[:-1], counts)
 
+def _scores(targets: Targets, alpha: list[float]) -> formulas.Scores:
+    mean, actual = formulas.overall_mean, targets["actual"]
+    error = targets["forecast"] - actual
+    shifted = actual - actual[:1]  # so that constant actuals have a variance of exactly zero
     mse = mean(error**2)
     scores = {
-        "n": counts,
+        "n": len(error),
         "mse": mse,
-        "rmse": np.sqrt(mse),
+        "rmse": mse**0.5,
         "mae": mean(np.abs(error)),
         "bias": mean(error),
-        "r2": formulas.skill(mse, targets["actual"].groupby(groups).var(ddof=0).to_numpy()),
-        "skill": formulas.skill(mse, mean((column["persistence"] - actual) ** 2)),
+        "r2": formulas.skill(mse, mean((shifted - mean(shifted)) ** 2)),
+        "skill": formulas.skill(mse, mean((targets["persistence"] - actual) ** 2)),
     }
-    if "capacity" in column:
-        share = error / column["capacity"]
-        scores |= formulas.normalized_scores(formulas.mean_where(mean, ~np.isnan(share)), share)
+    if "capacity" in targets:
+        share = error / targets["capacity"]
+        scores |= formulas.normalized_scores(mean, share[~np.isnan(share)])
     if alpha:
-        scores |= formulas.quantile_scores(mean, actual, targets[alpha].to_numpy(), alpha)
-    if "crps" in column:
-        scores["crps"] = mean(column["crps"])
-        scores |= _brier_scores(formulas.mean_where(mean, ~np.isnan(column["ramp"])), column)
-    if "cost" in column:
-        scores["imbalance_cost"] = mean(column["cost"])
+        quantiles = np.column_stack([targets[level] for level in alpha])
+        scores |= formulas.quantile_scores(mean, actual, quantiles, alpha)
+    if "crps" in targets:
+        scores["crps"] = mean(targets["crps"])
+        scores |= _brier_scores(formulas.mean_where(mean, ~np.isnan(targets["ramp"])), targets)
+    if "cost" in targets:
+        scores["imbalance_cost"] = mean(targets["cost"])
         scores["cost_per_energy"] = formulas.ratio(scores["imbalance_cost"], mean(actual))
-    return pd.DataFrame(scores, labels)
+    return scores
+
+
+def ramp_table(actuals: Any, forecasts: Any, capacity: Any, threshold: float, window: int) -> pd.Series:
+    """The count of ramps and their rates, from a result's frames and the capacity at each of their cells."""
+    directions = []
+    for power in (actuals, forecasts):
+        change = formulas.changes(power.to_numpy(), power.columns.to_numpy(), window)
+        directions.append(formulas.ramp_direction(change / capacity, threshold))
+    rates = formulas.ramp_rates(formulas.overall_mean, *directions)
+    return pd.Series({"n_ramps": np.nansum(np.abs(directions[0])), **rates}, dtype=float)
 
 
 def energy_scores(energy: pd.DataFrame, alpha: list[float]) -> dict[str, float]:
@@ -67,26 +88,28 @@ def stitch(targets: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
     made = targets.dropna(subset="forecast")
     newest = made.sort_values("lead", kind="stable").drop_duplicates("row").set_index("row")
     spans = newest.index.to_series().groupby(number_sites(y.index)[0][newest.index]).agg(["min", "max"])
-    rows = [row for first, last in spans.to_numpy() for row in range(first, last + 1)]
+    rows = np.concatenate([np.arange(0), *(np.arange(first, last + 1) for first, last in spans.to_numpy())])
     table = newest.reindex(rows)
     # A target keeps its own actual, since `compare` may have masked it.
     table["actual"] = np.where(table["forecast"].isna(), y.to_numpy()[rows], table["actual"])
     return table.set_axis(y.index[rows])
 
 
-def _brier_scores(mean: formulas.Mean, column: dict[str, np.ndarray]) -> formulas.Scores:
+def _brier_scores(mean: formulas.Mean, targets: Targets) -> formulas.Scores:
     def brier(prefix: str) -> np.ndarray:
         """The scores of ramps, of rises and of falls, by the probabilities that have this prefix."""
-        rise, fall, ramp = column[f"{prefix}rise"], column[f"{prefix}fall"], column["ramp"]
+        rise, fall, ramp = targets[f"{prefix}rise"], targets[f"{prefix}fall"], targets["ramp"]
         errors = rise + fall - (ramp != 0), rise - (ramp > 0), fall - (ramp < 0)
         return np.array([mean(error**2) for error in errors])
 
     own, climatology = brier(""), brier("usual_")
-    skills = zip(("ramp_skill", "rise_skill", "fall_skill"), formulas.skill(own, climatology), strict=True)
-    return {"ramp_brier": own[0], "ramp_brier_climatology": climatology[0], **dict(skills)}
+    scores = own[0], climatology[0], *formulas.skill(own, climatology)
+    return dict(zip(RAMP_COLUMNS, scores, strict=True))
 
 
-def _group_targets(by: Any, targets: pd.DataFrame, index: pd.Index) -> tuple[np.ndarray, pd.Index]:
+def _group_targets(
+    by: Any, rows: np.ndarray, index: pd.Index, leads: pd.Index
+) -> tuple[np.ndarray, pd.Index]:
     """Each target's group as a number, and the label of each number."""
     if not isinstance(by, list | tuple):
         check_choice("by", by, (None, "overall", *_KEYS))
@@ -96,25 +119,26 @@ def _group_targets(by: Any, targets: pd.DataFrame, index: pd.Index) -> tuple[np.
     if len(set(by)) < len(by):
         raise ValueError(f"by must name each key once, not {by!r}.")
     if not by:
-        return np.zeros(len(targets), int), pd.Index(["overall"])[: len(targets)]
-    codes, labels = zip(*(_group_by_key(key, targets, index) for key in by), strict=True)
+        return np.zeros(len(rows), int), pd.Index(["overall"])
+    codes, labels = zip(*(_group_by_key(key, rows, index, leads) for key in by), strict=True)
+    if len(by) == 1:
+        return codes[0], labels[0]
     sizes = [len(each) for each in labels]
     groups, present = pd.factorize(np.ravel_multi_index(codes, sizes), sort=True)
     chosen = [each[places] for each, places in zip(labels, np.unravel_index(present, sizes), strict=True)]
     levels = [each.get_level_values(level) for each in chosen for level in range(each.nlevels)]
-    return groups, pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+    return groups, pd.MultiIndex.from_arrays(levels)
 
 
-def _group_by_key(key: str, targets: pd.DataFrame, index: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    rows, times = targets["row"].to_numpy(), index.get_level_values(-1)
+def _group_by_key(key: str, rows: np.ndarray, index: pd.Index, leads: pd.Index) -> tuple[Any, pd.Index]:
     if key == "lead":
-        codes, leads = targets["lead"].factorize()
-        return codes, leads.rename("lead")
+        return np.tile(np.arange(len(leads)), len(rows) // len(leads)), leads
     if key == "site":
         if index.nlevels == 1:
             raise ValueError("Scores by site need the backtest of a fleet, and this is of one series.")
         numbers, sites = number_sites(index)
         return numbers[rows], sites
+    times = index.get_level_values(-1)
     if not isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
         raise ValueError(f"Scores by {key} need dates, and y is indexed by integers.")
     if key == "hour":
