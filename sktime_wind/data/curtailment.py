@@ -3,8 +3,8 @@
 import numpy as np
 
 from .frames import describe_site
-from .limits import find_peak, is_usual_code, without_codes
 from .panel import Panel
+from .ranges import find_peak, is_usual_code, without_codes
 
 TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
 FAR_ABOVE = 0.1  # of the peak

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..schema import Part, Schema
-from .limits import (
+from .ranges import (
     ABSURD,
     IDLE_DRAW,
     OVERLOAD,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..schema import Part, Schema
 from .frames import check_has_columns, check_unique, describe_site, to_numbers
-from .limits import is_usual_code
+from .ranges import is_usual_code
 from .roles import Roles
 from .timegrid import MAX_ROWS, TimeGrid
 
@@ -60,6 +60,16 @@ class Panel(Part):
     def rows(self) -> np.ndarray:
         """The rows of the grid that the panel holds."""
         return np.arange(self.first_row, self.last_row + 1)
+
+    @property
+    def times(self) -> pd.Index:
+        """The stamps of those rows."""
+        return self.grid.stamps(self.rows)
+
+    @property
+    def is_fleet(self) -> bool:
+        """Whether the sites have names."""
+        return len(self.index_names) > 1
 
     @property
     def power(self) -> np.ndarray:

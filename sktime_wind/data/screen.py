@@ -12,9 +12,9 @@ from ..schema import Part, Schema
 from . import tally
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
-from .limits import USUAL_CODES, Limits, is_usual_code, power_codes, sites_held_above, within, without_codes
 from .meter import Meter
 from .panel import Panel
+from .ranges import USUAL_CODES, Ranges, is_usual_code, power_codes, sites_held_above, within, without_codes
 from .sites import Capacity, rating_of
 from .timegrid import rows_per_day
 from .winds import Wind, check_wind_units, learn_winds
@@ -39,7 +39,7 @@ class Screen(Part):
     the same however the rows are chunked.
     """
 
-    limits: Limits  # [site, variable]
+    limits: Ranges  # [site, variable]
     meters: tuple[Meter, ...]  # for each site
     winds: tuple[tuple[Wind, ...], ...]
 
@@ -61,7 +61,7 @@ class Screen(Part):
                     )
                 )
             by_site.append(_site_limits(panel, values, meters[-1]))
-        limits = Limits(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
+        limits = Ranges(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
         unchecked = cls(limits, tuple(meters), ((),) * len(meters))
         clean = unchecked._mask(panel).panel
         winds = (learn_winds(clean, site, unchecked.share(clean, site)) for site in range(len(meters)))
@@ -197,8 +197,8 @@ def _most_available(available: np.ndarray) -> float:
 
 
 def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of one site's `Limits`."""
-    columns, readings = Limits.learn(values[:, 1:], panel.roles.columns), without_codes(values[:, 0])
+    """The fields of one site's `Ranges`."""
+    columns, readings = Ranges.learn(values[:, 1:], panel.roles.columns), without_codes(values[:, 0])
     readings = readings[within(readings, (meter.low, 2 * meter.size or meter.high))]
     codes = power_codes(values[:, 0], readings, meter.capacity)
     low, high = np.r_[meter.low, columns.low], np.r_[meter.high, columns.high]

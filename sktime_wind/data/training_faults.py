@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .limits import OVERLOAD, SUSTAINED, held_levels, within
+from .ranges import OVERLOAD, SUSTAINED, held_levels, within
 
 StampOf = Callable[[int], Any]  # from a place among the readings
 _EVIDENCE = 48  # readings that show whether a stretch moves as the wind does

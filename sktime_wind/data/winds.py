@@ -9,10 +9,10 @@ import numpy as np
 
 from ..schema import Part, Schema
 from .frames import describe_site
-from .limits import SUSTAINED
 from .meter import rows_to_show_the_peak
 from .panel import Panel
 from .quantities import quantity
+from .ranges import SUSTAINED
 from .timegrid import rows_per_day
 from .training_faults import moves_like_wind
 

@@ -278,7 +278,9 @@ class PanelForecaster(PatchedForecaster):
 
     def _check_has_distribution(self) -> None:
         if not self.get_tag("capability:pred_int"):
-            raise NotImplementedError(f"{type(self).__name__} gives a mean, and no probabilistic predictions.")
+            raise NotImplementedError(
+                f"{type(self).__name__} gives a mean, and no probabilistic predictions."
+            )
         self.check_is_fitted()
 
     def _seed_of_paths(self, n_scenarios: int, random_state: int | None) -> int:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.core.indexes import datetimes
 
-from ..data.limits import Limits, physical_range
 from ..data.panel import Panel
 from ..data.quantities import quantity
+from ..data.ranges import Ranges, physical_range
 from ..data.screen import Screen
 from ..data.timegrid import TimeGrid
 from ..schema import BUILDERS, Schema, State, assemble
@@ -86,7 +86,7 @@ _LEARNED_ON_OPENING: dict[str, Callable[..., Any]] = {
     "rows_of_moments": _rows_of_moments,
     "screen_of_rows": _screen_of_rows,
     "winds_of_screen": lambda screen: screen.winds[0],
-    "ranges_of_rows": Limits.of_any_signal,
+    "ranges_of_rows": Ranges.of_any_signal,
     "row_of_stamp": lambda grid, stamp: grid.row(stamp),
 }
 BUILDERS.update({kind: functools.partial(_from_fields, build) for kind, build in _LEARNED_ON_OPENING.items()})

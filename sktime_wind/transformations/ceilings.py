@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.curtailment import FAR_ABOVE, MOST_IGNORED, OTHER_UNIT, TOLERANCE
-from ..data.limits import ABSURD, find_peak, is_usual_code
 from ..data.quantities import WORD, quantity
+from ..data.ranges import ABSURD, find_peak, is_usual_code
 
 _LIMIT_WORDS = frozenset({"limit", "limits", "setpoint", "setpoints", "cap", "curtailment"})
 _CAPACITY_WORDS = frozenset({"capacity", "available", "availability"})

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real
 from ..data.frames import naming_site, split_sites
-from ..data.limits import find_peak, within
 from ..data.panel import Panel
 from ..data.quantities import quantity
+from ..data.ranges import find_peak, within
 from ..data.roles import Roles
 from ..schema import saved_as
 from . import cleaning_rules as rules

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.curtailment import TOLERANCE
-from ..data.limits import (
+from ..data.quantities import ANGLES, quantity, turn
+from ..data.ranges import (
     ABSURD,
     IDLE_DRAW,
     OVERLOAD,
@@ -19,7 +20,6 @@ from ..data.limits import (
     within,
     without_codes,
 )
-from ..data.quantities import ANGLES, quantity, turn
 from ..data.run_columns import parse_run_column
 from .inputs import is_auto
 

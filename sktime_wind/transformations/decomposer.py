@@ -10,8 +10,8 @@ import pandas as pd
 from ..checks import check_choice
 from ..data import tally
 from ..data.frames import to_numbers
-from ..data.limits import Limits
 from ..data.panel import Panel
+from ..data.ranges import Ranges
 from ..data.roles import Roles
 from ..data.screen import tally_of
 from ..schema import saved_as
@@ -71,7 +71,7 @@ class Decomposer(RememberingTransformer):
             repeated = self.part_columns_[self.part_columns_.duplicated()][0]
             raise ValueError(f"Two columns would both have a part called {repeated!r}. Rename one.")
         self._recent = Panel.blank(X.index, Roles(measured=tuple(self.columns_), has_power=False))
-        self._limits = Limits.of_any_signal(to_numbers(X, self.columns_, allow_infinite=True))
+        self._limits = Ranges.of_any_signal(to_numbers(X, self.columns_, allow_infinite=True))
         self._recent, _ = self._read(X)
         return self
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..checks import check_choice, check_real, name_list
 from ..data.frames import to_numbers
-from ..data.limits import Limits
 from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
+from ..data.ranges import Ranges
 from ..data.run_columns import parse_run_column, run_column
 from ..schema import saved_as
 from ..sktime_patches import ANY_FRAME
@@ -119,7 +119,7 @@ class WindFeatures(WindTransformer):
                     self.recipes_[columns[name][lead]] = (formula, inputs, constants + units)
         used = self._used()
         values = to_numbers(X, used, allow_infinite=True)
-        self._limits = {name: Limits.learn(values[:, [place]], [name]) for place, name in enumerate(used)}
+        self._limits = {name: Ranges.learn(values[:, [place]], [name]) for place, name in enumerate(used)}
         return self
 
     def _used(self) -> list[Hashable]:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..checks import check_choice, check_integer, check_real, name_list
-from ..data.limits import Limits
 from ..data.panel import Panel
 from ..data.quantities import quantity
+from ..data.ranges import Ranges
 from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
 from ..schema import saved_as
@@ -141,7 +141,7 @@ class CorrelationSelector(WindTransformer):
 def _without_faults(panel: Panel) -> Panel:
     """One code is enough to hide a correlation."""
     names = ["power", *panel.roles.columns]
-    impossible = [Limits.learn(values, names).impossible(values) for values in panel.values]
+    impossible = [Ranges.learn(values, names).impossible(values) for values in panel.values]
     return replace(panel, values=np.where(impossible, np.nan, panel.values))
 
 

@@ -26,12 +26,12 @@ from sktime_wind import (
 from sktime_wind.evaluation import (
     NormalizedRMSE,
     block_energy,
-    path_formulas,
     plots,
     ramp_probability,
     total_paths,
     write_report,
 )
+from sktime_wind.evaluation.scores import path_formulas
 from sktime_wind.market import Prices
 
 Y, X = fleet(n_rows=260)
@@ -50,6 +50,11 @@ def run(model=None, y=Y, X=X, **options):
 @pytest.fixture(scope="module")
 def result():
     return run()
+
+
+def test_a_forecaster_without_quantiles_draws_no_scenarios_whatever_its_methods():
+    with pytest.raises(ValueError, match="draws no scenarios"):
+        run(network().set_tags(**{"capability:pred_int": False}))
 
 
 def paths_in_service(fitted, row):

@@ -1,7 +1,4 @@
-"""Wind power scores as sktime metrics, for `evaluate`, benchmarks and searches.
-
-MSE, MAE, RMSE, pinball loss and coverage are in ``sktime.performance_metrics.forecasting``.
-"""
+"""Metrics of the size of errors, and of their cost."""
 
 from typing import Any
 
@@ -9,25 +6,11 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
-from ..checks import check_choice, check_real
-from . import formulas
-from .costs import ImbalanceCost
-from .formulas import Weights
-from .metric_base import CapacityMetric, ObservedMetric
-from .ramps import RampFalseAlarmRate, RampHitRate
-
-__all__ = [
-    "GridAccuracy",
-    "ImbalanceCost",
-    "NormalizedBias",
-    "NormalizedMAE",
-    "NormalizedRMSE",
-    "QualificationRate",
-    "R2Score",
-    "RampFalseAlarmRate",
-    "RampHitRate",
-    "SkillScore",
-]
+from ...checks import check_choice, check_real
+from ...market.bids import hourly_costs
+from ...market.prices import Prices
+from ..scores import formulas
+from .base import CapacityMetric, MetricInput, ObservedMetric
 
 
 class R2Score(ObservedMetric):
@@ -49,11 +32,10 @@ class R2Score(ObservedMetric):
 
     _tags = {"lower_is_better": False}
 
-    def _score(self, error: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.r2(error, actual, weights)
-
-    def _row_scores(self, error: np.ndarray, actual: np.ndarray) -> np.ndarray:
-        return formulas.skill_of_each(error, actual - formulas.mean(actual))
+    def _score(self, data: MetricInput) -> np.ndarray:
+        shifted = data.actual - np.fmax.reduce(data.actual)  # constant actuals then give exactly zero
+        variance = data.pooled_mean((shifted - data.pooled_mean(shifted)) ** 2)
+        return formulas.skill(data.mean(data.error**2), variance)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -80,8 +62,7 @@ class NormalizedMAE(CapacityMetric):
     0.15
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.mae(share, weights)
+    _score_name = "nmae"
 
 
 class NormalizedRMSE(CapacityMetric):
@@ -103,8 +84,7 @@ class NormalizedRMSE(CapacityMetric):
     0.173
     """
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.rmse(share, weights)
+    _score_name = "nrmse"
 
 
 class GridAccuracy(CapacityMetric):
@@ -127,9 +107,7 @@ class GridAccuracy(CapacityMetric):
     """
 
     _tags = {"lower_is_better": False}
-
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.accuracy(share, weights)
+    _score_name = "accuracy"
 
 
 class NormalizedBias(CapacityMetric):
@@ -173,8 +151,8 @@ class NormalizedBias(CapacityMetric):
             )
         return super().get_tag(tag_name, *args, **kwargs)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        bias = formulas.mean(share, weights)
+    def _score(self, data: MetricInput) -> np.ndarray:
+        bias = data.mean(data.error / self.capacity)
         return abs(bias) if self.absolute else bias
 
 
@@ -213,8 +191,9 @@ class QualificationRate(CapacityMetric):
         self.threshold = threshold
         super().__init__(capacity, multioutput, multilevel, by_index)
 
-    def _score(self, share: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
-        return formulas.qualification_rate(share, weights, self.threshold)
+    def _score(self, data: MetricInput) -> np.ndarray:
+        scores = formulas.normalized_scores(data.mean, data.error / self.capacity, self.threshold)
+        return scores["qualification_rate"]
 
 
 class SkillScore(ObservedMetric):
@@ -253,17 +232,16 @@ class SkillScore(ObservedMetric):
         self.reference = reference
         super().__init__(multioutput, multilevel, by_index)
 
-    def _other_arrays(self, y_true: pd.DataFrame, **kwargs: Any) -> list[np.ndarray]:
-        benchmark, history = kwargs.get("y_pred_benchmark"), kwargs.get("y_train")
+    def _score(self, data: MetricInput) -> np.ndarray:
+        benchmark, history = data.options.get("y_pred_benchmark"), data.options.get("y_train")
         if benchmark is None:
             if history is None:
                 raise ValueError("SkillScore needs a reference forecast. Pass y_train= or y_pred_benchmark=.")
-            benchmark = self._reference_forecast(history, y_true.index)
-        if benchmark.shape != y_true.shape:
-            raise ValueError(
-                f"The reference forecast has shape {benchmark.shape}, and y_true {y_true.shape}."
-            )
-        return [benchmark.to_numpy(float, na_value=np.nan).T]
+            benchmark = self._reference_forecast(history, data.y_true.index)
+        if benchmark.shape != (shape := data.actual.shape):
+            raise ValueError(f"The reference forecast has shape {benchmark.shape}, and y_true {shape}.")
+        reference_error = benchmark.to_numpy(float, na_value=np.nan) - data.actual
+        return formulas.skill(data.mean(data.error**2), data.pooled_mean(reference_error**2))
 
     def _reference_forecast(self, history: pd.DataFrame, index: pd.Index) -> pd.DataFrame:
         if self.reference is not None:
@@ -273,18 +251,61 @@ class SkillScore(ObservedMetric):
             return history.groupby(level=list(range(index.nlevels - 1))).last().loc[index.droplevel(-1)]
         return history.ffill().iloc[[-1] * len(index)]
 
-    def _points(self, actual: np.ndarray, forecast: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
-        return [forecast - actual, others[0] - actual]
-
-    def _score(self, error: np.ndarray, reference_error: np.ndarray, weights: Weights) -> float:
-        return formulas.skill(error, reference_error, weights)
-
-    def _row_scores(self, error: np.ndarray, reference_error: np.ndarray) -> np.ndarray:
-        return formulas.skill_of_each(error, reference_error)
-
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Settings for sktime's checks."""
         from sktime.forecasting.naive import NaiveForecaster
 
         return [{}, {"reference": NaiveForecaster("mean")}]
+
+
+class ImbalanceCost(ObservedMetric):
+    """The mean money lost in an hour by bidding the forecast, against a perfect bid.
+
+    Parameters
+    ----------
+    day_ahead, surplus, shortfall : float or pd.Series
+        As in `sktime_wind.market.Prices`: paid for the bid, paid for energy above it, and charged for
+        energy below it. A Series has the stamps and the step of y.
+    multioutput, multilevel, by_index
+        As in sktime's metrics.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sktime_wind.evaluation import ImbalanceCost
+    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
+    >>> print(ImbalanceCost(day_ahead=50, surplus=40, shortfall=80)(actual, forecast))
+    350.0
+    """
+
+    def __init__(
+        self,
+        day_ahead: float | pd.Series,
+        surplus: float | pd.Series,
+        shortfall: float | pd.Series,
+        multioutput: Any = "uniform_average",
+        multilevel: str = "uniform_average",
+        by_index: bool = False,
+    ) -> None:
+        # Checked here, since `evaluate` turns an error at scoring time into a NaN.
+        Prices(day_ahead, surplus, shortfall)
+        self.day_ahead, self.surplus, self.shortfall = day_ahead, surplus, shortfall
+        super().__init__(multioutput, multilevel, by_index)
+
+    def _score(self, data: MetricInput) -> np.ndarray:
+        prices, index = Prices(self.day_ahead, self.surplus, self.shortfall), data.y_true.index
+        # The rows to score may skip some leads, and then only the training rows show y's step.
+        history = data.options.get("y_train")
+        prices.check_stamps(index if history is None or len(history) < 2 else history.index)
+        times = index.get_level_values(-1).repeat(data.actual.shape[1])
+        costs = hourly_costs(prices, times, data.forecast.ravel(), data.actual.ravel())
+        return data.mean(costs.reshape(data.actual.shape))
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Settings for sktime's checks."""
+        return [
+            {"day_ahead": 50, "surplus": 40, "shortfall": 80},
+            {"day_ahead": 0.0, "surplus": -1.0, "shortfall": 1.0},
+        ]

@@ -34,7 +34,7 @@ _TOLERANCE = 0.03  # of the bulk, by which a noisy column may overstep its physi
 
 
 @dataclass(frozen=True, eq=False)
-class Limits(Part):
+class Ranges(Part):
     """For each variable, the range of true readings, and the usual codes that cannot be one."""
 
     low: np.ndarray  # [..., variable]

@@ -1,6 +1,6 @@
-"""What can be told of any forecaster's inputs and updates, by looking at the estimators nested in it."""
+"""What a forecaster reads ahead and whether it updates, as told by the estimators nested in it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -11,13 +11,13 @@ from sktime.transformations.base import BaseTransformer
 from sktime.transformations.difference import Differencer
 from sktime.transformations.impute import Imputer
 
-from ..checks import name_list
-from ..data.quantities import quantity
-from ..data.roles import declares_all
-from ..data.run_columns import parse_run_column
-from ..forecasting.base import PanelForecaster
-from ..protocols import DeclaredTransformer, RollingForecaster
-from ..saving import Versioned as Atomic
+from ...checks import name_list
+from ...data.quantities import quantity
+from ...data.roles import declares_all
+from ...data.run_columns import parse_run_column
+from ...forecasting.base import PanelForecaster
+from ...protocols import DeclaredTransformer, RollingForecaster
+from ...saving import Versioned
 from .chains import PIPELINES, Chain, by_series, declared_ahead, limit_of
 
 
@@ -49,15 +49,15 @@ def independent_copy(estimator: Any) -> Any:
     copies: dict[int, Any] = {}
     twin = deepcopy(estimator, copies)
     for part in copies.values():
-        # Ours replace a site's estimator, and never change it.
-        if isinstance(part, BaseForecaster | BaseTransformer) and not isinstance(part, Atomic):
+        # This package's estimators replace a site's estimator at `update`, so they can share it.
+        if isinstance(part, BaseForecaster | BaseTransformer) and not isinstance(part, Versioned):
             for name in ("forecasters_", "transformers_"):
                 if isinstance(table := vars(part).get(name), pd.DataFrame):
                     setattr(part, name, table.map(independent_copy))
     return twin
 
 
-def forecasters_by_site(fitted: BaseForecaster, sites: pd.Index) -> list[BaseForecaster] | None:
+def forecasters_by_site(fitted: BaseForecaster, sites: Sequence[Hashable]) -> list[BaseForecaster] | None:
     """The forecaster of each of these sites, if sktime fitted one for each."""
     table = getattr(fitted, "forecasters_", None)
     if not isinstance(table, pd.DataFrame) or table.size != len(sites):
@@ -66,43 +66,36 @@ def forecasters_by_site(fitted: BaseForecaster, sites: pd.Index) -> list[BaseFor
     return [members[site] for site in sites] if members.keys() == set(sites) else None
 
 
-def check_order_of_sites(fitted: BaseForecaster, sites: pd.Index) -> None:
+def check_order_of_sites(fitted: BaseForecaster, sites: Sequence[Hashable]) -> None:
     """Refuse a forecaster that would be given one site's rows for another's: sktime's match by position."""
     for part in parts_of(fitted):
-        members = None if isinstance(part, Atomic) else forecasters_by_site(part, sites)
-        if members and any(
-            named is not placed for named, placed in zip(members, by_series(part), strict=True)
-        ):
+        members = None if isinstance(part, Versioned) else forecasters_by_site(part, sites)
+        if members and list(map(id, members)) != list(map(id, by_series(part))):
             raise ValueError(
                 f"This {type(part).__name__} matches sites by position, and was not fitted on sorted ones. "
                 "Sort the sites by name and fit it again, or pass fit=True."
             )
 
 
-def takes_all_for_forecasts(forecaster: BaseForecaster) -> bool:
+def knows_all_ahead(forecaster: BaseForecaster) -> bool:
     """Whether the forecaster's own `known_future` is "all"."""
     return declares_all(getattr(forecaster, "known_future", None))
 
 
 def limit_columns(forecaster: BaseForecaster) -> list[str]:
     """The columns that some part names as its `limit`, or that a search may give to one."""
-    parts = parts_of(forecaster)
-    names = [limit_of(part) for part in parts]
-    for parameter, choices in (item for part in parts for grid in _grids(part) for item in grid.items()):
-        if parameter.rpartition("__")[-1] == "limit" and isinstance(choices, list | tuple):
-            names += choices
+    names = []
+    for part in parts_of(forecaster):
+        names.append(limit_of(part))
+        grids = getattr(part, "param_grid", getattr(part, "param_distributions", None))
+        for grid in grids if isinstance(grids, list | tuple) else [grids]:
+            for parameter, choices in grid.items() if isinstance(grid, dict) else ():
+                if parameter.rpartition("__")[-1] == "limit" and isinstance(choices, list | tuple):
+                    names += choices
     return [name for name in names if isinstance(name, str)]
 
 
-def _grids(part: BaseForecaster) -> list[dict[str, Any]]:
-    """The choices by parameter that a search tries; none for any other forecaster."""
-    grids = getattr(part, "param_grid", getattr(part, "param_distributions", None))
-    return [
-        grid for grid in (grids if isinstance(grids, list | tuple) else [grids]) if isinstance(grid, dict)
-    ]
-
-
-def needed_columns(fitted: BaseForecaster, known: list[Hashable]) -> list[Hashable]:
+def needed_columns(fitted: BaseForecaster, known: Sequence[Hashable]) -> list[Hashable]:
     """Those of the known columns without which there is no forecast: all but the limits."""
     parts = [part for part in parts_of(fitted) if part.is_fitted]
     as_weather = [name for part in parts for name in declared_ahead(part) if name != limit_of(part)]
@@ -110,36 +103,40 @@ def needed_columns(fitted: BaseForecaster, known: list[Hashable]) -> list[Hashab
     return [name for name in known if name not in limits or name in as_weather]
 
 
-def restrict_to_forecasts(
-    forecaster: BaseForecaster, X: pd.DataFrame | None, named: Any
-) -> pd.DataFrame | None:
-    """X without the columns that `named` leaves out, if the forecaster would take them for forecasts.
+def restrict_to_forecasts(forecaster: BaseForecaster, X: Any, known_future: Any) -> pd.DataFrame | None:
+    """X without the columns that `known_future` leaves out, if the forecaster would take them for forecasts.
 
     Otherwise it would be trained on a measurement whose future is then withheld.
     """
-    columns, known = [] if X is None else list(X.columns), name_list("known_future", named)
+    columns, known = [] if X is None else list(X.columns), name_list("known_future", known_future)
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
     parts = parts_of(forecaster)
-    if X is None or named is None or not any(map(takes_all_for_forecasts, parts)):
+    if X is None or known_future is None or not any(map(knows_all_ahead, parts)):
         return X
-    kept = [*known, *(getattr(part, "capacity", None) for part in parts), *limit_columns(forecaster)]
-    return X[[name for name in columns if name in kept or parse_run_column(name)]]
+    return X.drop(columns=_undeclared_columns(forecaster, columns, known_future))
 
 
-def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) -> list[Hashable]:
-    """The columns of X that may be read after a cutoff: those `named`, and the forecaster's own."""
+def _undeclared_columns(forecaster: BaseForecaster, columns: list[Any], known_future: Any) -> list[Any]:
+    """The columns that are not in `known_future`, nor a weather run, a capacity or a limit."""
+    capacities = [getattr(part, "capacity", None) for part in parts_of(forecaster)]
+    declared = [*name_list("known_future", known_future), *capacities, *limit_columns(forecaster)]
+    return [name for name in columns if name not in declared and not parse_run_column(name)]
+
+
+def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, known_future: Any) -> list[Hashable]:
+    """The columns of X that may be read after a cutoff: `known_future`, and the forecaster's own."""
     columns = [] if X is None else list(X.columns)
-    known, parts = name_list("known_future", named), parts_of(fitted)
+    known, parts = name_list("known_future", known_future), parts_of(fitted)
     made_from = chain.read_ahead() if (chain := Chain.of(fitted)) else {}
     declared = [
         (part, name) for part in parts if part.is_fitted or not chain for name in declared_ahead(part)
     ]
     known += [name for _, name in declared if name in columns]
     for part, name in declared:
-        if name in columns or part is fitted or named is not None:
+        if name in columns or part is fitted or known_future is not None:
             continue
-        # A step makes it. To hand that step a measurement's future would be a leak.
+        # A pipeline step makes this column. Giving that step a measurement's future would leak it.
         sources = made_from.get(name, [None])
         if not all(source in known or quantity(source).is_forecast for source in sources):
             raise ValueError(
@@ -152,23 +149,19 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, named: Any) ->
             f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
             "cutoff. Leave it out: its row at the cutoff already holds the forecast."
         )
-    if any(map(takes_all_for_forecasts, parts)):
+    if any(map(knows_all_ahead, parts)):
         _check_no_reader_of_measurements(parts)
-        plain = [name for name in columns if not parse_run_column(name)]
-        capacities = [getattr(part, "capacity", None) for part in parts]
-        allowed = [*capacities, *limit_columns(fitted), *name_list("known_future", named)]
-        withheld = [name for name in plain if name not in allowed]
-        if named is not None and withheld:
+        if known_future is not None and (withheld := _undeclared_columns(fitted, columns, known_future)):
             raise ValueError(
                 f'known_future="all" was chosen, and reads {withheld[0]!r} ahead. Drop it from X.'
             )
-        known += plain
+        known += [name for name in columns if not parse_run_column(name)]
     return [name for name in columns if name in known]
 
 
 def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
     for part in parts:
-        if part.get_tag("capability:exogenous") and not any(map(takes_all_for_forecasts, parts_of(part))):
+        if part.get_tag("capability:exogenous") and not any(map(knows_all_ahead, parts_of(part))):
             raise ValueError(
                 f"One member of this forecaster takes every column to be known ahead, but its "
                 f"{type(part).__name__} may be reading measurements. Give that member known_future= "
@@ -202,21 +195,23 @@ def _loses_history(step: BaseTransformer) -> bool:
     return step.is_fitted and looks_back and not isinstance(step, Imputer)
 
 
-def ignores_recent_power(fitted: BaseForecaster) -> bool:
-    """Whether some part declares that its forecast does not depend on what `update` gives it."""
-    return any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
+def screens_its_input(forecaster: BaseForecaster) -> bool:
+    """Whether the forecaster itself turns impossible readings into gaps."""
+    return isinstance(forecaster, PanelForecaster)
 
 
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
-    """How many rows of X after a cutoff to hand over. Ours read past the last lead, and others may not."""
-    if type(fitted) in PIPELINES:
-        return rows_read_ahead(fitted.forecaster_, leads)
-    inner = by_series(chain.forecaster)[0] if (chain := Chain.of(fitted)) else None
+    """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
+    chain = Chain.of(_last_step(fitted))
+    inner = by_series(chain.forecaster)[0] if chain else None
     return max(int(leads[-1]), inner.rows_read_ahead(leads) if isinstance(inner, PanelForecaster) else 0)
 
 
-def follows_update(fitted: BaseForecaster) -> bool:
-    """Whether the forecaster, or the one at the end of its pipelines, declares that it follows `update`."""
-    if type(fitted) in PIPELINES:
-        return follows_update(fitted.forecaster_)
-    return isinstance(fitted, RollingForecaster) or Chain.of(fitted) is not None
+def declares_update(fitted: BaseForecaster) -> bool:
+    """Whether the forecaster says that it follows `update`, or some part that it reads no recent power."""
+    ignores_power = any(not getattr(part, "reads_recent_power", True) for part in parts_of(fitted))
+    return ignores_power or Chain.of(_last_step(fitted)) is not None
+
+
+def _last_step(fitted: BaseForecaster) -> BaseForecaster:
+    return _last_step(fitted.forecaster_) if type(fitted) in PIPELINES else fitted
