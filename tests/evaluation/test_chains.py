@@ -141,8 +141,8 @@ def test_known_future_keeps_measurements_out_of_the_weather_model():
 
 def test_nothing_is_sought_inside_a_rolling_forecaster():
     class Holder(NielsenForecaster):
-        def _learn(self, panel, leads):
-            super()._learn(panel, leads)
+        def _fit(self, y, X, fh):
+            super()._fit(y, X, fh)
             self.unused = [network(known_future=["absent"])]
 
     assert run(Holder()).n_fits == 1
