@@ -217,9 +217,9 @@ def test_compare_draws_for_those_that_can():
 
 def test_a_result_pickles_and_one_from_before_scenarios_opens(result):
     assert pickle.loads(pickle.dumps(result)).scenario_scores().equals(result.scenario_scores())
-    state, older = result.__getstate__(), object.__new__(type(result))
-    del state["attributes"]["scenarios"]
-    older.__setstate__(state)
+    fields = {name: value for name, value in vars(result).items() if name != "scenarios"}
+    older = object.__new__(type(result))
+    older.__setstate__({"_format": 1, **fields})
     assert older.total().quantiles is None
     assert "crps" not in compare({"older": older})
 
