@@ -48,7 +48,7 @@ class TimeGrid(Part):
             raise ValueError(
                 f"The stamp {describe_stamp(index[off_grid][0])} is off the grid of step "
                 f"{getattr(self.step, 'freqstr', self.step)} through {self.origin}. "
-                "Resample the data to one regular step."
+                "Resample the data to one regular step, as sktime_wind.market.to_step does."
             )
         if rows.max() - rows.min() >= MAX_ROWS:
             raise ValueError(

@@ -17,6 +17,7 @@ from ..data.layout import Layout
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
+from ..data.stretches import check_one_step
 from ..data.tally import one_warning
 from ..extras import import_extra
 from ..schema import saved_as
@@ -91,7 +92,8 @@ class PanelForecaster(PatchedForecaster):
         self._check_parameters()
         roles = self._roles([] if X is None else list(X.columns))
         layout = Layout.of(y, 1 + len(roles.columns))
-        panel = Panel.from_frames(layout.power(y), layout.weather(X), roles)
+        check_one_step(power := layout.power(y))
+        panel = Panel.from_frames(power, layout.weather(X), roles)
         history, panel = History.begin(panel, self._capacity())
         predictor = self._learn(panel, history, None if fh is None else leads_of(fh, history))
         self._hold(FittedState(layout, history.trimmed(predictor.memory()), predictor.trimmed()))

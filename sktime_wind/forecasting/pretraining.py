@@ -8,10 +8,12 @@ import pandas as pd
 
 from ..data.frames import naming_site, split_sites
 from ..data.history import History
+from ..data.layout import Layout
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.screen import Screen
 from ..data.sites import Capacity
+from ..data.stretches import check_one_step
 from ..data.timegrid import TimeGrid, rows_per_day
 from ..data.winds import check_wind_units
 from ..model.configuration import Configuration
@@ -24,6 +26,7 @@ def each_farm(
     y: pd.DataFrame, X: pd.DataFrame | None, roles: Roles, capacity: Capacity
 ) -> Iterator[tuple[Panel, Screen]]:
     """A screened panel for each site and column of y, since farms need not share their dates."""
+    check_one_step(Layout(columns=tuple(y.columns) if y.shape[1] > 1 else ()).power(y))
     power, weather = split_sites(y), {} if X is None else split_sites(X)
     step = TimeGrid.infer(max(power.values(), key=len).index).step
     for site, frame in power.items():

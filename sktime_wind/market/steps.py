@@ -11,15 +11,21 @@ from scipy import sparse
 from ..checks import check_real, name_list, to_duration
 from ..data.panel import Panel, index_of
 from ..data.quantities import ANGLES, quantity
-from ..data.ranges import is_usual_code
+from ..data.ranges import ABSURD, Ranges, find_peak, is_usual_code, within, without_codes
 from ..data.roles import Roles
 from ..data.run_columns import parse_run_column
+from ..data.screen import tally_of
 from ..data.sites import MAX_VALUES
+from ..data.stretches import finest_spacings, own_steps
+from ..data.tally import one_warning, report
 from ..data.timegrid import TimeGrid
 from .bids import holds_quantiles
 from .intervals import DAY, HOUR, Intervals, on_clock, wall_time
 
 _ROUNDING = 1e-9
+_HIGHEST_PRICE = 1e5
+_WIDEST_LEAP = 20  # times the highest level that a series has held
+_ENOUGH_ROWS = 100
 
 
 def to_step(
@@ -35,7 +41,8 @@ def to_step(
     """The mean over each of a market's periods. A row that straddles two counts in each by its overlap.
 
     Periods are counted from midnight on the index's clock. One that a site's rows do not reach from end
-    to end is left out, so an unfinished period is never given.
+    to end is left out, so an unfinished period is never given. Each site, column and stretch of time is
+    converted by its own step. Readings that cannot be true are gaps, with an `ImpossibleReadingsWarning`.
 
     Parameters
     ----------
@@ -52,7 +59,7 @@ def to_step(
     energies : collection of column names, optional
         Columns that hold each row's energy, which are summed. A gap counts at the mean of the rest.
     freq : str or timedelta, optional
-        The step of `data`. Give it in service: a few new rows with a gap do not show their step.
+        The step of all of `data`. Give it in service: a few new rows with a gap do not show their step.
 
     Returns
     -------
@@ -77,15 +84,19 @@ def to_step(
         directions = [column for column in columns if quantity(column).kind in ANGLES]
     is_angle = _column_mask("directions", directions, columns)
     is_energy = _column_mask("energies", energies, columns)
-    panel = Panel.from_frames(None, frame, Roles(tuple(columns), has_power=False), grid_of(frame.index, freq))
-    intervals = Intervals.of(panel.grid, stamps)
+    grid = _finest_grid(frame.index) if freq is None else grid_of(frame.index, freq)
+    intervals = Intervals.of(grid, stamps)
+    panel = Panel.from_frames(None, frame, Roles(tuple(columns), has_power=False), grid)
     if panel.values.size * (intervals.length / length) > MAX_VALUES:
         raise ValueError(f"step={step!r} gives more than {MAX_VALUES:,} values. Convert a part at a time.")
+    is_junk = _impossible(panel, is_angle, are_paths=frame.columns.get_level_values(-1).dtype.kind == "i")
+    with one_warning():
+        report(tally_of(panel, is_junk))
+    values, begins, ends = _spread(frame, panel, is_junk, is_energy, stamps, infers=freq is None)
 
-    row_edges = intervals.starts(np.arange(panel.first_row, panel.last_row + 2))
+    row_edges = intervals.starts(np.arange(begins.min(), ends.max() + 1))
     edges = _period_edges(row_edges[0], row_edges[-1], length)
     overlaps = _overlaps(row_edges, edges)
-    values = panel.values.swapaxes(0, 1)
     means = _means(overlaps, values, min_share)
     if is_angle.any():
         means[..., is_angle] = _mean_angles(overlaps, values[..., is_angle], min_share)
@@ -95,7 +106,8 @@ def to_step(
     index = index_of(panel.sites, times, panel.index_names)
     result = pd.DataFrame(means.swapaxes(0, 1).reshape(len(index), len(columns)), index, frame.columns)
     if index.nlevels > 1:
-        result = result[_is_within_own_rows(frame.index, panel, intervals, edges)]
+        own = zip(intervals.starts(begins), intervals.starts(ends), strict=True)
+        result = result[np.concatenate([(edges[:-1] >= begin) & (edges[1:] <= end) for begin, end in own])]
     result = result.iloc[:, 0].rename(data.name) if isinstance(data, pd.Series) else result
     result.attrs = data.attrs
     return result
@@ -136,6 +148,87 @@ def grid_of(index: pd.Index, freq: str | timedelta | None) -> TimeGrid:
     return TimeGrid(index.get_level_values(-1).min(), pd.tseries.frequencies.to_offset(length))
 
 
+def _finest_grid(index: pd.Index) -> TimeGrid:
+    """A grid that holds the stamps of every step. A stamp that is astray by seconds stays off it."""
+    grid = TimeGrid.infer(index)
+    finest = pd.Timedelta(np.gcd.reduce(np.diff(index.unique(-1).as_unit("ns").asi8)))
+    is_finer = finest and finest < Intervals.of(grid).length and not finest % pd.Timedelta(minutes=1)
+    return grid_of(index, finest) if is_finer else grid
+
+
+def _impossible(panel: Panel, is_angle: np.ndarray, are_paths: bool) -> np.ndarray:
+    """Which readings cannot be true, [site, time, column]. A column of no known kind may hold prices."""
+    names = [
+        "yaw"
+        if angle and quantity(name).kind not in ANGLES
+        else None
+        if "price" in str(name).lower()
+        else name
+        for name, angle in zip(panel.roles.columns, is_angle, strict=True)
+    ]
+    kinds = [quantity(name).kind for name in names]
+    is_code, is_huge = is_usual_code(panel.values), np.abs(panel.values) > _HIGHEST_PRICE
+    impossible = np.zeros_like(is_code)
+    for site, column in np.argwhere((is_code | is_huge).any(1) | np.array(kinds).astype(bool)):
+        own = site, np.flatnonzero(~np.isnan(panel.values[site, :, column])), column
+        values, kind = panel.values[own], kinds[column]
+        ranges = Ranges.learn(values[:, None], [names[column]])
+        is_outside = ~within(values, (ranges.low, ranges.high))
+        if kind in (None, "power"):
+            # Prices spike, and power that leaps in its last rows may be starting after a stop.
+            may_leap = (kind is None) | (np.arange(len(values)) >= len(values) - 2)
+            peak = find_peak(np.abs(without_codes(values)), np.inf)
+            is_outside &= (np.abs(values) > _WIDEST_LEAP * peak) & (is_huge[own] | ~may_leap)
+        impossible[own] = is_outside | (np.abs(values) >= ABSURD)
+        if is_code[own].any():
+            # A path may leap to a setpoint that the others approach.
+            readings = without_codes(panel.values[site] if are_paths else values[~is_outside])
+            impossible[own] |= is_code[own] & ~within(values, _reach(readings, kind))
+    return impossible
+
+
+def _reach(readings: np.ndarray, kind: str | None) -> tuple[float, float]:
+    """The range in which a code may be a reading. A few rows need not show how high a series goes."""
+    if not len(readings):
+        return -99, 999
+    low, high = readings.min(initial=0), readings.max()
+    if len(readings) < _ENOUGH_ROWS:
+        return 2 * low, max(2 * high, min(4 * high, 999))
+    return 2 * low, (1.1 if kind == "power" else 2) * high
+
+
+def _spread(
+    frame: pd.DataFrame, panel: Panel, is_junk: np.ndarray, is_energy: np.ndarray, stamps: str, infers: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each reading on all the rows of its own step, [row, site, column], and where sites begin and end."""
+    # With time reversed, a stamp at an interval's end is at its start.
+    sign, origin = (-1, panel.last_row) if stamps == "end" else (1, panel.first_row)
+    sites = pd.Index(panel.sites).get_indexer(frame.index.droplevel(-1)) if panel.is_fleet else 0
+    given = pd.DataFrame({"site": sites, "row": sign * (panel.grid.rows(frame.index) - origin)})
+    begins, lasts = given.groupby("site")["row"].agg(["min", "max"]).to_numpy().T
+    is_read, values = ~np.isnan(panel.values[:, ::sign]), np.where(is_junk, np.nan, panel.values)[:, ::sign]
+    series = {
+        (site, column): np.flatnonzero(is_read[site, :, column])
+        for site, column in np.argwhere(is_read.any(1) & ~is_read.all(1) & infers)
+    }
+    shows_grid = is_read.all(1).any() or frame.isna().all(axis=1).any()
+    known = finest_spacings(series.values()) | ({1} if shows_grid else set())
+    steps = {key: own_steps(rows, known) for key, rows in series.items()}
+    # A site ends where the first of its columns is due again.
+    waits = np.where(is_read.any(1), 1, np.inf)
+    for (site, column), rows in series.items():
+        waits[site, column] = 1 + (rows[-1] - lasts[site] - 1) % steps[site, column][-1]
+    ends = lasts + np.nan_to_num(waits.min(1), posinf=1).astype(int)
+    spread = np.pad(values, ((0, 0), (0, ends.max() - values.shape[1]), (0, 0)), constant_values=np.nan)
+    for (site, column), rows in series.items():
+        own = steps[site, column]
+        covered = np.arange(own.sum()) + (rows + own - own.cumsum()).repeat(own)
+        readings = (values[site, rows, column] / (own if is_energy[column] else 1)).repeat(own)
+        spread[site, covered[covered < ends.max()], column] = readings[covered < ends.max()]
+    begins, ends = (origin + 1 - ends, origin + 1 - begins) if sign < 0 else (origin + begins, origin + ends)
+    return spread[:, ::sign].swapaxes(0, 1), begins, ends
+
+
 def _period_edges(first: pd.Timestamp, last: pd.Timestamp, length: pd.Timedelta) -> pd.DatetimeIndex:
     """The edges of the whole periods between two instants."""
     days = wall_time(pd.DatetimeIndex([first, last + DAY]), first.tz).normalize()
@@ -169,18 +262,6 @@ def _means(overlaps: sparse.csr_array, values: np.ndarray, min_share: float) -> 
 
 
 def _mean_angles(overlaps: sparse.csr_array, degrees: np.ndarray, min_share: float) -> np.ndarray:
-    # Once it is turned into an angle, a code such as 9999 would pass for a reading.
-    radians = np.radians(np.where(is_usual_code(degrees) & (np.abs(degrees) > 360), np.nan, degrees))
-    east, north = (_means(overlaps, part(radians), min_share) for part in (np.sin, np.cos))
+    east, north = (_means(overlaps, part(np.radians(degrees)), min_share) for part in (np.sin, np.cos))
     angles = np.degrees(np.arctan2(east, north)).round(9) % 360
     return np.where(np.hypot(east, north) > _ROUNDING, angles, np.nan)
-
-
-def _is_within_own_rows(
-    given: pd.MultiIndex, panel: Panel, intervals: Intervals, edges: pd.DatetimeIndex
-) -> np.ndarray:
-    """Which periods, site by site, lie between the site's own first row and its last."""
-    sites = pd.Index(panel.sites).get_indexer(given.droplevel(-1))
-    rows = pd.Series(panel.grid.rows(given)).groupby(sites)
-    begins, ends = (intervals.starts(row.to_numpy()).values[:, None] for row in (rows.min(), rows.max() + 1))
-    return ((edges.values[:-1] >= begins) & (edges.values[1:] <= ends)).ravel()

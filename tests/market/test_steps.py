@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktime_wind.market import to_step
+from sktime_wind import ImpossibleReadingsWarning
+from sktime_wind.market import Prices, to_step
 
 
 def series(values, freq="10min", start="2024-01-01", tz=None):
@@ -52,10 +53,11 @@ def test_too_few_readings_leave_a_gap():
 def test_directions_are_averaged_as_angles():
     degrees = series([350, 10, 90, 270, 9999, 20], "30min")
     table = pd.DataFrame({"wind_direction": degrees, "heading": degrees})
-    result = to_step(table, "1h", min_share=0.5)
+    with pytest.warns(ImpossibleReadingsWarning):
+        result, named = to_step(table, "1h", min_share=0.5), to_step(table, "1h", directions=["heading"])
     np.testing.assert_allclose(result["wind_direction"], [0, np.nan, 20])
     assert result["heading"].iloc[0] == 180
-    assert to_step(table, "1h", directions=["heading"])["heading"].iloc[0] == 0
+    assert named["heading"].iloc[0] == 0
 
 
 def test_each_sites_scenarios_are_converted_over_its_own_rows():
@@ -84,3 +86,114 @@ def test_each_sites_scenarios_are_converted_over_its_own_rows():
 def test_bad_input_is_explained(data, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         to_step(data, **options)
+
+
+def logged(freq, days=2, start="2024-01-01", stamps="start", seed=0):
+    """Whole days of random readings at one step."""
+    step = pd.Timedelta(freq)
+    values = np.random.default_rng(seed).uniform(10, 99, pd.Timedelta(days=days) // step)
+    return series(values, freq, pd.Timestamp(start) + int(stamps == "end") * step, "Europe/Paris")
+
+
+@pytest.mark.parametrize("stamps", ["start", "end"])
+@pytest.mark.parametrize("step", ["5min", "15min", "1h", "1D"])
+@pytest.mark.parametrize(
+    "freqs", [("10min", "15min"), ("15min", "10min"), ("1h", "15min"), ("5min", "1h", "30min"), ("3h", "1h")]
+)
+def test_each_site_column_and_stretch_is_converted_by_its_own_step(freqs, step, stamps):
+    def convert(y, **options):
+        table = pd.DataFrame({"power": y, "meter": y, "direction": 3.6 * y})
+        return to_step(table, step, stamps=stamps, energies=["meter"], **options)
+
+    sites = {freq: logged(freq, stamps=stamps).where(lambda y: y.index.hour != 6) for freq in sorted(freqs)}
+    alone = pd.concat({freq: convert(y, freq=freq) for freq, y in sites.items()})
+    pd.testing.assert_frame_equal(convert(pd.concat(sites).dropna()), alone)
+    wide = to_step(pd.DataFrame(sites), step, stamps=stamps)
+    pd.testing.assert_frame_equal(wide, alone["power"].unstack(0), check_freq=False)
+    parts = [logged(freq, 2, f"2024-01-0{1 + 2 * place}", stamps) for place, freq in enumerate(freqs)]
+    parts = [part.mask(np.arange(len(part)) == 5) for part in parts]
+    joined = pd.concat([convert(part, freq=part.index.freqstr) for part in parts])
+    pd.testing.assert_frame_equal(convert(pd.concat(parts).dropna()), joined, check_freq=False)
+
+
+@pytest.mark.parametrize("missing", [0.05, 0.3, 0.5, 0.8, 0.95])
+def test_scattered_gaps_are_no_longer_step(missing):
+    y = logged("10min", 300)
+    y = y[np.random.default_rng(1).uniform(size=len(y)) > missing]
+    pd.testing.assert_series_equal(to_step(y, "10min"), to_step(y, "10min", freq="10min"))
+
+
+def test_a_gap_between_two_steps_stays_a_gap_and_freq_is_the_step_of_all_rows():
+    y = pd.concat([logged("15min"), logged("1h", start="2024-01-04"), logged("15min", start="2024-01-07")])
+    assert to_step(y, "1h").isna().groupby(lambda stamp: stamp.day).sum().tolist() == [
+        0,
+        0,
+        24,
+        0,
+        0,
+        24,
+        0,
+        0,
+    ]
+    assert to_step(y, "1h", freq="15min")["2024-01-04"].isna().all()
+
+
+def test_a_period_that_one_column_has_not_finished_is_left_out():
+    table = pd.DataFrame({"hourly": logged("1h"), "scada": logged("10min")})
+    assert to_step(table[:"2024-01-02 10:30"], "1h").index[-1].hour == 9
+
+
+def test_prices_that_change_their_step_settle_at_either():
+    hourly, quarterly = logged("1h", 1, "2025-09-30"), logged("15min", 1, "2025-10-01")
+    for step, expected in [
+        ("15min", [*hourly.repeat(4), *quarterly]),
+        ("1h", [*hourly, *quarterly.resample("h").mean()]),
+    ]:
+        price = to_step(pd.concat([hourly, quarterly]), step)
+        np.testing.assert_allclose(Prices(price, 0, 200).settled(price.index).surplus, expected)
+
+
+@pytest.mark.parametrize("n_rows", [6, 288])
+@pytest.mark.parametrize(
+    ("name", "junk"),
+    [("power", 9999), (None, -9999), (None, 65535), ("price", -999), (None, 1e20), ("wind_speed", 300)],
+)
+def test_a_reading_that_cannot_be_true_is_a_gap_before_the_averaging(name, junk, n_rows):
+    y = logged("10min")[:n_rows].rename(name) / 5
+    is_junk = np.arange(n_rows) == 2
+    with pytest.warns(ImpossibleReadingsWarning, match="1 reading") as caught:
+        result = to_step(y.mask(is_junk, junk), "1h")
+    assert len(caught) == 1
+    pd.testing.assert_series_equal(result, to_step(y.mask(is_junk), "1h"))
+
+
+@pytest.mark.parametrize(("size", "junk"), [(8200, 9999), (600, 999), (2000, 2e5)])
+def test_power_is_held_to_what_the_site_has_reached(size, junk):
+    y = logged("10min") * size / 99
+    with pytest.warns(ImpossibleReadingsWarning):
+        assert to_step(y.mask(np.arange(len(y)) == 2, junk), "10min").isna().sum() == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        (None, [*logged("10min"), 15_000, -500, 60]),
+        ("power_price", [*logged("10min"), 4000, 700, 999, -70, -99, 30]),
+        ("pressure", [999] * 6),
+        ("pressure", [1001, 1000, 999, 999, 998]),
+        ("power", [999] * 6),
+        ("power", [400, 999, 999, 999]),
+        ("power", [*20 * logged("10min"), *[999] * 30]),
+        ("power", [*logged("10min") / 1000, 40]),
+        ("power", [*logged("10min") / 1000, 40, 55, 50, 70]),
+    ],
+)
+def test_what_a_true_event_explains_is_kept(name, values):
+    np.testing.assert_allclose(to_step(series(values).rename(name), "10min"), values)
+
+
+@pytest.mark.filterwarnings("error")
+def test_scenarios_may_leap_to_a_setpoint():
+    paths = pd.DataFrame(np.random.default_rng(0).uniform(0, 2000, (4, 500)), series([0] * 4, "15min").index)
+    np.testing.assert_allclose(to_step(paths.clip(upper=999), "1h").iloc[0], paths.clip(upper=999).mean())

@@ -16,6 +16,7 @@ from ...data.panel import Panel
 from ...data.ranges import is_usual_code
 from ...data.roles import Roles
 from ...data.sites import Capacity, find_totals
+from ...data.stretches import check_one_step
 from ...data.timegrid import TimeGrid
 from ..indexes import name_sites, sites_of, times_of
 from ..result_frames import capacity_by_site
@@ -42,6 +43,7 @@ def read_power(y: Any) -> tuple[Any, Panel]:
                 "power on (site, time), or a column for each site on time."
             )
         power = Layout(columns=tuple(power.columns)).power(power)
+    check_one_step(power)
     blank = Panel.blank(power.index, Roles(), TimeGrid.infer(times_of(y.index)))
     # By name: a panel would keep a categorical level in the order of its categories.
     sites = tuple(pd.Index(blank.sites).sort_values())
