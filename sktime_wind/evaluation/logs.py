@@ -1,6 +1,7 @@
 """A table of issued forecasts, as the result of a backtest."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -15,10 +16,11 @@ from ..data.tally import one_warning
 from ..data.timegrid import TimeGrid
 from ..market.gate import Gate
 from ..market.intervals import Intervals
-from .backtests.inputs import choose_capacity, read_power
+from .backtests.inputs import choose_capacity, read_power, to_series
 from .backtests.schedule import CutoffSchedule, Step, row_before
 from .backtests.screening import screen_actuals
 from .indexes import name_sites, split_by_site
+from .log_screening import without_impossible
 from .result import BacktestResult
 
 _TIMES = ["issue_time", "valid_time"]
@@ -40,7 +42,8 @@ def score_log(
 
     By default each issue has its own cutoff: the last row of y that was known when it was made. With `fh`
     or `gate`, the cutoffs are those of a `backtest`, and each gets the newest forecasts issued by then.
-    A value that was issued after its row was known is never scored.
+    A value that was issued after its row was known is never scored. Nor is one that cannot be a forecast,
+    such as -9999, which gives an `ImpossibleReadingsWarning`. A log in another unit than y is refused.
 
     Parameters
     ----------
@@ -79,6 +82,11 @@ def score_log(
     intervals = Intervals.of(panel.grid, "start" if stamps is None else stamps)
     delay = to_duration("meter_delay", 0 if meter_delay is None else meter_delay)
     entries, values, alpha = _read_log(log, panel)
+    rating = choose_capacity(capacity, panel, y, None)
+    with one_warning():
+        actuals, _ = screen_actuals(panel, y, None, rating)
+        panel = replace(panel, values=split_by_site(actuals, actuals.index)[..., None])
+        entries = without_impossible(entries, values, panel, rating)
     _check_any(len(entries), panel)
 
     first = 0 if start is None else row_before(start, panel, y.index)
@@ -92,9 +100,7 @@ def score_log(
         deadlines = intervals.starts(schedule.cutoffs + 1) + delay if gate is None else schedule.gate_closures
         schedule, chosen = _newest_by_deadline(entries, panel, schedule, deadlines)
 
-    rating = choose_capacity(capacity, panel, y, None)
-    with one_warning():
-        actuals, rating = screen_actuals(schedule.pad(panel), y, None, rating)
+    actuals = to_series(schedule.pad(panel), y)
     # Persistence, which skill is measured against, needs a reading to repeat.
     has_history = np.logical_or.accumulate(split_by_site(actuals.notna(), actuals.index), axis=1)
     found = (chosen >= 0) & has_history[:, schedule.cutoffs].T[..., None]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktime_wind import NielsenForecaster, backtest, compare
+from sktime_wind import ImpossibleReadingsWarning, NielsenForecaster, backtest, compare, make_wind_farm
 from sktime_wind.evaluation import score_log
 from sktime_wind.market import Gate
 
@@ -113,3 +113,60 @@ LOG = issue("2024-10-26 11:00", 1)
 def test_a_bad_log_is_explained(log, y, options, message):
     with pytest.raises(ValueError, match=message):
         score_log(log, y, **options)
+
+
+FARM = make_wind_farm(24 * 30, freq="h")[0]
+
+
+def daily_log(y=FARM):
+    """A fair forecast of each day but the first, issued at 11:00 on the day before."""
+    forecast = (y + np.random.default_rng(0).normal(0, y.max() / 8, len(y))).clip(0, y.max())[24:]
+    issued = forecast.index.normalize() - 13 * HOUR
+    return pd.DataFrame({"issue_time": issued, "valid_time": forecast.index, "forecast": forecast.to_numpy()})
+
+
+@pytest.mark.parametrize("options", [{}, {"gate": "12:00"}, {"capacity": 99}])
+@pytest.mark.parametrize("junk", [-9999, -99, 999, 65535, 5000, -500, 1e20])
+@pytest.mark.parametrize("column", ["forecast", "0.9"])
+def test_a_value_that_cannot_be_a_forecast_is_left_out(column, junk, options):
+    log = daily_log().assign(**{"0.9": 99.0})
+    is_junk = (log.index % 50 == 7) | (log.index // 24 == 3)
+    with pytest.warns(ImpossibleReadingsWarning, match=f"{is_junk.sum()} in log") as caught:
+        result = score_log(log.assign(**{column: log[column].mask(is_junk, junk)}), FARM, **options)
+    assert len(caught) == 1
+    pd.testing.assert_frame_equal(result.scores(), score_log(log[~is_junk], FARM, **options).scores())
+
+
+@pytest.mark.parametrize(("factor", "remedy"), [(1000, "Divide"), (0.001, "Multiply")])
+@pytest.mark.parametrize("n_rows", [48, len(FARM)])
+def test_a_log_in_another_unit_is_refused(factor, remedy, n_rows):
+    y, log = FARM[:n_rows], daily_log()
+    wrong = log.assign(forecast=factor * log["forecast"])
+    with pytest.raises(ValueError, match=f"another unit.*{remedy}"):
+        score_log(wrong, y)
+    with pytest.raises(ValueError, match=f"site 'b'.*{remedy}"):
+        score_log(pd.concat([log.assign(site="a"), wrong.assign(site="b")]), pd.DataFrame({"a": y, "b": y}))
+
+
+@pytest.mark.parametrize("days", [[4], range(20, 29)])
+def test_a_part_in_another_unit_is_not_scored(days):
+    log = daily_log()
+    is_other = (log.index // 24).isin(days)
+    with pytest.raises(ValueError, match="another unit"):
+        score_log(log.assign(forecast=log["forecast"] * np.where(is_other, 1000, 1)), FARM)
+    with pytest.warns(ImpossibleReadingsWarning):
+        result = score_log(log.assign(forecast=log["forecast"] / np.where(is_other, 1000, 1)), FARM)
+    assert result.scores()["n"].item() == (~is_other).sum()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bad_forecast_and_a_missed_outage_are_scored():
+    log, noise = daily_log(), np.random.default_rng(0).normal(0, 0.05, len(FARM))
+    stopped = FARM.mask(FARM.index.day > 10, noise)
+    cases = [(log.assign(forecast=factor * log["forecast"]), FARM) for factor in (0, 0.1, 3)]
+    cases += [(log, y) for y in (stopped, 0 * FARM, pd.Series(noise, FARM.index))]
+    cases.append(
+        (log.assign(forecast=stopped[::-1].shift(24).dropna().to_numpy()), stopped[::-1].set_axis(FARM.index))
+    )
+    for bad, y in cases:
+        assert score_log(bad, y).scores()["n"].item() == len(log)

@@ -1,0 +1,77 @@
+"""Values of a log that cannot be forecasts of y: error codes, and power in another unit."""
+
+import numpy as np
+import pandas as pd
+
+from ..data.frames import describe_site
+from ..data.panel import Panel
+from ..data.ranges import ABSURD, is_usual_code, within
+from ..data.sites import Capacity, rating_of
+from ..data.tally import report
+from ..market.intervals import step_length
+
+# How many times a site's size a bad forecast can be. A short y may have seen only a calm.
+_REACH_OF_CAPACITY, _REACH_OF_PEAK, _REACH_OF_EARLY_PEAK = 4, 10, 100
+_TIME_TO_PEAK = pd.Timedelta(days=14)
+_FEWEST_VALUES = 6  # different ones in a row, which neither spikes nor codes give
+_UNIT = 1000
+
+
+def without_impossible(
+    entries: pd.DataFrame, values: np.ndarray, panel: Panel, capacity: Capacity
+) -> pd.DataFrame:
+    """The entries whose `values` [row, output] can be forecasts of the screened panel. Reports the rest."""
+    is_kept = np.ones(len(entries), bool)
+    for site, own in entries.sort_values(["issued", "target"]).groupby("site"):
+        name, power, forecasts = panel.sites[site], panel.power[site], values[own["row"]]
+        stamps, rating = panel.times[own["target"]], rating_of(capacity, name)
+        lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
+        is_long = panel.n_measured[site] * step_length(panel.grid) >= _TIME_TO_PEAK
+        reach = _REACH_OF_CAPACITY if rating else _REACH_OF_PEAK if is_long else _REACH_OF_EARLY_PEAK
+        # A site that has drawn about as much as it has given stood still, which says nothing of its size.
+        size = rating or (peak if peak > -4 * lowest else np.inf)
+        is_code = is_usual_code(forecasts) & ~within(forecasts, (2 * lowest, 1.1 * (rating or peak)))
+        is_code |= np.abs(forecasts) >= ABSURD
+        is_wrong = is_code | (forecasts > reach * size) | (forecasts < -size)
+        mean = np.where(is_code.any(1) | (forecasts[:, 0] == 0), np.nan, forecasts[:, 0])
+        highest = np.fmax.reduce(np.where(is_code, np.nan, forecasts), axis=1)
+        is_large = highest > reach * size
+        is_small = _in_a_larger_unit(mean, own["issued"].to_numpy(), power, own["target"].to_numpy(), size)
+        is_told = ~np.isnan(mean)
+        for is_other, is_refused, remedy in (
+            (is_large, _long_runs(is_large, highest), "Divide"),
+            (is_small, np.zeros_like(is_small), "Multiply"),
+        ):
+            if is_other[is_told].sum() > is_told.sum() / 2:
+                is_refused = is_other & is_told
+            if is_refused.any():
+                first = is_refused.argmax()
+                raise ValueError(
+                    f"From {stamps[first]}{describe_site(name)}, where it is {highest[first]:.4g}, log is in "
+                    f"another unit than y, whose size is {size:.4g}. {remedy} those forecasts by 1000 if one "
+                    "is in kW and the other in MW. If y only stood still, pass its capacity."
+                )
+        if (is_out := is_wrong.any(1) | is_small).any():
+            found = pd.Series(forecasts[is_out, is_wrong[is_out].argmax(1)], stamps[is_out])
+            report({(name, "log"): found})
+            is_kept[own.index[is_out]] = False
+    return entries[is_kept]
+
+
+def _in_a_larger_unit(
+    mean: np.ndarray, issued: np.ndarray, power: np.ndarray, targets: np.ndarray, size: float
+) -> np.ndarray:
+    """Whole issues that are next to nothing, and nearer to what happened if MW is read for kW."""
+    is_tiny = ~(pd.Series(np.abs(mean)).groupby(issued).transform("max").to_numpy() > 2 * size / _UNIT)
+    actual = power[targets]
+    errors = pd.DataFrame({"given": np.abs(mean - actual), "scaled": np.abs(_UNIT * mean - actual)})
+    totals = errors[is_tiny].groupby(np.cumsum(~is_tiny)[is_tiny]).transform("sum").reindex(errors.index)
+    # Persistence repeats the idle readings of a stop that has ended.
+    is_long = is_tiny.all() | _long_runs(is_tiny, np.where(np.isin(mean, power), np.nan, mean))
+    return is_long & (totals["scaled"] < 0.9 * totals["given"]).to_numpy()
+
+
+def _long_runs(is_marked: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which of the marked rows lie in a run of them that holds many different values."""
+    runs = pd.Series(values).where(is_marked).groupby(np.cumsum(~is_marked))
+    return is_marked & (runs.transform("nunique").to_numpy() >= _FEWEST_VALUES)
