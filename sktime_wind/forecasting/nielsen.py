@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import fft
 
 from ..data.history import History
 from ..data.panel import Panel
 from ..model.forecast import Bounds, Forecast
+from ..model.reference import lag_correlations
 from ..schema import Schema
 from .base import PanelForecaster, fitted
 from .predictor import Backend, Predictor
-
-_NEGLIGIBLE_VARIANCE = 1e-9
 
 
 class NielsenForecaster(PanelForecaster):
@@ -74,7 +72,7 @@ class DecayToMean(Predictor):
         """Learn from a panel that has some power."""
         power, last_stamp = panel.power[0], panel.grid.stamp(panel.last_row)
         mean, floor = float(np.nanmean(power)), min(0.0, float(np.nanmin(power)))
-        return cls(mean, _lag_correlations(power - mean), floor, n_rows, last_stamp)
+        return cls(mean, lag_correlations(power - mean), floor, n_rows, last_stamp)
 
     def learned(self, panel: Panel, n_new: int, backend: Backend) -> Self:
         return self.learn(panel, self.n_rows) if panel.n_measured[0] else self
@@ -92,21 +90,3 @@ class DecayToMean(Predictor):
         weights = self.correlations.take(lags, mode="clip") * (lags < len(self.correlations))
         blend = weights * last + (1 - weights) * self.mean
         return Forecast(blend[:, None, :, None], Bounds(low=self.floor))
-
-
-def _lag_correlations(centred: np.ndarray) -> np.ndarray:
-    """Pearson's correlation over the observed pairs at each lag, up to half the length."""
-    observed, size = ~np.isnan(centred), fft.next_fast_len(2 * len(centred), real=True)
-    values = np.where(observed, centred, 0) / (np.nanstd(centred) or 1)
-    ones, first, second = fft.rfft([observed, values, values**2], size)
-
-    def lagged_sum(early: np.ndarray, late: np.ndarray) -> np.ndarray:
-        return fft.irfft(early.conj() * late, size)[: len(centred) // 2 + 1]
-
-    pairs = np.maximum(lagged_sum(ones, ones).round(), 1)
-    early, late = lagged_sum(first, ones) / pairs, lagged_sum(ones, first) / pairs
-    covariance = lagged_sum(first, first) / pairs - early * late
-    variances = lagged_sum(second, ones) / pairs - early**2, lagged_sum(ones, second) / pairs - late**2
-    varied = np.minimum(*variances) > _NEGLIGIBLE_VARIANCE
-    spread = np.sqrt(np.where(varied, variances[0] * variances[1], np.inf))
-    return np.clip(covariance / spread, -1, 1)

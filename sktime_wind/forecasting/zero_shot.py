@@ -28,7 +28,8 @@ class ZeroShotForecaster(PanelForecaster):
     """A pretrained wind power model that comes with the package: no training, and no download.
 
     It reads the last eight weeks of power, or as little as there is, in any unit, at a step from 5 minutes
-    to an hour, and forecasts up to 48 hours ahead. It reads no weather. See the manual's model card.
+    to an hour, and forecasts up to 48 hours ahead. At a longer step it leans on Nielsen's reference, for up
+    to 48 steps. It reads no weather. See the manual's model card.
 
     Parameters
     ----------
@@ -92,27 +93,30 @@ class ZeroShotForecaster(PanelForecaster):
         leads = np.array([member.max_lead]) if leads is None else leads
         member.check_leads(leads)
         scope = Scope(len(panel.sites), self._capacity(), panel.grid.step, int(leads.max()))
-        model = WindModel.of(
-            member, scope, Scaling.learn(panel, scope.capacity), panel.grid.stamp(panel.last_row)
-        )
+        model = WindModel.of(member, scope, _scaling(panel, scope.capacity), panel.grid.stamp(panel.last_row))
         # It has learned none of these rows, so their errors are honest.
         return CalibratedModel(
             model, calibrated(model, panel, None, panel.first_row + scope.rows_in_a_day, CPU)
         )
 
 
+def _scaling(panel: Panel, capacity: Capacity) -> Scaling:
+    """A history that is nearly all idle shows the site's size only in its few other rows."""
+    scaling = Scaling.learn(panel, capacity)
+    usual, highest = np.nanquantile(np.abs(panel.power), [0.98, 1], axis=1)
+    is_idle = np.isinf(scaling.ceiling) & (usual < highest / 10)
+    return replace(scaling, peak=np.where(is_idle, highest, scaling.peak))
+
+
 def _step_hours(panel: Panel) -> float:
     hours = hours_in(panel.grid.step)
     if hours < FINEST_STEP_HOURS:
         raise ValueError(
-            f"ZeroShotForecaster takes steps from 5 minutes to an hour, and y's is {60 * hours:g} minutes. "
+            f"ZeroShotForecaster takes steps of 5 minutes or more, and y's is {60 * hours:g} minutes. "
             "Average it first, as sktime_wind.market.to_step(y, '5min') does."
         )
-    if not hours <= COARSEST_STEP_HOURS:
+    if isinstance(panel.grid.step, int):
         warnings.warn(
-            "ZeroShotForecaster knows steps from 5 minutes to an hour, and takes each of y's rows for an "
-            "hour. Give y a time index with such a step, or train an MSTGCNForecaster.",
-            stacklevel=6,
+            "ZeroShotForecaster takes each of y's rows for an hour. Give y a time index.", stacklevel=6
         )
-        return COARSEST_STEP_HOURS
-    return hours
+    return float(np.fmin(hours, COARSEST_STEP_HOURS))

@@ -25,7 +25,7 @@ _CORRELATION_HOURS = 336
 class Summaries(NamedTuple):
     """Each is [window, ...]. All but `scale` are in shares of it."""
 
-    scale: np.ndarray  # the capacity, or the highest power in the eight weeks
+    scale: np.ndarray  # the capacity, the highest power in the eight weeks, or the site's size
     last: np.ndarray
     change: np.ndarray  # the usual size of one step's change
     step_hours: np.ndarray
@@ -49,24 +49,29 @@ def summarise(
     size: np.ndarray,
     others: np.ndarray | None = None,
     constants: ZeroShotConstants = ZERO_SHOT_DEFAULTS,
+    is_size_known: np.ndarray | bool = False,
 ) -> Summaries:
     """The summaries of power [site, time] at these places; its windows run site by site.
 
     `capacity` [site] is 0 where it is not known, and `size` is the scale of eight weeks with no power.
+    At the places where `is_size_known`, it is also that of weeks too empty or too idle to show the peak.
     `others`, like power, is the rest of the fleet's mean load.
     """
     first = times.min() + 1 - context_rows(step_hours)
     power, ends = _from(power, first, times.max()), times - first
     longest, peaks = _rows(BLOCK_HOURS[-1], step_hours), _peaks(power, ends, step_hours)
-    capacity = capacity[:, None]
-    scale = np.where((capacity > 0) | (peaks > 0), np.maximum(peaks, capacity), size[:, None])
+    moments = _rows(_MOMENT_HOURS, step_hours)
+    totals, counts = _sums(np.stack([power, power**2, np.abs(_change(power, 1))]), ends, moments)
+    capacity, size = capacity[:, None], size[:, None]
+    # Eight whole weeks of a working site reach half of its size.
+    least_peak = is_size_known * size * (1 - counts[0, ..., -1] / longest / 2)
+    true_scale = np.where((capacity > 0) | (peaks > least_peak), np.maximum(peaks, capacity), size)
+    scale = np.where(true_scale > 0, true_scale, 1)
     unit = scale[..., None]
 
     latest = np.maximum.accumulate(np.where(np.isnan(power), 0, np.arange(power.shape[1])), 1)[:, ends]
     age = np.minimum(ends - latest, longest)
     last = np.where(age < longest, np.take_along_axis(power, latest, 1) / scale, constants.usual_load)
-    moments = _rows(_MOMENT_HOURS, step_hours)
-    totals, counts = _sums(np.stack([power, power**2, np.abs(_change(power, 1))]), ends, moments)
     means, squares, changes = _ratio(totals, counts)
     blocks = _or(_means_between(power, ends, _rows(BLOCK_HOURS, step_hours)) / unit, last)
     levels, changes = _or(means / unit, last), _or_zero(changes / unit)
@@ -93,7 +98,7 @@ def summarise(
     ]
     others = None if others is None else _from(others, first, times.max())
     summaries = Summaries(
-        scale=scale,
+        scale=true_scale,
         last=last,
         change=change,
         step_hours=np.full(scale.shape, step_hours),

@@ -9,6 +9,7 @@ from tiny_models import ALPHA, assert_close, differs, tiny
 
 from sktime_wind import (
     MSTGCNForecaster,
+    NielsenForecaster,
     TimeAttentionForecaster,
     ZeroShotForecaster,
     backtest,
@@ -150,3 +151,51 @@ def test_it_does_not_crowd_out_weights_that_were_pretrained_on_other_farms():
     shares = [model.fit(power(72), fh=leads)._model.shares(leads)[1:].sum(0) for model in (cold, warm)]
     assert shares[0].min() > 0.9
     assert shares[1].max() < 0.6
+
+
+def followed_by(y, values):
+    return pd.Series([*y, *values], pd.date_range(y.index[0], periods=len(y) + len(values), freq="h"))
+
+
+@pytest.mark.parametrize("by_update", [False, True])
+@pytest.mark.parametrize(
+    "later",
+    [
+        [*[np.nan] * 1440, 0.5],
+        [*[np.nan] * 1440, 0.5, 1, 0.2, 0.8, 0.4],
+        [*[0] * 1440, 1],
+        [*np.random.default_rng(0).normal(0, 0.02, 1440), 2],
+    ],
+    ids=["gap", "gap and calm", "zeros", "idle"],
+)
+def test_a_long_gap_or_stop_does_not_make_it_forget_the_size(later, by_update):
+    y, widths = followed_by(power(), later), []
+    for capacity in (None, 99.0):
+        model = ZeroShotForecaster(capacity=capacity).fit(y[:2000] if by_update else y, fh=24)
+        model = model.update(y[2000:]) if by_update else model
+        widths.append(model.predict_quantiles(alpha=[0.95]).iloc[-1].item())
+    assert widths[0] > max(0.8 * widths[1], 10)
+
+
+def test_zeros_have_no_unit_and_nor_does_a_start_after_them():
+    zeros = 0 * power()
+    model = ZeroShotForecaster().fit(zeros, fh=24)
+    for forecast in (model.predict(), model.predict_quantiles(), model.predict_scenarios(n_scenarios=9)):
+        assert not forecast.any(axis=None)
+    assert ZeroShotForecaster(capacity=99.0).fit(zeros, fh=24).predict_quantiles().any(axis=None)
+    for y in (followed_by(zeros, [0.1, 0.3]), followed_by(zeros[:9], [0.1, 0.3, *zeros])):
+        small, large = (ZeroShotForecaster().fit(unit * y, fh=24).predict() / unit for unit in (1, 1000))
+        assert_close(small, large)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("step", ["3h", "6h", "1D"])
+def test_at_a_longer_step_it_is_as_good_as_nielsens_reference(step):
+    y = power(24 * 500).resample(step).mean()
+    result = backtest(ZeroShotForecaster(), y, fh=7, start=0.6, alpha=ALPHA)
+    scores = result.scores().iloc[0]
+    assert scores["mse"] < 1.01 * backtest(NielsenForecaster(), y, fh=7, start=0.6).scores()["mse"].item()
+    assert 0.74 < scores["coverage"] < 0.86
+    served = ZeroShotForecaster().fit(y[: result.forecasts.index[0]], fh=7)
+    served.update(y[result.forecasts.index[1] : result.forecasts.index[50]])
+    assert_close(served.predict().to_numpy(), result.forecasts.iloc[50].to_numpy())

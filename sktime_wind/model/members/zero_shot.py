@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
+from itertools import product
+from numbers import Integral
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from ...schema import Part, Schema
 from ..devices import CPU
 from ..forecast import LEVELS, mean_of
 from ..randomness import PrivateStream
+from ..reference import reference_outputs
 from ..scaling import learned_power
 from ..summaries import Summaries, context_rows, summarise
 from ..weights import Weights, load_weights
@@ -130,9 +133,8 @@ class ZeroShot(Member):
     def check_leads(self, leads: np.ndarray) -> None:
         if leads.max() > self.max_lead:
             raise ValueError(
-                f"fh asks for lead {leads.max()}, and ZeroShotForecaster forecasts {self.max_lead} steps, "
-                "which is 48 hours. Further ahead only a weather forecast helps: see "
-                "WeatherToPowerForecaster."
+                f"fh asks for lead {leads.max()}, and ZeroShotForecaster forecasts {self.max_lead} steps. "
+                "Beyond 48 hours only a weather forecast helps: see WeatherToPowerForecaster."
             )
 
     def outputs(self, query: Query) -> np.ndarray:
@@ -143,6 +145,8 @@ class ZeroShot(Member):
             power = likely_power(power, levels, scaling.peak)
         others = _mean_of_others(power / scaling.peak[:, None]) if self.reads_others else None
         capacity = np.nan_to_num(scaling.ceiling, posinf=0)
+        # Without a capacity, a site that has only ever read zero has no size in any unit.
+        size = np.where((capacity > 0) | (scaling.centre[:, 0] != 0), scaling.peak, 0)
         outputs = np.empty((len(power) * len(times), len(leads), 1 + len(LEVELS) * with_quantiles))
         lowest, ceiling = (
             limit.repeat(len(times))[:, None, None] for limit in (scaling.lowest, scaling.ceiling)
@@ -156,16 +160,31 @@ class ZeroShot(Member):
                 times,
                 self.step_hours,
                 capacity[sites],
-                scaling.peak[sites],
+                size[sites],
                 rest,
                 self.weights.constants,
+                is_size_known=times + 1 >= self.memory,  # its first weeks must not learn it from later ones
             )
             for knots in self.weights.quantiles(summaries, leads):
                 windows, done = slice(done, done + len(knots)), done + len(knots)
                 outputs[windows, :, :1] = mean_of(knots.clip(lowest[windows], ceiling[windows]))
                 if with_quantiles:
                     outputs[windows, :, 1:] = knots
-        return outputs.reshape(len(power), len(times), *outputs.shape[1:]).swapaxes(0, 1)
+        by_time = outputs.reshape(len(power), len(times), *outputs.shape[1:]).swapaxes(0, 1)
+        if share := _share_of_reference(panel.grid.step):
+            for (place, time), site in product(enumerate(times), range(len(power))):
+                reference = reference_outputs(power[site, : time + 1][-self.memory :], leads)
+                own = by_time[place, site]
+                own += share * np.nan_to_num(reference[:, : own.shape[1]] - own)
+        return by_time
+
+
+def _share_of_reference(step: Any) -> float:
+    """The network takes any longer row for an hour. So Nielsen's reference helps, or from a day, serves."""
+    if isinstance(step, Integral):
+        return 0.0
+    hours = hours_in(step)
+    return 1 - min(COARSEST_STEP_HOURS / hours, 1) ** 0.5 if hours < 24 else 1.0
 
 
 def _mean_of_others(loads: np.ndarray) -> np.ndarray | None:
