@@ -263,7 +263,7 @@ class BacktestResult(Versioned):
         times = self.y.index.get_level_values(-1)
         levels = bids.best_levels(prices, times[made["row"]], times[made["row"] - made["lead"]])
         values = np.full(self.forecasts.shape, np.nan)
-        values.flat[made.index] = bids.quantiles_at(levels, made[self.alpha].to_numpy(), self.alpha)
+        np.put(values, made.index, bids.quantiles_at(levels, made[self.alpha].to_numpy(), self.alpha))
         forecasts = pd.DataFrame(values, *self.forecasts.axes)
         return replace(self, forecasts=forecasts, quantiles=None, scenarios=None)
 

@@ -31,6 +31,8 @@ def verify(path, estimator):
 def verify_released():
     """Check the models that the repository keeps, of every format."""
     paths = [path for folder in FOLDER.glob("format_*") for path in saved_in(folder)]
+    if pd.__version__ < "3":  # format 1 pickled pandas' own objects, and these are pandas 3's
+        paths = [path for path in paths if path.parent.name != "format_1"]
     for path in paths:
         verify(path, reopen(path))
     print(f"{len(paths)} released models open under pandas {pd.__version__}.")
