@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..checks import POSITIVE, check_integer, integer, optional
-from ..data.history import History
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..forecasting.base import PanelForecaster, fitted
@@ -122,7 +121,7 @@ class WindowBaseline(PanelForecaster):
         roles.warn_of_unused_forecasts(columns)
         return roles
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> WindowModel:
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> WindowModel:
         n_rows, roles = len(panel.rows), panel.roles
         if leads is None:
             default = np.arange(1, max(min(DEFAULT_HORIZON, n_rows // 4), 1) + 1)

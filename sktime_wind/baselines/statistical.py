@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from ..checks import check_integer, name_list
-from ..data.history import History
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..schema import Schema
@@ -59,11 +58,9 @@ class PersistenceBaseline(WindowBaseline):
         self._store_parameters(locals())
         super().__init__()
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> WindowModel:
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> WindowModel:
         # Unscaled, so the forecast is the measurement to the last digit; and a new low is repeated too.
-        return replace(
-            super()._learn(panel, history, leads), centre=np.zeros(1), scale=np.ones(1), floor=-np.inf
-        )
+        return replace(super()._learn(panel, leads), centre=np.zeros(1), scale=np.ones(1), floor=-np.inf)
 
     def _train(self, windows: TrailingWindows, leads: np.ndarray) -> Rule:
         return Persistence()

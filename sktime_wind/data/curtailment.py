@@ -1,10 +1,16 @@
 """What power under a limit says of the power that was possible."""
 
+import warnings
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 
 from .frames import describe_site
+from .meter import Meter
 from .panel import Panel
 from .ranges import find_peak, is_usual_code, without_codes
+from .timegrid import rows_in_a_day
 
 TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
 FAR_ABOVE = 0.1  # of the peak
@@ -25,6 +31,28 @@ def likely_power(power: np.ndarray, level: np.ndarray, peak: np.ndarray) -> np.n
     return np.where(power >= level, np.maximum(power, (power + peak[:, None]) / 2), power)
 
 
+def with_limits_held(
+    panel: Panel, X: pd.DataFrame | None, cutoff: int, last_asked: int | None = None
+) -> Panel:
+    """The panel with each limit that is in force where X ends held from there on. Only NaN lifts one."""
+    if X is None or not panel.roles.limit:
+        return panel
+    (name,), values = panel.roles.limit, panel.values.copy()
+    limits, rows = values[..., panel.roles.places([name])[0]], pd.Series(panel.grid.rows(X.index), X.index)
+    ends = rows.groupby(X.index.droplevel(-1)).max() if panel.is_fleet else {None: rows.max()}
+    for site, own in zip(panel.sites, limits, strict=True):
+        end = int(np.fmax(ends.get(site, cutoff), cutoff))
+        if panel.first_row <= end < panel.last_row and not np.isnan(held := own[end - panel.first_row]):
+            own[end - panel.first_row :] = held
+            if last_asked is not None and end < last_asked:
+                warnings.warn(
+                    f"X ends at {panel.grid.stamp(end)}{describe_site(site)}, so the limit of {held:g} in "
+                    f"{name!r} is held for the later leads. Pass their rows, with NaN where there is none.",
+                    stacklevel=2,
+                )
+    return replace(panel, values=values)
+
+
 def check_limits(panel: Panel) -> None:
     """Refuse a limit column that cannot be in y's unit."""
     for name in panel.roles.limit:
@@ -35,7 +63,11 @@ def check_limits(panel: Panel) -> None:
             peak = find_peak(without_codes(power), widest_gap=2)
             first = panel.grid.stamp(panel.first_row + int(both.argmax()))
             is_ignored = (power[both] > limit[both] + FAR_ABOVE * peak).mean() > MOST_IGNORED
-            is_out_of_reach = limit[both].min() > OTHER_UNIT * peak > 0 and len(np.unique(limit[both])) > 3
+            is_out_of_reach = limit[both].min() > OTHER_UNIT * peak and len(np.unique(limit[both])) > 3
+            # A calm or an outage can lie any way below a true limit.
+            is_out_of_reach = (
+                is_out_of_reach and Meter.learn(power, 0, rows_in_a_day(panel.grid.step)).knows_unit
+            )
             if is_ignored or is_out_of_reach:
                 raise ValueError(
                     f"From {first}{describe_site(site)}, the limit column {name!r} lies far "

@@ -1,26 +1,30 @@
 """What a forecaster remembers of its series: the recent rows as they were given, and the screen for them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..schema import Part, Schema
+from .curtailment import with_limits_held
 from .frames import check_has_columns
 from .panel import Panel
 from .screen import Screen, Screened
 from .sites import Capacity, SiteChange
+from .strays import Progress, last_sure_row
+from .timegrid import rows_in_a_day
 
 BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
-_SPARE_ROWS = 24  # before those that a model reads, since the screen judges a row by those before it
+_SPARE_DAYS = 7  # before those that a model reads: the screen judges a row by them, and a loop may step back
 
 
 class ChangedRows(NamedTuple):
     """What an update, or a block of a batch, brought: rows of the grid."""
 
-    first_changed: int  # that has other values than were remembered, or is new
+    first_changed: int  # that has other values than were remembered or another verdict, or is new
     first_new: int
     cutoff: int
 
@@ -29,23 +33,42 @@ class ChangedRows(NamedTuple):
 class History(Part):
     """Rows are kept raw and screened at each use, so that a correction is judged as if it had come first."""
 
-    recent: Panel  # it runs past the cutoff once a loop has stepped back
+    recent: Panel  # it runs past the cutoff once that has stepped back
     screen: Screen
-    cutoff: int
+    progress: Progress
     fitted_rows: tuple[int, int]  # the first and the last
 
-    schema = Schema("history", "recent screen cutoff fitted_rows")
+    schema = Schema("history", "recent screen progress fitted_rows")
 
     @classmethod
-    def begin(cls, panel: Panel, capacity: Capacity) -> tuple[Self, Panel]:
-        """The history of these training rows, and the rows screened."""
-        screen = Screen.learn(panel, capacity)
-        history = cls(panel, screen, panel.last_row, (panel.first_row, panel.last_row))
-        return history, screen.read_training_rows(panel).panel
+    def begin(cls, panel: Panel, capacity: Capacity, name: Hashable = None) -> tuple[Self, Screened]:
+        """The history of these training rows, and the rows screened. `name` is y's."""
+        screen = Screen.learn(panel, capacity, name)
+        screened = screen.read(panel)
+        screen.check_training(panel, screened)
+        return cls(panel, screen, Progress(panel.last_row), (panel.first_row, panel.last_row)), screened
 
-    def trimmed(self, memory: int) -> Self:
-        """Without the training rows that a model of this memory does not read."""
-        return replace(self, recent=self.recent.tail(memory + _SPARE_ROWS))
+    @property
+    def cutoff(self) -> int:
+        """The row that forecasts are made from."""
+        return self.progress.cutoff
+
+    def trimmed(self, screened: Screened, memory: int) -> Self:
+        """Without the rows that a model of this memory will not read, even if the latest are stray."""
+        oldest = last_sure_row(self.recent, self.cutoff) + 1 - memory - self._n_spare_rows
+        screen = self.screen.advanced(screened, oldest)
+        whole_day = oldest + 1 - rows_in_a_day(self.recent.grid.step)  # so the size is the same at any hour
+        first = max(min(whole_day, screen.first_row), self.recent.first_row)
+        # Blank rows are kept in any case, to know them when they are sent again.
+        has_later_power = self.recent.span(self.cutoff + 1, self.recent.last_row).n_measured.any()
+        last = self.cutoff if has_later_power and not self.progress.keeps_later_rows else self.recent.last_row
+        return replace(self, recent=self.recent.span(first, last), screen=screen)
+
+    def last_sure_row(self, screened: Panel) -> int:
+        """The last row that this history held for true and not stray, of those that are still believed."""
+        was_missing = np.isnan(self.recent.span(screened.first_row, screened.last_row).values)
+        held = replace(screened, values=np.where(was_missing, np.nan, screened.values))
+        return min(last_sure_row(held, self.cutoff), self.progress.behind_since)
 
     def is_of_new_sites(self, y: pd.DataFrame) -> np.ndarray:
         """Which rows of y are of sites that this history lacks."""
@@ -59,7 +82,7 @@ class History(Part):
         sites = tuple(pd.Index([*old.sites, *newcomers.recent.sites]).sort_values())
         change = SiteChange(pd.Index(old.sites).get_indexer(pd.Index(sites)))
         recent = replace(old, sites=sites, values=change.apply(old.values, np.nan))
-        return replace(self, recent=recent, screen=change.apply(self.screen, newcomers.screen)), change
+        return replace(self, recent=recent, screen=self.screen.with_sites(change, newcomers.screen)), change
 
     def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
         """The first and the last row of an update. Refuses a stamp that lies years ahead."""
@@ -67,30 +90,34 @@ class History(Part):
         self.recent.grid.check_no_stray(rows, self.recent.last_row, y.index)
         return int(rows.min()), int(rows.max())
 
-    def is_replayed_by(self, first: int, last: int) -> bool:
-        """Whether an update of these rows is the whole series again, and not a part of it."""
-        return first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
+    def progress_after(self, y: pd.DataFrame, is_in_a_loop: bool) -> Progress:
+        """Where an update of these rows leaves the cutoff."""
+        first, last = self.span_of(y)
+        is_whole_series = first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
+        if is_in_a_loop or (is_whole_series and last < self.cutoff):
+            return Progress(last)
+        measured = (
+            self.recent.grid.rows(y.index)[y.notna().to_numpy()[:, 0]] if last <= self.recent.last_row else []
+        )
+        return self.progress.after(self.recent, last, max(measured, default=None))
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
         """Refuse an X that lacks a column of fit."""
         check_has_columns(X, self.recent.roles.columns)
 
     def updated(
-        self, y: pd.DataFrame, X: pd.DataFrame | None, cutoff: int, memory: int, n_wanted: int
-    ) -> tuple[Self, Panel, ChangedRows]:
-        """The history with these rows in it and this cutoff, and its last `n_wanted` rows screened."""
-        recent = self.recent
-        first = min(recent.first_row, cutoff + 1 - n_wanted - _SPARE_ROWS)
-        if cutoff < self.cutoff:  # the peak is then found again, from all that was known at that time
-            first = min(first, self.span_of(y)[0])
-        panel, screened = self._read(self.screen, y, X, first, max(cutoff, recent.last_row))
-        oldest_read = cutoff + 1 - memory
-        kept = panel.span(oldest_read - _SPARE_ROWS, panel.last_row)
-        history = replace(
-            self, recent=kept, screen=self.screen.with_peaks_before(screened, oldest_read), cutoff=cutoff
+        self, y: pd.DataFrame, X: pd.DataFrame | None, progress: Progress, memory: int
+    ) -> tuple[Self, Screened, ChangedRows]:
+        """The history with these rows in it, all of it screened at the new cutoff, and what has changed."""
+        cutoff, screen = progress.cutoff, self._screen_for(y, progress.cutoff, memory)
+        first = min(self.recent.first_row, screen.first_row)
+        panel, screened = self._read(screen, y, X, first, max(cutoff, self.recent.last_row), cutoff)
+        history = replace(self, recent=panel, screen=screen, progress=progress).trimmed(screened, memory)
+        first_new = (
+            min(cutoff, self.cutoff, self.progress.behind_since if cutoff < self.cutoff else cutoff) + 1
         )
-        changed = self._changed_rows(panel, min(cutoff, self.cutoff) + 1, cutoff)
-        return history, screened.panel.span(cutoff + 1 - n_wanted, cutoff), changed
+        first_changed = min(panel.first_difference(self.recent), first_new)
+        return history, screened, ChangedRows(screened.first_revised(first_changed), first_new, cutoff)
 
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
@@ -104,39 +131,65 @@ class History(Part):
             # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
             given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)
             panel = panel.join(given.or_else(known))
-        screened = self.screen.read(panel, _is_new(panel, known))
+        panel = with_limits_held(panel, X, self.cutoff, self.cutoff + leads.max())
+        screened = self.screen.read(panel, self.cutoff)
+        if panel is not known:
+            self.screen.check(panel, screened, _is_new(panel, known))
         screened.panel.require_forecasts(self.cutoff, leads, given=panel)
-        self.screen.refuse_capacity_leaps(screened.panel, self.cutoff, leads)
         return screened
 
     def blocks(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoffs: np.ndarray, memory: int, reach: int
     ) -> Iterator[tuple[np.ndarray, Screened, ChangedRows]]:
-        """For each block of rows, the places of its cutoffs, and all that they read."""
+        """For each block in which no verdict changes, the places of its cutoffs, and all that they read."""
         self.require_columns(X)
         if not len(cutoffs):
             return
-        if len(y):
-            self.span_of(y)
-        screen, last_cutoff = self.screen, int(cutoffs.max())
-        # Blocks with no cutoff are read too, for the peak.
+        begin, last_cutoff = min(int(cutoffs.min()), self.cutoff), int(cutoffs.max())
+        screen = self._screen_for(y, begin, memory)
+        # Blocks with no cutoff are read too, for the meters.
         size = max(BLOCK // len(self.recent.sites), min(BLOCK, memory))
-        begin = min(int(cutoffs.min()), self.cutoff)
         for start in range(begin, last_cutoff + 1, size):
-            last = min(start + size - 1, last_cutoff)
-            panel, screened = self._read(
-                screen, y, X, start + 1 - memory - _SPARE_ROWS, last + reach, cutoff=last
-            )
-            screen = screen.with_peaks_before(screened, last + 2 - memory)
-            changed = (
-                self._changed_rows(panel, start + 1, last)
-                if start == begin
-                else ChangedRows(start, start, last)
-            )
-            yield np.flatnonzero((cutoffs >= start) & (cutoffs <= last)), screened, changed
+            last, first = min(start + size - 1, last_cutoff), min(start + 1 - memory, screen.first_row)
+            panel, whole = self._read(screen, y, X, first, last + reach, last, holds_limits=True)
+            changed = ChangedRows(start, start, last)
+            if start == begin:
+                changed = ChangedRows(min(panel.first_difference(self.recent), start + 1), start + 1, last)
+            edges = [
+                start,
+                *sorted(row for row, _ in earlier_verdicts(screen, panel, whole, start)),
+                last + 1,
+            ]
+            for since, stop in pairwise(edges):
+                screened = (
+                    whole if stop > last else screen.read(panel.span(first, stop - 1 + reach), stop - 1)
+                )
+                changed = changed if since == start else ChangedRows(since, since, last)
+                first_changed = screened.first_revised(changed.first_changed)
+                places = np.flatnonzero((cutoffs >= since) & (cutoffs < stop))
+                yield places, screened, ChangedRows(first_changed, changed.first_new, stop - 1)
+            screen = screen.advanced(whole, last + 2 - memory - self._n_spare_rows)
 
-    def _changed_rows(self, panel: Panel, first_new: int, cutoff: int) -> ChangedRows:
-        return ChangedRows(min(panel.first_difference(self.recent), first_new), first_new, cutoff)
+    @property
+    def _n_spare_rows(self) -> int:
+        return _SPARE_DAYS * rows_in_a_day(self.recent.grid.step)
+
+    def _screen_for(self, y: pd.DataFrame, cutoff: int, memory: int) -> Screen:
+        """The screen for forecasts from this row on. Refuses one that would read forgotten rows."""
+        first_given = self.span_of(y)[0] if len(y) else self.recent.first_row
+        if (
+            cutoff >= self.cutoff
+            or (oldest := max(cutoff + 1 - memory, self.fitted_rows[0])) >= self.screen.first_row
+        ):
+            return self.screen
+        if oldest < min(first_given, self.recent.first_row):
+            grid = self.recent.grid
+            raise ValueError(
+                f"A forecast from {grid.stamp(cutoff)} reads the rows from {grid.stamp(oldest)}, and this "
+                f"forecaster has forgotten those before {grid.stamp(self.recent.first_row)}. "
+                "Pass y from there, or use backtest."
+            )
+        return self.screen.rewound(min(oldest, first_given), rows_in_a_day(self.recent.grid.step))
 
     def _read(
         self,
@@ -145,19 +198,30 @@ class History(Part):
         X: pd.DataFrame | None,
         first: int,
         last: int,
-        cutoff: int | None = None,
+        cutoff: int,
+        holds_limits: bool = False,
     ) -> tuple[Panel, Screened]:
         """These rows, raw and screened. No measurement after `cutoff` is checked or reported."""
         known = self.recent.span(first, last)
-        panel = known.merge(y, X)
-        is_new = _is_new(panel, known)
-        if cutoff is not None:
-            is_ahead = np.isin(np.arange(is_new.shape[-1]), panel.roles.places(panel.roles.known_ahead))
-            is_new[:, cutoff + 1 - first :] &= is_ahead
-        return panel, screen.read(panel, is_new)
+        panel = with_limits_held(known.merge(y, X), X, self.cutoff) if holds_limits else known.merge(y, X)
+        is_new, screened = _is_new(panel, known), screen.read(panel, cutoff)
+        is_ahead = np.isin(np.arange(is_new.shape[-1]), panel.roles.places(panel.roles.known_ahead))
+        is_new[:, cutoff + 1 - first :] &= is_ahead
+        screen.check(panel, screened, is_new)
+        return panel, screened
+
+
+def earlier_verdicts(
+    screen: Screen, panel: Panel, latest: Screened, after: int
+) -> Iterator[tuple[int, Screened]]:
+    """Each row after this one that changed a verdict, last first, and the panel as judged just before it.
+
+    Each is sought in the one before, since a later verdict can hide that an earlier one ever changed.
+    """
+    while (row := max(latest.revisions, default=after)) > after:
+        latest = screen.read(panel.span(panel.first_row, row - 1))
+        yield row, latest
 
 
 def _is_new(panel: Panel, known: Panel) -> np.ndarray:
-    if panel is known:
-        return np.zeros(panel.values.shape, bool)
     return (panel.values != known.values) & ~np.isnan(panel.values)

@@ -1,233 +1,256 @@
-"""What one site's power can be, as that changes when the farm grows."""
+"""How large a site is, as its power shows it day by day, and which high readings that leaves in doubt.
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields, replace
+A calm, an outage or a half-built farm can be any small share of the whole, so a peak bounds later readings
+only once power has come back to it on several days. A reading above the bound is a gap until the rows after
+it show growth. Growth that is not seen again becomes a gap once more.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ..schema import Part, Schema
-from .ranges import (
-    ABSURD,
-    IDLE_DRAW,
-    OVERLOAD,
-    SUSTAINED,
-    find_peak,
-    gross_range,
-    held_levels,
-    is_usual_code,
-    within,
-)
-from .training_faults import StampOf, check_capacity, check_one_sign, check_one_unit, moves_like_wind
+from .ranges import ABSURD, OVERLOAD, SUSTAINED, find_peak, held_levels
+from .streaks import streak_lengths
 
-_DAYS_TO_SHOW_THE_PEAK = 14
-_FEWEST_ROWS_TO_SHOW_THE_PEAK, _ROWS_WITHOUT_A_CLOCK = 300, 1000
-# As multiples of the peak: how far a reading may jump at once, the most that a farm grows without a new
-# fit, and the gap that sets faults apart from true readings. A short history may have seen only a calm.
-_JUMP, _GROWTH, _GAP = 1.5, 10.0, 2.0
-_EARLY_JUMP, _EARLY_GROWTH, _EARLY_GAP = 4.0, 100.0, 50.0
-_LATEST = 12  # readings that tell whether a fault, or a far higher level, has become the rule
-_KILO = 1000
+_HEADROOM = 1.03  # above the peak, which is held, for single readings
+_SAME_PEAK = 1.15  # levels within this factor are the same peak
+_HITS_TO_SETTLE = 5  # after these, 16 of 430,000 days of real series passed 1.5 times the peak
+_WINDY_DAYS_FOR_A_UNIT, _WINDY_DAYS_FOR_A_CEILING = 3, 12
+# As multiples of the peak: what is believed at once, what once it lasts, and what no growth reaches.
+_SETTLED_JUMP, _EARLY_JUMP = 1.5, 4.0
+_FLAT_JUMP, _LASTING_JUMP = 5.0, 30.0
+OTHER_UNIT = 300.0
+_DEEPEST_DRAW = 0.1  # of the size; a series that often goes lower swings, as a mode does
+_DAYS_TO_LAPSE, _DAYS_TO_CONFIRM = 5, 10
+_MOST_FALSE_DAYS = 3  # above a farm's rating in its training rows
+
+
+@dataclass
+class Verdict:
+    """One site's power as it is judged at its last row, and how the verdict came about."""
+
+    power: np.ndarray  # with a gap for each reading that is not believed
+    peaks: np.ndarray  # as known at each row since the last revision
+    has_ceiling: np.ndarray
+    revisions: dict[int, int] = field(default_factory=dict)  # a row, and the first whose verdict it changed
+    meters: list["Meter"] = field(default_factory=list)  # as each day began
+    open_days: set[int] = field(default_factory=set)  # that began while a verdict could still change
+
+    def revise(self, time: int, since: int) -> None:
+        """Note that the row at `time` changed the verdict on those from `since` on."""
+        if since < time:
+            self.revisions[time] = min(since, self.revisions.get(time, since))
+
+
+@dataclass
+class _Leap:
+    """Readings above the bound, each within days of the one before."""
+
+    bound: float
+    first: int
+    last: int
+    is_believed: bool = False
 
 
 @dataclass(frozen=True)
 class Meter(Part):
-    """Power outside `low` to `high` is never true. Between them, a new peak must be held to be believed."""
+    """What the days so far have shown of one site. With a `capacity`, they need show nothing."""
 
-    low: float
-    high: float
-    size: float  # the capacity, or the training rows' peak; 0 for a series that is not like power
-    capacity: float | None = None
-    peak: float = 0.0  # of the rows before `peak_known_at`
-    peak_known_at: int = 0
-    peak_shown_at: int = 0  # the row from which the history is long enough to have shown the peak
-    headroom: float = 1.03  # no forecast passes the peak times this
+    capacity: float | None
+    bottom: float  # the training rows' usual low
+    peak: float  # the highest level that power has held
+    n_hits: int  # windy days on which it came back to that peak
+    n_windy_days: int
+    counted_until: int  # the row before which days are already in those counts
+    grown_at: int | None = None  # the row of a first sight of growth, which a second confirms
+    headroom: float = _HEADROOM  # no forecast passes the peak times this
 
-    schema = Schema("meter", "low high size capacity peak peak_known_at peak_shown_at headroom")
-
-    @classmethod
-    def learn(
-        cls,
-        readings: np.ndarray,
-        stamp_of: StampOf,
-        last_row: int,
-        rows_per_day: int,
-        capacity: float | None,
-        column: tuple[Hashable, float] | None = None,
-    ) -> Self:
-        """Learn from training readings that hold no usual code. The errors say what is wrong with y.
-
-        `column` is the name and the highest usual value of a capacity column.
-        """
-        if not len(readings):
-            return cls(-ABSURD, ABSURD, 0.0)
-        rows_short = rows_to_show_the_peak(rows_per_day) - len(readings)
-        shown = rows_short <= 0
-        peak = find_peak(readings, _GAP if shown else _EARLY_GAP)
-        stood_still = _stood_still(readings, peak)
-        check_one_sign(readings, stamp_of)
-        check_one_unit(readings, rows_to_show_the_peak(rows_per_day), stamp_of)
-        if capacity is not None:
-            check_capacity(readings, peak, capacity, shown, f"capacity={capacity:g}")
-        elif column is not None:
-            name, highest = column
-            check_capacity(readings, peak, highest, shown, f"{highest:g} in the capacity column {name!r}")
-        if stood_still and capacity is None:
-            return cls(-ABSURD, ABSURD, 0.0)
-        bottom, top = np.quantile(readings, [0.15, 0.85])
-        # Changes of power and its modes swing both ways, and have no peak to keep to.
-        swings = bottom < -0.25 * max(top, 0) and len(np.unique(readings[readings < 0])) > SUSTAINED
-        if swings and not stood_still:
-            low, high = gross_range(readings)
-            return cls(low, min(high, OVERLOAD * capacity) if capacity else high, 0.0)
-        if capacity is not None:
-            return cls(min(-IDLE_DRAW * capacity, 2 * bottom), OVERLOAD * capacity, capacity, capacity)
-        if not peak:
-            return cls(-ABSURD, ABSURD, 0.0)
-        if len(readings) < rows_to_show_the_peak(rows_per_day) / _DAYS_TO_SHOW_THE_PEAK:
-            # A few hours of calm can be any small share of the farm.
-            return cls(-ABSURD, ABSURD, peak, peak=peak, peak_shown_at=last_row + rows_short)
-        low = min(-IDLE_DRAW * peak * (1 if shown else _EARLY_JUMP), 2 * bottom)
-        high = peak * (_GROWTH if shown else _EARLY_GROWTH)
-        return cls(low, high, peak, peak=peak, peak_shown_at=0 if shown else last_row + rows_short)
+    schema = Schema("meter", "capacity bottom peak n_hits n_windy_days counted_until grown_at headroom")
 
     @classmethod
-    def stack(cls, meters: Sequence["Meter"]) -> Self:
-        """A meter whose numbers are columns [site, 1], so that its bounds serve a whole fleet at once."""
-        names = [field.name for field in fields(cls) if field.name != "capacity"]
-        columns: dict = {
-            name: np.array([getattr(meter, name) for meter in meters])[:, None] for name in names
-        }
-        return cls(**columns)
+    def learn(cls, power: np.ndarray, first_row: int, day: int, capacity: float | None = None) -> Self:
+        """Learn from training power that holds no code, and begins with a day."""
+        readings = power[~np.isnan(power)]
+        bottom = min(float(np.quantile(readings, 0.15)), 0.0) if len(readings) else 0.0
+        top = find_peak(readings, widest_gap=2)
+        power = np.where((power > 2 * top) | (power < 4 * bottom - 0.2 * top), np.nan, power)
+        levels, n_days = _by_day(held_levels(power), day).max(1, initial=0), len(power) // day
+        is_windy = _windy_days(power[: n_days * day], day)
+        # A few days far above a level that many others keep to are left for the rows round them to prove.
+        highest = np.sort(levels)[::-1]
+        ratings = [top for top in highest[: _MOST_FALSE_DAYS + 1] if _n_near(highest, top, 1.1) > 8]
+        peak = float(ratings[0] if ratings else highest[0])
+        n_hits = max(_n_near(levels[:n_days][is_windy], peak, _SAME_PEAK) - 1, 0)
+        return cls(capacity, bottom, peak, n_hits, int(is_windy.sum()), first_row + n_days * day)
 
     @property
-    def follows_peak(self) -> bool:
-        """Whether the readings alone say how large the farm is."""
-        return self.size > 0 and self.capacity is None
+    def size(self) -> float:
+        """The capacity or the peak; 0 for a site that has only stood still, and for a series that swings."""
+        size = self.capacity or (self.peak if self.n_windy_days else 0.0)
+        return size if self.bottom >= -_DEEPEST_DRAW * size else 0.0
 
-    def known_peaks(self, rows: np.ndarray) -> np.ndarray:
-        """The peak at each row, unless power has since held a higher level."""
-        return np.where(rows >= self.peak_known_at, self.peak, self.size)
+    @property
+    def is_settled(self) -> bool:
+        """Whether the size is the site's own, and not that of a calm."""
+        return self.size > 0 and (self.capacity is not None or self.n_hits >= _HITS_TO_SETTLE)
 
-    def peaks(self, power: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The peak as it was known at each row, from power that holds nothing outside `low` to `high`."""
-        measured, levels, known = ~np.isnan(power), np.zeros(len(power)), self.known_peaks(rows)
-        levels[measured] = held_levels(power[measured])
-        # A few rows of junk can hold a level too, or climb by steps. So one that is far above the
-        # training rows' peak must have the readings before it near, or it counts as low as those.
-        is_leap = (levels > np.maximum(_GAP * self.size, known)) & (rows >= self.peak_shown_at)
-        for time in np.flatnonzero(is_leap).tolist():
-            if levels[time] > _GAP * (lasting := _lasting_level(power[: time + 1])):
-                levels[time] = lasting
-        return np.maximum(np.maximum.accumulate(levels), known)
+    @property
+    def knows_unit(self) -> bool:
+        """Whether a thousand times the size, or a thousandth, must be in another unit."""
+        return self.is_settled or (self.size > 0 and self.n_windy_days >= _WINDY_DAYS_FOR_A_UNIT)
 
-    def codes_in_range(self, power: np.ndarray) -> np.ndarray:
-        """Usual codes that the meter could hit by chance, but not twice on end, nor with a leap."""
-        codes, times = np.zeros(len(power), bool), np.flatnonzero(is_usual_code(power[1:])) + 1
-        change, is_rated = (
-            np.abs(power[times] - power[times - 1]),
-            np.abs(power[times] - self.size) < 0.03 * self.size,
-        )
-        codes[times] = ((change == 0) | (change > 0.2 * self.size)) & ~is_rated & (self.size > 0)
-        return codes
+    @property
+    def has_ceiling(self) -> bool:
+        """Whether forecasts are held to the peak."""
+        return self.size > 0 and self.n_windy_days >= _WINDY_DAYS_FOR_A_CEILING
 
-    def highest_believed(self, peaks: np.ndarray | float, rows: np.ndarray) -> np.ndarray:
-        """The highest reading that is believed at once."""
-        return peaks * np.where(rows >= self.peak_shown_at, _JUMP, _EARLY_JUMP)
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest reading that is believed at once."""
+        if not (size := self.size):
+            return -ABSURD, OVERLOAD * (self.capacity or ABSURD)
+        low, high = (-_DEEPEST_DRAW, _SETTLED_JUMP) if self.is_settled else (-1, _EARLY_JUMP)
+        return low * size, (OVERLOAD if self.capacity else high) * size
 
-    def may_disbelieve(self, power: np.ndarray) -> np.ndarray:
-        """Whether power is above `highest_believed` at its lowest."""
-        return power > _JUMP * self.size
+    def judge(self, power: np.ndarray, first_row: int, day: int) -> Verdict:
+        """Judge power that holds no code, from the day at whose first row the meter stands."""
+        meter, leap, n_days = self, None, -(-len(power) // day)
+        verdict = Verdict(power.copy(), np.zeros(len(power)), np.zeros(len(power), bool))
+        believed, is_windy = verdict.power, _windy_days(power, day)
+        highest, levels = _by_day(power, day).max(1), _by_day(held_levels(power), day).max(1)
+        for number in range(n_days):
+            start, stop = number * day, min((number + 1) * day, len(power))
+            if leap and start - leap.last > _DAYS_TO_LAPSE * day:
+                if leap.is_believed:  # the peak may have crept up to it since
+                    leap.bound, usual = meter.bounds[1], _HEADROOM * meter.peak
+                    verdict.revise(start, _doubt_spells(believed, power[:start], leap, usual))
+                leap = None
+            elif leap and not leap.is_believed and start - leap.first > _DAYS_TO_CONFIRM * day:
+                meter, leap = meter._after_long_doubt(power[leap.first : start], leap.bound, day), None
+            verdict.meters.append(meter)
+            verdict.open_days.update([number] if leap else [])
+            verdict.peaks[start:stop], verdict.has_ceiling[start:stop] = meter.peak, meter.has_ceiling
+            low, high = meter.bounds
+            believed[start:stop][power[start:stop] < low] = np.nan
+            level = levels[number]
+            if is_above := highest[number] > high:
+                above = start + np.flatnonzero(power[start:stop] > high)
+                leap = replace(leap or _Leap(high, above[0], above[0]), last=above[-1])
+            if leap and (is_above or not leap.is_believed):
+                meter._judge_leap(verdict, power[:stop], leap, start, day)
+                since = leap.first if leap.is_believed else start
+                level = np.fmax.reduce(held_levels(believed[:stop])[since:], initial=0)
+            if stop - start == day:
+                is_believed = leap is None or leap.is_believed or not is_above
+                meter = meter._after_day(first_row + start, level, is_believed and is_windy[number], day)
+                leap = None if leap and leap.bound < level <= meter.peak else leap
+        held, span = np.fmax(held_levels(believed), 0), _DAYS_TO_LAPSE * day
+        recent = maximum_filter1d(held, span, origin=(span - 1) // 2, mode="constant")
+        verdict.peaks = np.maximum(verdict.peaks, recent)
+        return verdict
 
-    def ceiling(self, peaks: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """What no forecast from each row may pass."""
-        return np.where(rows >= self.peak_shown_at, self.headroom * peaks, np.inf)
+    def _judge_leap(self, verdict: Verdict, power: np.ndarray, leap: _Leap, start: int, day: int) -> None:
+        """Judge the rows of a leap from `start` on, with which the earlier ones stand or fall."""
+        usual = _HEADROOM * self.peak
+        if not leap.is_believed:
+            grown = leap.first + np.flatnonzero(self._shows_growth(power[leap.first :], leap.bound, day))
+            until = max(int(grown[0]), start) if len(grown) else len(power)  # today's meter shows it today
+            is_above = np.r_[False, power[:until] > leap.bound]
+            for time in (start + np.flatnonzero(is_above[start + 1 :] & ~is_above[start:-1])).tolist():
+                verdict.revise(time, _spell_start(power, time, usual))
+            since = _doubt_spells(verdict.power, power[:until], leap, usual)
+            if len(grown):
+                own, top = power[since:until], np.nanmax(power[max(until - day, 0) : until + 1])
+                verdict.power[since:until] = np.where(own <= _SETTLED_JUMP * top, own, np.nan)
+                leap.is_believed = True
+                verdict.revise(until, since)
+        if leap.is_believed:  # and a spike is still no reading
+            own = power[leap.first :]
+            is_spike = own > _EARLY_JUMP * np.fmax.accumulate(np.fmax(held_levels(own), leap.bound))
+            verdict.power[leap.first : len(power)][is_spike] = np.nan
 
-    def with_peak_before(self, peak: float, row: int) -> Self:
-        """The meter with the peak of the rows before `row`, which can then be forgotten."""
-        return replace(self, peak=peak, peak_known_at=row)
-
-    def is_suspect(self, power: np.ndarray) -> np.ndarray:
-        """The readings that could be part of a `fault_of`."""
+    def _shows_growth(self, power: np.ndarray, bound: float, day: int) -> np.ndarray:
+        """At each row of a leap, whether it has behaved as the wind does, and unlike codes or a ramp."""
+        if self.capacity:
+            return np.zeros(len(power), bool)
+        is_above, ratio = power > bound, np.fmax.accumulate(power) / self.peak
+        moves = np.r_[np.nan, np.where(is_above[1:] & is_above[:-1], np.diff(power), np.nan)]
+        excess, falls = np.where(is_above, power, 0), np.cumsum(np.fmax(-moves, 0))
+        # A reading with none beside it is as rough as can be.
+        roughness = np.cumsum(np.where(np.isnan(moves), excess, moves) ** 2) / np.cumsum(excess**2)
+        wanders = (roughness < 0.1) & (falls >= 2 * (ratio * self.peak - bound)) & (is_above.cumsum() >= 12)
+        is_near = (power > _SAME_PEAK * self.peak) & (power <= _EARLY_JUMP * self.peak)
+        n_smooth = streak_lengths(is_near & (np.abs(np.diff(power, prepend=np.nan)) <= 0.4 * power))
+        n_flat = streak_lengths(np.abs(moves) <= 0.002 * power)
+        n_above = streak_lengths(is_above)
+        is_held = (n_above >= SUSTAINED) & ((streak_lengths(moves == 0) < n_above - 1) | (n_above >= day))
+        lasts = wanders if self.is_settled else is_held
+        has_crested = (n_smooth >= 11) & (n_flat < n_smooth) & (power <= np.roll(power, 6))
         return (
-            (power > self.high) | (power < self.low) | ((power != 0) & (power <= _JUMP * self.size / _KILO))
+            has_crested
+            | ((n_flat >= day - 1) & (ratio <= _FLAT_JUMP))
+            | (lasts & (ratio <= _LASTING_JUMP))
+            | (wanders & (not self.knows_unit))
         )
 
-    def fault_of(self, power: np.ndarray, is_new: np.ndarray) -> tuple[int, str] | None:
-        """Where new power, free of codes, begins to be wrong as a whole, and how. None if it is not."""
-        times = np.flatnonzero((np.abs(power) > 0) & (np.abs(power) < ABSURD))
-        new = times[is_new[times]]
-        if not (self.size and len(new)):
-            return None
-        latest = times[times <= new[-1]][-_LATEST:]
-        for beyond, fault in ((power > self.high, self._too_high()), (power < self.low, _NEGATIVE)):
-            if not beyond[new].any():
-                continue
-            common = beyond[new].mean() > 0.3 and _varies(power[new][beyond[new]])
-            lasting = (
-                beyond[new[-1]] and beyond[latest].mean() >= 0.75 and _varies(power[latest][beyond[latest]])
-            )
-            if common or lasting or (beyond[new].all() and self._reads_like_kilo(power[new])):
-                return new[beyond[new]][0], fault
-        recent = np.union1d(new, times[times <= new[-1]][-2 * _LATEST :])
-        for stretch in (new, recent):
-            if self._reads_like_mega(power[stretch]):
-                return stretch[0], _TOO_LOW
-        return None
+    def _after_long_doubt(self, power: np.ndarray, bound: float, day: int) -> Self:
+        """Power that goes on as wind does, far above the bound, shows that the size was a trickle's."""
+        is_other_unit = self.is_settled and np.nanmax(power) > OTHER_UNIT * self.peak
+        n_windy = _windy_days(np.where(power > bound, power, 0), day).sum()
+        varies = len(np.unique(power[power > bound])) >= day
+        goes_on = varies and n_windy >= _DAYS_TO_LAPSE and not (is_other_unit or self.capacity)
+        return replace(self, n_hits=0, n_windy_days=0) if goes_on else self
 
-    def _too_high(self) -> str:
-        if self.capacity is not None:
-            return (
-                f"lies above capacity={self.capacity:g}. Give both in the same unit, or raise the capacity."
-            )
-        return (
-            f"lies far above {self.size:.4g}, the peak at fit. Convert it to the unit of fit, "
-            "such as kW to MW; if the farm has grown so much, fit again."
-        )
-
-    def _reads_like_kilo(self, readings: np.ndarray) -> bool:
-        """Whether even one reading is surely in a smaller unit: a code is a round number."""
-        in_range = within(readings, (2 * _GROWTH * self.size, OVERLOAD * _KILO * self.size))
-        return bool(in_range.all() and (np.round(readings, 1) != readings).all())
-
-    def _reads_like_mega(self, readings: np.ndarray) -> bool:
-        """Whether readings are a thousandth of the farm's. An idle draw is as small, but negative."""
-        top = readings.max()
-        is_tiny = top <= _JUMP * self.size / _KILO and readings.min() >= -IDLE_DRAW * top
-        return bool(is_tiny and len(np.unique(readings)) >= 2 * _LATEST)
+    def _after_day(self, row: int, level: float, is_windy: bool, day: int) -> Self:
+        """The meter after the day that began at this row, on which power held this level."""
+        meter, is_counted = self, is_windy and row >= self.counted_until
+        if is_counted and self.n_windy_days < _WINDY_DAYS_FOR_A_CEILING:
+            meter = replace(meter, n_windy_days=self.n_windy_days + 1)
+        if level <= _SAME_PEAK * self.peak:
+            is_hit = bool(is_counted and not self.is_settled and _SAME_PEAK * level >= self.peak)
+            if is_hit or level > self.peak:
+                return replace(meter, peak=max(self.peak, float(level)), n_hits=self.n_hits + is_hit)
+            return meter
+        if not self.is_settled:
+            return replace(meter, peak=float(level), n_hits=0)
+        if self.grown_at is not None and row - self.grown_at >= _DAYS_TO_CONFIRM * day:
+            return replace(meter, peak=float(level), grown_at=None)
+        return meter if self.grown_at is not None else replace(meter, grown_at=row)
 
 
-_NEGATIVE = "is metered as negative. Generation must be positive: multiply y by -1."
-_TOO_LOW = (
-    "is a thousandth of what it was at fit. Convert it to the unit of fit, such as MW to kW; if the farm "
-    "stood still, pass zeros."
-)
+def _by_day(power: np.ndarray, day: int) -> np.ndarray:
+    """Power as [day, row], with -inf in its gaps."""
+    return np.fmax(np.pad(power, (0, -len(power) % day), constant_values=-np.inf), -np.inf).reshape(-1, day)
 
 
-def rows_to_show_the_peak(rows_per_day: int) -> int:
-    """How long a history must be to have seen a strong wind."""
-    if not rows_per_day:
-        return _ROWS_WITHOUT_A_CLOCK
-    return max(_DAYS_TO_SHOW_THE_PEAK * rows_per_day, _FEWEST_ROWS_TO_SHOW_THE_PEAK)
+def _windy_days(power: np.ndarray, day: int) -> np.ndarray:
+    """The days on which power was generated, and rose and fell smoothly, as no idle draw or noise does."""
+    days = np.pad(power, (0, -len(power) % day), constant_values=np.nan).reshape(-1, day)
+    counts = np.maximum(np.count_nonzero(~np.isnan(days), axis=1), 1)
+    deviations = days - (np.nansum(days, 1) / counts)[:, None]
+    is_smooth = np.nansum(np.diff(days) ** 2, 1) < np.nansum(deviations**2, 1)
+    lowest, highest = np.fmin.reduce(days, 1), np.fmax.reduce(days, 1)
+    return is_smooth & (counts >= day / 4) & (lowest < 0.7 * highest) & (lowest >= -0.2 * highest)
 
 
-def _lasting_level(power: np.ndarray) -> float:
-    """The level that the latest readings all reach; 0 if they are few, or repeat themselves."""
-    recent = power[-2 * _LATEST :]
-    latest = recent[~np.isnan(recent)][-_LATEST:]
-    return float(latest.min()) if len(latest) == _LATEST and len(np.unique(latest)) >= _LATEST / 2 else 0.0
+def _n_near(levels: np.ndarray, peak: float, factor: float) -> int:
+    return int(np.count_nonzero((levels <= peak) & (factor * levels >= peak) & (levels > 0)))
 
 
-def _varies(readings: np.ndarray) -> bool:
-    return len(np.unique(readings)) >= SUSTAINED
+def _spell_start(power: np.ndarray, time: int, peak: float) -> int:
+    """Where power last rose above the peak, before this row."""
+    while time and power[time - 1] > peak:
+        time -= 1
+    return time
 
 
-def _stood_still(readings: np.ndarray, peak: float) -> bool:
-    """Whether the training rows hold little but an idle draw or a meter's noise. Refuses negative power."""
-    negative = readings[readings < 0]
-    if len(negative) > 0.3 * len(readings) and find_peak(-readings, _EARLY_GAP) > 5 * peak:
-        if moves_like_wind(negative):
-            raise ValueError(f"y {_NEGATIVE}")
-        return True
-    positive = readings[readings > 0]
-    return len(positive) < 0.1 * len(readings) and len(np.unique(positive)) < _LATEST
+def _doubt_spells(believed: np.ndarray, power: np.ndarray, leap: _Leap, peak: float) -> int:
+    """Make a gap of each reading above the bound, and of its climb from the peak. Gives the first."""
+    first = _spell_start(power, leap.first, peak)
+    own = power[first:]
+    spells = np.cumsum(~(own > peak))
+    believed[first : len(power)][(own > peak) & np.isin(spells, spells[own > leap.bound])] = np.nan
+    return first

@@ -1,6 +1,6 @@
-"""Which readings can be true: loggers' codes, physical ranges, and how far power can lie from its peak.
+"""Which readings can be true: loggers' codes, physical ranges, and the peak of power.
 
-The forecasters' `Screen`, `ScadaCleaner` and the other transformers all learn their limits here.
+The forecasters' `Screen`, `ScadaCleaner` and the other transformers all learn their ranges here.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,8 +18,7 @@ USUAL_CODES = (
     *(999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 65535),
 )
 ABSURD = 1e15  # no reading is this large in any unit, and the fill values of weather files are larger
-IDLE_DRAW = 0.1  # the most that a farm consumes, as a share of its size
-OVERLOAD = 1.1  # the most that it produces, as a multiple of its capacity
+OVERLOAD = 1.1  # the most that a farm produces, as a multiple of its capacity
 SUSTAINED = 3  # rows for which a level of power must be held to count as reached
 
 _FIXED_RANGES = {"direction": (-180, 360), "yaw": (-720, 720), "humidity": (0, 105)}
@@ -137,44 +136,12 @@ def implausible_codes(readings: np.ndarray) -> tuple[float, ...]:
     return tuple(code for code in USUAL_CODES if (low > code / 2 if code < 0 else high < code / 2))
 
 
-def power_codes(values: np.ndarray, readings: np.ndarray, capacity: float | None) -> tuple[float, ...]:
-    """The implausible codes, and those in a meter's range, as in kW, that it would hardly hit by chance."""
-    implausible = implausible_codes(readings)
-    if not len(readings):
-        return implausible
-    top = readings.max()
-    changing = readings[1:][np.diff(readings) != 0]
-    counts = np.unique(changing[within(changing, (0.02 * top, 0.9 * top))], return_counts=True)[1]
-    never_repeats = counts.sum() >= 5 * _ENOUGH_ROWS and len(counts) >= 0.999 * counts.sum()
-    too_often = 5 * counts.max(initial=1)
-    return tuple(
-        code
-        for code in USUAL_CODES
-        if code != capacity
-        and not 0.98 * top <= code <= 1.02 * top  # it may be rated power
-        and (code in implausible or never_repeats or np.count_nonzero(values == code) > too_often)
-    )
-
-
-def held_levels(readings: np.ndarray) -> np.ndarray:
-    """For each reading, the level that it and those just before it all reach; 0 if they are all equal.
-
-    A spike is not held, and a code does not vary. So only true power gives a high level.
-    """
-    levels = np.zeros(len(readings))
-    if (count := len(readings) + 1 - SUSTAINED) > 0:
-        recent = np.array([readings[lag : lag + count] for lag in range(SUSTAINED)])
-        lowest = recent.min(0)
-        levels[SUSTAINED - 1 :] = np.where(recent.max(0) > lowest, lowest, 0)
+def held_levels(power: np.ndarray) -> np.ndarray:
+    """For each row of [..., time], the level that it and the readings just before it all reach, or NaN."""
+    levels = power.copy()
+    for lag in range(1, SUSTAINED):
+        np.minimum(levels[..., lag:], np.fmin(power[..., :-lag], np.inf), out=levels[..., lag:])
     return levels
-
-
-def sites_held_above(power: np.ndarray, level: np.ndarray) -> np.ndarray:
-    """The sites of [site, time] whose `held_levels` may pass `level`, which never falls."""
-    measured = ~np.isnan(power)
-    above = np.flatnonzero((power > level)[measured])
-    held = above[SUSTAINED - 1 :][above[SUSTAINED - 1 :] - above[: 1 - SUSTAINED] < SUSTAINED]
-    return np.unique(np.searchsorted(np.count_nonzero(measured, 1).cumsum(), held, side="right"))
 
 
 def find_peak(readings: np.ndarray, widest_gap: float) -> float:
@@ -190,4 +157,7 @@ def find_peak(readings: np.ndarray, widest_gap: float) -> float:
     upper = distinct[distinct >= surely_true]
     gaps = np.flatnonzero(upper[1:] > widest_gap * upper[:-1])
     highest = upper[gaps[0]] if len(gaps) else upper[-1]
-    return float(max(surely_true, held_levels(readings[readings <= highest]).max()))
+    below = readings[readings <= highest]
+    # A spike is not held, and a code does not vary.
+    varies = held_levels(below) < -held_levels(-below)
+    return float(held_levels(below)[SUSTAINED - 1 :][varies[SUSTAINED - 1 :]].max(initial=surely_true))

@@ -1,170 +1,204 @@
 """The screen between a user's readings and every forecaster."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..schema import Part, Schema
-from . import tally
+from . import lookalikes, tally, training_faults
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
-from .meter import Meter
+from .meter import OTHER_UNIT, Meter, Verdict
 from .panel import Panel
-from .ranges import USUAL_CODES, Ranges, is_usual_code, power_codes, sites_held_above, within, without_codes
-from .sites import Capacity, rating_of
-from .timegrid import rows_per_day
-from .winds import Wind, check_wind_units, learn_winds
+from .quantities import quantity
+from .ranges import ABSURD, SUSTAINED, Ranges, is_usual_code, without_codes
+from .sites import Capacity, SiteChange, rating_of
+from .timegrid import rows_in_a_day
+from .training_faults import FAR_ABOVE
+from .winds import Wind, check_wind_units, is_like_a_speed, learn_winds
 
-_LARGEST_EXPANSION = 10.0  # of a capacity column, beyond its usual value
-_LARGEST_LEAP = 2.5  # of that column within a horizon, beyond its usual value and the cutoff's
-_HIGHEST_LIMIT = 20.0  # times the size of a site; past this it is in another unit
+_LARGEST_EXPANSION = 2.5  # of a capacity column, beyond what it was in training or power has since shown
+_LONGEST_DOUBT = 30  # days for which rows are kept because a verdict on them is open
 
 
 class Screened(NamedTuple):
-    """A panel whose impossible readings are gaps, and what its true ones say of each site's size."""
+    """A panel whose false readings are gaps, as they are judged at one row."""
 
     panel: Panel
-    peaks: np.ndarray  # [site, time], as known at each row
+    ceilings: np.ndarray  # [site, time]: what no forecast from each row may pass
+    revisions: dict[int, int]  # each row that changed the verdict on earlier ones, and the first of those
+    verdicts: dict[int, Verdict]  # of the sites whose power needed a closer look
+    is_false: np.ndarray  # like the panel's values
+
+    def first_revised(self, row: int) -> int:
+        """The first row whose verdict was given or changed at this row or later."""
+        return min([row, *(since for revised, since in self.revisions.items() if revised >= row)])
+
+    def report(self, raw: Panel, is_new: np.ndarray | bool = True) -> None:
+        """Tell the user of the false readings among these."""
+        if (is_told := self.is_false & is_new).any():
+            tally.report(tally_of(raw, is_told))
 
 
 @dataclass(frozen=True, eq=False)
 class Screen(Part):
-    """Turns readings that cannot be true into gaps, and refuses input that is wrong as a whole.
+    """Turns false readings into gaps. A verdict depends on the rows up to the one at which it is given.
 
-    Whether a reading becomes a gap depends on the training rows and on the rows up to its own, so it is
-    the same however the rows are chunked.
+    The readings themselves are kept as they came, so that later rows can undo it.
     """
 
-    limits: Ranges  # [site, variable]
-    meters: tuple[Meter, ...]  # for each site
-    winds: tuple[tuple[Wind, ...], ...]
+    ranges: Ranges  # [site, variable]
+    winds: tuple[tuple[Wind, ...], ...]  # for each site
+    available: np.ndarray  # [site, 2]: the least and the most of a capacity column in training, or NaN
+    meters_at_fit: tuple[Meter, ...]
+    meters: tuple[Meter, ...]
+    first_row: int  # of the day at whose start the meters stand; the rows from it on must be kept
 
-    schema = Schema("screen", "limits meters winds")
+    schema = Schema("screen", "ranges winds available meters_at_fit meters first_row")
 
     @classmethod
-    def learn(cls, panel: Panel, capacity: Capacity) -> Self:
-        """Learn from the training rows."""
+    def learn(cls, panel: Panel, capacity: Capacity, name: Hashable = None) -> Self:
+        """Learn from the training rows. The `name` of y may say that it is a wind speed."""
         check_limits(panel)
-        meters, by_site = [], []
-        for site, values in zip(panel.sites, panel.values, strict=True):
-            rating = rating_of(capacity, site)
-            with naming_site(site):
-                readings = without_codes(values[:, 0])
-                day, column = rows_per_day(panel.grid.step), _capacity_column(panel, values)
-                meters.append(
-                    Meter.learn(
-                        readings, partial(_stamp_of, panel, values[:, 0]), panel.last_row, day, rating, column
-                    )
-                )
-            by_site.append(_site_limits(panel, values, meters[-1]))
-        limits = Ranges(*(np.array(arrays) for arrays in zip(*by_site, strict=True)))
-        unchecked = cls(limits, tuple(meters), ((),) * len(meters))
-        clean = unchecked._mask(panel).panel
-        winds = (learn_winds(clean, site, unchecked.share(clean, site)) for site in range(len(meters)))
-        return replace(unchecked, winds=tuple(winds))
+        first_row, by_site = panel.first_row - panel.first_row % rows_in_a_day(panel.grid.step), []
+        for site, label in enumerate(panel.sites):
+            rating = rating_of(capacity, label)
+            with naming_site(label):
+                by_site.append(_learn_site(panel.of_site(site).span(first_row, panel.last_row), rating, name))
+        ranges, available, meters = zip(*by_site, strict=True)
+        stacked = Ranges(*map(np.array, zip(*(astuple(own) for own in ranges), strict=True)))
+        clean = replace(panel, values=np.where(stacked.impossible(panel.values), np.nan, panel.values))
+        winds = tuple(learn_winds(clean, site) for site in range(len(meters)))
+        return cls(stacked, winds, np.array(available), meters, meters, first_row)
 
-    def read_training_rows(self, panel: Panel) -> Screened:
-        """Screen the rows that this screen was learned from, and report the gaps that it makes."""
-        is_new = np.ones(panel.values.shape, bool)
-        self._check_power(panel, is_new)
-        screened = self._mask(panel)
-        self._report(panel, screened, is_new)
-        return screened
+    def read(self, panel: Panel, until: int | None = None) -> Screened:
+        """Screen the panel as of the row `until`, by default its last. No later power is read or given."""
+        n_rows = len(panel.rows) if until is None else until + 1 - panel.first_row
+        values = np.where(self.ranges.impossible(panel.values), np.nan, panel.values)
+        values[:, n_rows:, 0] = np.nan
+        power, (low, high, peak, size, ceiling, is_final) = values[:, :n_rows, 0], self._by_site
+        raw, is_code, day = power.copy(), is_usual_code(power), rows_in_a_day(panel.grid.step)
+        is_outside = is_code | (power < low) | (power > high)
+        power[is_outside] = np.nan
+        # Most sites have nothing near a limit, and so need not be judged one by one.
+        is_odd = (power > peak) | (lookalikes.is_small(power, size) & (power > 0))
+        may_hold = is_odd | np.isnan(power)
+        for lag in range(1, SUSTAINED):
+            is_odd[:, lag:] &= may_hold[:, :-lag]
+        is_notable = (is_outside | is_odd).any(1)
+        ceilings, verdicts = np.repeat(ceiling, values.shape[1], 1), {}
+        offset = self.first_row - panel.first_row
+        rows, n_blank = slice(max(offset, 0), n_rows), max(-offset, 0)
+        for site in np.flatnonzero((is_notable | (is_final[:, 0] == 0)) & (offset < n_rows)).tolist():
+            meter, own = self.meters[site], np.r_[np.full(n_blank, np.nan), raw[site, rows]]
+            verdict = meter.judge(np.where(is_usual_code(own), np.nan, own), self.first_row, day)
+            lookalikes.judge_codes(verdict, own, meter.capacity, day)
+            lookalikes.judge_small_readings(verdict, meter.capacity, day)
+            tops = np.where(verdict.has_ceiling, meter.headroom * verdict.peaks, np.inf)
+            power[site, rows], ceilings[site, rows] = verdict.power[n_blank:], tops[n_blank:]
+            verdicts[site] = verdict
+        is_false = np.isnan(values) & ~np.isnan(panel.values)
+        is_false[:, n_rows:, 0] = False
+        for place in panel.roles.places(panel.roles.capacity):
+            is_false[..., place] |= self._hold_capacity(values[..., place], verdicts)
+        # Where sites revise at one row, the earliest start comes last, and so is kept.
+        pairs = sorted((pair for own in verdicts.values() for pair in own.revisions.items()), reverse=True)
+        revisions = {self.first_row + time: self.first_row + since for time, since in pairs}
+        return Screened(replace(panel, values=values), ceilings, revisions, verdicts, is_false)
 
-    def read(self, panel: Panel, is_new: np.ndarray) -> Screened:
-        """Screen a panel. Only the values that are marked as new are checked as a whole, and reported."""
-        screened = self._mask(panel)
-        if is_new.any():
-            self._check_power(panel, is_new)
-            for site, winds in enumerate(self.winds):
-                if winds:
-                    share = self.share(screened.panel, site)
-                    check_wind_units(winds, screened.panel, site, share, is_new[site], since="fit")
-            self._report(panel, screened, is_new)
-        return screened
-
-    def with_peaks_before(self, screened: Screened, row: int) -> Self:
-        """The screen with the peaks of the rows before `row`, which can then be forgotten."""
-        if (time := row - 1 - screened.panel.first_row) < 0:
-            return self
-        pairs = zip(self.meters, screened.peaks[:, time].tolist(), strict=True)
-        return replace(self, meters=tuple(meter.with_peak_before(peak, row) for meter, peak in pairs))
-
-    def capacity_leaps(self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        """Where a capacity column rises too far to be believed, as [cutoff, site, lead]."""
-        if not panel.roles.capacity:
-            return np.zeros((len(cutoffs), len(panel.sites), len(leads)), bool)
-        (place,), times = panel.roles.places(panel.roles.capacity), cutoffs - panel.first_row
-        available, usual = panel.values[..., place], self.limits.high[:, [place]] / _LARGEST_EXPANSION
-        highest = _LARGEST_LEAP * np.fmax(available[:, times], usual)
-        return (available[:, times[:, None] + leads] > highest[..., None]).swapaxes(0, 1)
-
-    def refuse_capacity_leaps(self, panel: Panel, cutoff: int, leads: np.ndarray) -> None:
-        """Refuse a forecast that would be scaled by a mistyped capacity."""
-        if (leaps := self.capacity_leaps(panel, np.array([cutoff]), leads)[0]).any():
-            (site, lead), (name,) = np.argwhere(leaps)[0], panel.roles.capacity
-            row = cutoff + leads[lead]
-            value = panel.select([name])[site, row - panel.first_row, 0]
-            raise ValueError(
-                f"The capacity column {name!r} leaps to {value:g} at {panel.grid.stamp(row)}"
-                f"{describe_site(panel.sites[site])}. Correct it. If the site has grown so much, first pass "
-                "a row at its new capacity to update."
-            )
-
-    def ceiling(self, screened: Screened, cutoffs: np.ndarray) -> np.ndarray:
-        """What no forecast from these rows may pass, as [cutoff, site]."""
-        peaks = screened.peaks[:, cutoffs - screened.panel.first_row]
-        return np.where(self._follows_peak, self._fleet_meter.ceiling(peaks, cutoffs).T, np.inf)
-
-    def share(self, panel: Panel, site: int) -> np.ndarray:
-        """A site's power as a share of its size."""
-        return panel.power[site] / (self.meters[site].size or np.nan)
-
-    @cached_property
-    def _fleet_meter(self) -> Meter:
-        return Meter.stack(self.meters)
-
-    @cached_property
-    def _follows_peak(self) -> np.ndarray:
-        return np.array([meter.follows_peak for meter in self.meters])
-
-    def _mask(self, panel: Panel) -> Screened:
-        """Only a site with a code or a possible new peak is looked at by itself, since those are rare."""
-        values, rows = np.where(self.limits.impossible(panel.values), np.nan, panel.values), panel.rows
-        power, fleet = values[..., 0], self._fleet_meter
-        for site in np.flatnonzero(is_usual_code(power).any(1)):
-            power[site, self.meters[site].codes_in_range(panel.power[site])] = np.nan
-        peaks = fleet.known_peaks(rows)
-        highest = np.fmax.reduce(power, axis=1, keepdims=True, initial=0)
-        may_grow = np.flatnonzero(self._follows_peak & (highest > fleet.size)[:, 0])
-        for site in may_grow[sites_held_above(power[may_grow], peaks[may_grow])]:
-            peaks[site] = self.meters[site].peaks(power[site], rows)
-        for site in np.flatnonzero(self._follows_peak & fleet.may_disbelieve(highest)[:, 0]):
-            power[site, power[site] > self.meters[site].highest_believed(peaks[site], rows)] = np.nan
-        peaks[~self._follows_peak] = 0
-        return Screened(replace(panel, values=values), peaks)
-
-    def _check_power(self, panel: Panel, is_new: np.ndarray) -> None:
-        for site in np.flatnonzero((is_new[..., 0] & self._fleet_meter.is_suspect(panel.power)).any(1)):
-            power = np.where(is_usual_code(panel.power[site]), np.nan, panel.power[site])
-            if (found := self.meters[site].fault_of(power, is_new[site, :, 0])) is not None:
-                time, fault = found
-                where = f"{panel.grid.stamp(panel.first_row + time)}{describe_site(panel.sites[site])}"
-                raise ValueError(f"From {where}, where it is {power[time]:.4g}, y {fault}")
-
-    def _report(self, panel: Panel, screened: Screened, is_new: np.ndarray) -> None:
-        masked = is_new & np.isnan(screened.panel.values) & ~np.isnan(panel.values)
-        if not masked.any():
+    def check(self, panel: Panel, screened: Screened, is_new: np.ndarray) -> None:
+        """Refuse new values that are wrong as a whole, and report the false readings among the rest."""
+        if not is_new.any():
             return
-        for site, meter in enumerate(self.meters):
-            # The first rows of a farm's growth were not believed when they came, but have proved true.
-            believed = (0, meter.highest_believed(screened.peaks[site, -1], panel.rows))
-            masked[site, :, 0] &= ~(within(panel.power[site], believed) & ~is_usual_code(panel.power[site]))
-        tally.report(tally_of(panel, masked))
+        is_reading = (
+            is_new[..., 0] & ((panel.power > 0) | screened.is_false[..., 0]) & ~is_usual_code(panel.power)
+        )
+        if (is_false := is_reading & screened.is_false[..., 0]).sum() > 0.9 * is_reading.sum():
+            self._refuse_another_unit(panel, is_false)
+        for site, winds in enumerate(self.winds):
+            check_wind_units(winds, screened.panel, site, is_new[site], since="fit")
+        if (has_power := is_new[..., 0].any(0)).any():  # earlier rows that these put in doubt are told too
+            first_new, is_new = panel.first_row + int(has_power.argmax()), is_new.copy()
+            is_new[:, (panel.rows >= screened.first_revised(first_new)) & (panel.rows < first_new), 0] = True
+        screened.report(panel, is_new)
+
+    def check_training(self, panel: Panel, screened: Screened) -> None:
+        """Refuse training power that is in two units, and report the false readings of any other."""
+        for site in screened.verdicts:
+            with naming_site(panel.sites[site]):
+                is_false, size = screened.is_false[site, :, 0], self.meters[site].size
+                training_faults.check_one_unit(panel.of_site(site), is_false, size)
+        screened.report(panel)
+
+    def advanced(self, screened: Screened, row: int) -> Self:
+        """The screen with the days before this row summed up in its meters, but for any that are in doubt."""
+        day = rows_in_a_day(screened.panel.grid.step)
+        if (last := (row - self.first_row) // day) <= 0:
+            return self
+        in_doubt = set().union(*(verdict.open_days for verdict in screened.verdicts.values()))
+        number = next((n for n in range(last, last - _LONGEST_DOUBT, -1) if n not in in_doubt), last)
+        meters = list(self.meters)
+        for site, verdict in screened.verdicts.items():
+            meters[site] = verdict.meters[number]
+        return replace(self, meters=tuple(meters), first_row=self.first_row + number * day)
+
+    def rewound(self, row: int, day: int) -> Self:
+        """The screen as fit left it, for rows from this one on, which later ones must not judge."""
+        return replace(self, meters=self.meters_at_fit, first_row=row - row % day)
+
+    def with_sites(self, change: SiteChange, newcomers: "Screen") -> Self:
+        """The screen once sites have joined or left."""
+        names = ("ranges", "winds", "available", "meters_at_fit", "meters")
+        parts = {name: change.apply(getattr(self, name), getattr(newcomers, name)) for name in names}
+        return replace(self, **parts)
+
+    @cached_property
+    def _by_site(self) -> np.ndarray:
+        """The meters' bounds, peak, size and ceiling, and whether those are final, as columns [site, 1]."""
+        columns = [
+            (*meter.bounds, np.inf if meter.capacity else meter.peak, meter.size, ceiling, is_known)
+            for meter in self.meters
+            for ceiling in [meter.headroom * meter.peak if meter.has_ceiling else np.inf]
+            for is_known in [meter.is_settled and (meter.has_ceiling or bool(meter.capacity))]
+        ]
+        return np.array(columns).T[..., None]
+
+    def _hold_capacity(self, column: np.ndarray, verdicts: dict[int, Verdict]) -> np.ndarray:
+        """Put a site's usual capacity in place of one that power does not bear out, and say where."""
+        least, most = self.available.T[..., None]
+        usual = most.copy()
+        for site in np.flatnonzero((column > _LARGEST_EXPANSION * most).any(1)).tolist():
+            if verdict := verdicts.get(site):
+                doublings = np.log2(np.maximum(verdict.peaks / most[site], 1)).round()
+                usual[site] *= 2 ** doublings[-1]
+                for time in 1 + np.flatnonzero(np.diff(doublings)):
+                    verdict.revise(int(time), int(time) - 1)
+        is_doubted = (column > _LARGEST_EXPANSION * usual) | ((column > 0) & (column < least))
+        np.copyto(column, usual, where=is_doubted)
+        return is_doubted
+
+    def _refuse_another_unit(self, panel: Panel, is_false: np.ndarray) -> None:
+        site = int(is_false.any(1).argmax())
+        meter, readings, time = self.meters[site], panel.power[site, is_false[site]], is_false[site].argmax()
+        # One reading may be a code, unless it has too many digits for that.
+        varies = len(np.unique(readings)) >= SUSTAINED
+        is_measured = varies or (np.round(readings, 1) != readings).all()
+        if not meter.is_settled or readings.max() >= ABSURD:
+            return
+        if readings.max() < 0 and varies:
+            fault = "is metered as negative. Generation must be positive: multiply y by -1."
+        elif is_measured and FAR_ABOVE < readings.max() / meter.size < 1.2 * lookalikes.KILO:
+            fault = f"lies far above {meter.size:.4g}. Convert it to the unit of fit, such as kW to MW."
+        elif len(readings) >= 24 and lookalikes.is_small(readings, meter.size).all():
+            fault = "is a thousandth of what it was at fit. Convert it to the unit of fit, such as MW to kW."
+        else:
+            return
+        where = f"{panel.grid.stamp(panel.first_row + time)}{describe_site(panel.sites[site])}"
+        raise ValueError(f"From {where}, where it is {readings[0]:.4g}, y {fault}")
 
 
 def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
@@ -178,34 +212,33 @@ def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
     return found
 
 
-def _stamp_of(panel: Panel, power: np.ndarray, place: int) -> Any:
-    """The stamp of the reading at this place, once gaps and codes are left out."""
-    return panel.grid.stamp(panel.rows[np.isin(power, without_codes(power))][place])
-
-
-def _capacity_column(panel: Panel, values: np.ndarray) -> tuple[Hashable, float] | None:
-    """The name and the highest true value of one site's capacity column."""
-    for name, place in zip(panel.roles.capacity, panel.roles.places(panel.roles.capacity), strict=True):
-        available = without_codes(values[:, place])
-        if (available > 0).any():
-            return name, float(available[available <= _most_available(available)].max())
-    return None
-
-
-def _most_available(available: np.ndarray) -> float:
-    return _LARGEST_EXPANSION * np.quantile(available[available > 0], 0.85)
-
-
-def _site_limits(panel: Panel, values: np.ndarray, meter: Meter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The fields of one site's `Ranges`."""
-    columns, readings = Ranges.learn(values[:, 1:], panel.roles.columns), without_codes(values[:, 0])
-    readings = readings[within(readings, (meter.low, 2 * meter.size or meter.high))]
-    codes = power_codes(values[:, 0], readings, meter.capacity)
-    low, high = np.r_[meter.low, columns.low], np.r_[meter.high, columns.high]
-    for place in panel.roles.places(panel.roles.capacity):
-        available = without_codes(values[:, place])
-        if (available > 0).any():
-            high[place] = _most_available(available)
-    for place in panel.roles.places(panel.roles.limit):
-        low[place], high[place] = 0, _HIGHEST_LIMIT * meter.size or np.inf
-    return low, high, np.vstack([np.isin(USUAL_CODES, codes), columns.is_code])
+def _learn_site(
+    site: Panel, capacity: float | None, name: Hashable
+) -> tuple[Ranges, tuple[float, float], Meter]:
+    """The ranges of a site's variables, those of its capacity column, and its meter."""
+    values, roles, day = site.values[0], site.roles, rows_in_a_day(site.grid.step)
+    power = np.where(is_usual_code(values[:, 0]) | ~(np.abs(values[:, 0]) < ABSURD), np.nan, values[:, 0])
+    ranges, meter = Ranges.learn(values, ["speed", *roles.columns]), Meter.learn(power, site.first_row, day)
+    available = (np.nan, np.nan)
+    kind, readings = quantity(name).kind, power[~np.isnan(power)]
+    is_speed = kind == "speed" or (not kind and len(readings) >= 14 * day and is_like_a_speed(readings))
+    if is_speed and capacity is None and not roles.capacity:
+        return ranges, available, replace(meter, bottom=-np.inf)  # it has a physical range, and no peak
+    ranges.low[0], ranges.high[0], ranges.is_code[0] = -ABSURD, ABSURD, False
+    if not np.isnan(power).all():
+        training_faults.check_sign(site, power)
+    if capacity is not None:
+        training_faults.check_capacity(power, meter, capacity, f"capacity={capacity:g}")
+    for column, place in zip(roles.capacity, roles.places(roles.capacity), strict=True):
+        ranges.low[place], ranges.high[place] = -ABSURD, ABSURD
+        if len(positive := without_codes(values[values[:, place] > 0, place])):
+            usual = max(np.quantile(positive, 0.85), meter.peak)
+            most = positive[positive <= _LARGEST_EXPANSION * usual].max()
+            training_faults.check_capacity(power, meter, most, f"{most:g} in the capacity column {column!r}")
+            # A tiny value that training has often seen, with no power beside it, stands for an outage.
+            idle = values[(values[:, place] > 0) & (power <= values[:, place]), place]
+            available = idle.min(initial=most / OTHER_UNIT), most
+    for place in roles.places(roles.limit):
+        highest = (FAR_ABOVE if meter.is_settled else OTHER_UNIT) * meter.size
+        ranges.low[place], ranges.high[place] = 0, highest if meter.knows_unit else ABSURD
+    return ranges, available, replace(meter, capacity=capacity)

@@ -148,6 +148,11 @@ def rows_per_day(step: Any) -> int:
     return count if count > 1 and not remainder else 0
 
 
+def rows_in_a_day(step: Any) -> int:
+    """Rows in a day, for spans that need only be about that long: at least a day of hours."""
+    return max(rows_per_day(step), 24)
+
+
 def hours_in(step: Any) -> float:
     """A step's length; NaN if it has no fixed one."""
     return 24 * step.nanos / _DAY if _is_fixed(step) else np.nan

@@ -23,7 +23,7 @@ from .scores.scenario_summary import ScenarioSummary
 from .scores.significance import diebold_mariano
 
 PERSISTENCE = "persistence"
-_LEAST_AGREEMENT = 0.95  # the share of its forecasts at which a forecaster of that name must be persistence
+_LEAST_AGREEMENT = 0.5  # of the forecasts above zero, at which a forecaster of that name must be persistence
 _BACKENDS = (None, "None", "loky", "multiprocessing", "threading", "joblib", "dask")
 
 Results = dict[Hashable, BacktestResult]
@@ -188,11 +188,11 @@ def align_results(results: Any) -> Results:
 
 
 def _check_is_persistence(forecasts: pd.DataFrame, last_values: pd.DataFrame) -> None:
-    """A user's persistence may stop at capacity, or screen out the first readings of a farm's growth."""
+    """A user's persistence may stop at capacity, or doubt the first days of a farm's growth."""
     highest = forecasts.max(axis=1).groupby(number_sites(forecasts.index)[0]).transform("max")
     capped = np.minimum(last_values.to_numpy(), highest.to_numpy()[:, None])
     differs = np.abs(forecasts.to_numpy() - capped) > 1e-6 * np.abs(capped)
-    if differs.sum() > (1 - _LEAST_AGREEMENT) * np.isfinite(capped).sum():
+    if differs.sum() > (1 - _LEAST_AGREEMENT) * (capped > 0).sum():
         raise ValueError(f"The forecaster named {PERSISTENCE!r} does not repeat the last value. Rename it.")
 
 

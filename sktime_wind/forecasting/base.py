@@ -71,8 +71,8 @@ class PanelForecaster(PatchedForecaster):
         """The roles of X's columns."""
         return Roles()
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> Predictor:
-        """Fit to the training rows, which `history` has screened."""
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> Predictor:
+        """Fit to the screened training rows."""
         raise NotImplementedError
 
     def _separates(self) -> tuple[bool, bool]:
@@ -94,9 +94,9 @@ class PanelForecaster(PatchedForecaster):
         layout = Layout.of(y, 1 + len(roles.columns))
         check_one_step(power := layout.power(y))
         panel = Panel.from_frames(power, layout.weather(X), roles)
-        history, panel = History.begin(panel, self._capacity())
-        predictor = self._learn(panel, history, None if fh is None else leads_of(fh, history))
-        self._hold(FittedState(layout, history.trimmed(predictor.memory()), predictor.trimmed()))
+        history, screened = History.begin(panel, self._capacity(), y.columns[0])
+        predictor = self._learn(screened.panel, None if fh is None else leads_of(fh, history))
+        self._hold(FittedState(layout, history.trimmed(screened, predictor.memory()), predictor.trimmed()))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
         self._hold(self._fitted.updated(Request(self._backend(), X, y), update_params, self._parallelism()))

@@ -11,7 +11,6 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from .. import checks
 from ..checks import BOOLEAN, POSITIVE, Constraint, integer, one_of, optional, tuple_of
-from ..data.history import History
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
@@ -135,8 +134,8 @@ class NeuralForecaster(PanelForecaster):
         farms, screens = zip(*pretraining.each_farm(y, X, roles, self._capacity()), strict=True)
         longest = farms[np.argmax([farm.n_measured[0] for farm in farms])]
         job = self._job(longest, None if fh is None else fh.to_numpy())
-        for farm, screen in zip(farms, screens, strict=True):
-            pretraining.check_units(start, farm, screen)
+        for farm in farms:
+            pretraining.check_units(start, farm)
         winds = start.winds if start else windiest([screen.winds[0] for screen in screens])
         self.pretrained_ = replace(pretrain(farms, job), winds=winds)
         return self
@@ -160,8 +159,8 @@ class NeuralForecaster(PanelForecaster):
     def _backend(self) -> Backend:
         return Backend(self.device, tuple(self.cuda_options), self._recipe())
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> CalibratedModel:
-        pretraining.check_units(self._start(), panel, history.screen)
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
+        pretraining.check_units(self._start(), panel)
         return CalibratedModel(*train(panel, self._job(panel, leads), self.get_params(deep=False)))
 
     def _job(self, panel: Panel, leads: np.ndarray | None) -> Job:

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data.history import History
 from ..data.panel import Panel
 from ..model.forecast import Bounds, Forecast
 from ..model.reference import lag_correlations
@@ -48,7 +47,7 @@ class NielsenForecaster(PanelForecaster):
     def __init__(self) -> None:
         super().__init__()
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> Predictor:
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> Predictor:
         if not panel.n_measured[0]:
             raise ValueError("y has no observed value to fit on.")
         return DecayToMean.learn(panel, len(panel.rows))

@@ -37,16 +37,16 @@ def each_farm(
             with naming_site(site):
                 panel = Panel.from_frames(frame.iloc[:, [column]], weather.get(site), roles, grid)
             history, screened = History.begin(replace(panel, sites=(site,)), capacity)
-            yield screened, history.screen
+            yield screened.panel, history.screen
 
 
-def check_units(start: Pretrained | None, panel: Panel, screen: Screen) -> None:
+def check_units(start: Pretrained | None, panel: Panel) -> None:
     """A farm's weather is scaled as the fleet's was, so it must be in the fleet's units."""
     if start is not None:
         winds = tuple(wind for wind in start.winds if wind.column in panel.roles.columns)
         is_new = np.ones(panel.values.shape[1:], bool)
         for site in range(len(panel.sites)):
-            check_wind_units(winds, panel, site, screen.share(panel, site), is_new, since="pretrain")
+            check_wind_units(winds, panel, site, is_new, since="pretrain")
 
 
 def leads_within(pretrained: Configuration, panel: Panel, leads: np.ndarray | None) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..data.history import History
 from ..data.layout import Layout, OfTotal
 from ..data.panel import Panel
 from ..data.screen import Screened
+from ..data.strays import last_sure_row
 from ..data.timegrid import TimeGrid
 from ..model.forecast import Forecast
 from ..schema import Part, Schema
@@ -84,25 +85,26 @@ class FittedState(Part):
         assert request.y is not None
         layout, history, predictor = self.layout.extended(request.y), self.history, self.predictor
         y, X, newcomers = layout.power(request.y), layout.weather(request.X), None
-        first, last = history.span_of(y)
+        progress = history.progress_after(y, called_from_a_loop())
         if predictor.takes_new_sites and (is_new := history.is_of_new_sites(y)).any():
             rows = Panel.from_frames(y[is_new], X, history.recent.roles, history.recent.grid)
             theirs, newcomers = History.begin(rows, predictor.capacity)
             history, change = history.with_sites(theirs)
-        # Rows that end before the cutoff correct the past, unless the caller is replaying it.
-        moves = last >= history.cutoff or history.is_replayed_by(first, last) or called_from_a_loop()
-        cutoff = last if moves else history.cutoff
-        n_new = max(0, last - max(history.cutoff, first - 1)) if learns else 0
-        needs_X = predictor.reads_the_past or n_new or history.recent.roles.runs
-        if X is not None or (cutoff > history.cutoff and needs_X):
+        old_cutoff, cutoff = history.cutoff, progress.cutoff
+        needs_X = predictor.reads_the_past or learns or history.recent.roles.runs
+        if X is not None or (cutoff > old_cutoff and needs_X):
             history.require_columns(X)
-        n_wanted = predictor.memory(max(0, cutoff - history.cutoff))
-        history, panel, changed = history.updated(y, X, cutoff, predictor.memory(), n_wanted)
+        before = history
+        history, screened, changed = history.updated(y, X, progress, predictor.memory())
+        panel = screened.panel.span(changed.first_new - predictor.memory(), cutoff)
         if newcomers is not None:
-            predictor = predictor.with_sites(change, panel, newcomers)
+            predictor = predictor.with_sites(change, panel, newcomers.panel)
         predictor = predictor.observed(panel, changed, request.backend)
-        if learns:
-            predictor = predictor.learned(panel, n_new, request.backend)
+        if learns:  # but not from rows that may prove stray
+            sure = last_sure_row(screened.panel, cutoff)
+            n_new = max(0, sure - before.last_sure_row(screened.panel))
+            rows = screened.panel.span(sure + 1 - predictor.memory(n_new), sure)
+            predictor = predictor.learned(rows, n_new, request.backend)
         return replace(self, layout=layout, history=history, predictor=predictor.trimmed())
 
     def rows_to_read(self, request: Request) -> tuple[Screened, np.ndarray]:
@@ -136,8 +138,7 @@ class FittedState(Part):
             panel = screened.panel
             if with_quantiles or panel.roles.limit:
                 state = replace(state, predictor=state.predictor.observed(panel, changed, request.backend))
-            leaps = history.screen.capacity_leaps(panel, cutoffs[places], leads).any(-1)
-            is_usable = panel.has_forecasts(cutoffs[places], leads) & ~leaps
+            is_usable = panel.has_forecasts(cutoffs[places], leads)
             places, is_usable = places[is_usable.any(1)], is_usable[is_usable.any(1)]
             if len(places):
                 forecast = state._bounded(screened, cutoffs[places], leads, with_quantiles, request.backend)
@@ -166,7 +167,7 @@ class FittedState(Part):
         forecast = self.predictor.forecast(screened.panel, cutoffs, leads, with_quantiles, backend)
         if not self.predictor.needs_ceiling:
             return forecast
-        return forecast.capped(self.history.screen.ceiling(screened, cutoffs))
+        return forecast.capped(screened.ceilings[:, cutoffs - screened.panel.first_row].T)
 
 
 def leads_of(fh: ForecastingHorizon, history: History) -> np.ndarray:

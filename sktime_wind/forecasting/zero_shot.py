@@ -8,7 +8,6 @@ import numpy as np
 
 from ..checks import BOOLEAN
 from ..data.frames import describe_site
-from ..data.history import History
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
@@ -83,7 +82,7 @@ class ZeroShotForecaster(PanelForecaster):
             )
         return replace(roles, measured=(), runs=())
 
-    def _learn(self, panel: Panel, history: History, leads: np.ndarray | None) -> CalibratedModel:
+    def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
         if not panel.n_measured.all():
             raise ValueError(
                 f"y has no observed value{describe_site(panel.sites[panel.n_measured.argmin()])}."

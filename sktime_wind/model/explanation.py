@@ -22,8 +22,9 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from this cutoff."""
     place_of = {part: place for place, part in enumerate(parts_of(model, panel))}
     values, references, unexplained = np.zeros((len(panel.sites), len(leads), len(place_of))), [], set()
+    ((cutoffs, scaling),) = model.scalings_at(panel, np.array([cutoff]))
     for member, shares in zip(model.members, model.shares(leads), strict=True):
-        query = member.query(panel, model.scaling, np.array([cutoff]), leads)
+        query = member.query(panel, scaling, cutoffs, leads)
         places = [place_of[name] for name in member.inputs(panel)]
         if found := member.contributions(query, served):
             values[..., places] += shares[:, None] * found.values

@@ -15,7 +15,7 @@ from .forecast import Bounds, Forecast
 _BULK = (0.02, 0.98)
 _MARGIN = 2.0  # a network knows nothing further outside the bulk than this many times its width
 _CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
-_LEAST_SWING = 0.15  # the standard deviation of a site in a fleet, as a share of its capacity
+_LEAST_SWING = 0.15  # the standard deviation of a site, as a share of its capacity
 _PEAK_LEVEL = 0.995
 _DEAD_BAND = 0.01
 
@@ -71,10 +71,11 @@ class Scaling(Part):
         zero, one = np.zeros(1), np.ones(1)
         return cls(centre[None], scale[None], low[None], high[None], zero, zero, one, np.inf * one, zero)
 
-    def for_fleet(self) -> Self:
-        """A site that has only stood still so far will swing as the others do, if it has a capacity."""
-        scale = self.scale.copy()
-        scale[:, 0] = np.maximum(scale[:, 0], _LEAST_SWING * np.nan_to_num(self.ceiling, posinf=0))
+    def with_least_swing(self, is_fleet: bool = True) -> Self:
+        """A site that has only stood still so far will swing as any does, if it has a capacity."""
+        scale, least = self.scale.copy(), _LEAST_SWING * np.nan_to_num(self.ceiling, posinf=0)
+        # Sites that share a network must swing alike. One alone keeps its own scale, unless it stood still.
+        scale[:, 0] = np.where(scale[:, 0] < (least if is_fleet else least / 3), least, scale[:, 0])
         return replace(self, scale=scale)
 
     def within(self, fleet: "Scaling") -> Self:
@@ -99,9 +100,12 @@ class Scaling(Part):
         held /= scale
         return held.astype(np.float32)
 
-    def standardise_grown(self, power: np.ndarray) -> np.ndarray:
-        """Standardise power [site, time] that may have outgrown the training rows, as far as is safe."""
-        return (np.minimum(power, 2 * self.high[:, :1]) - self.centre[:, :1]) / self.scale[:, :1]
+    def grown(self, factors: np.ndarray) -> Self:
+        """The scaling of sites that are these many times as large."""
+        sizes = np.ones_like(self.centre)
+        sizes[:, 0] = factors
+        enlarged = {name: sizes * getattr(self, name) for name in ("centre", "scale", "low", "high")}
+        return replace(self, **enlarged, peak=factors * self.peak)
 
     def standard_bounds(self) -> Bounds:
         """Power's limits in standardised units."""

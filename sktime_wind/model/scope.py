@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..data.sites import Capacity
-from ..data.timegrid import rows_per_day
+from ..data.timegrid import rows_in_a_day
 from ..schema import Part, Schema
 
 _LONGEST_WEEK = 20_000  # rows
@@ -24,8 +24,8 @@ class Scope(Part):
 
     @property
     def rows_in_a_day(self) -> int:
-        """Rows in a day, for spans that need only be about that long: at least a day of hours."""
-        return max(rows_per_day(self.step), 24)
+        """At least a day of hours."""
+        return rows_in_a_day(self.step)
 
     @property
     def week(self) -> int:

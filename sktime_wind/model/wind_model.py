@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ..data.panel import Panel
 from ..data.sites import SiteChange
@@ -66,27 +67,50 @@ class WindModel(Part):
     ) -> Forecast:
         """Forecast from these rows of the panel's grid, each from what was known there.
 
-        An output is NaN where its weather forecast is missing.
+        The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
         """
-        queries = [
-            own.query(panel, self.scaling, cutoffs, leads, with_quantiles, compute) for own in self.members
-        ]
-        is_small = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD
+        is_small, parts = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
         with on_one_thread() if is_small else nullcontext():
-            each = [member.outputs(query) for member, query in zip(self.members, queries, strict=True)]
-        outputs = np.einsum("ml,mcslo->cslo", self.shares(leads), each) if len(each) > 1 else each[0]
-        rows, times = queries[0].panel, queries[0].times
+            for own, scaling in self.scalings_at(panel, cutoffs):
+                each = [
+                    member.outputs(member.query(panel, scaling, own, leads, with_quantiles, compute))
+                    for member in self.members
+                ]
+                parts.append(
+                    np.einsum("ml,mcslo->cslo", self.shares(leads), each) if len(each) > 1 else each[0]
+                )
+        outputs = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        times = cutoffs[:, None] + leads - panel.first_row
         available, limit = (
-            rows.select(column)[:, times[:, None] + leads].swapaxes(0, 1) if column else None
+            panel.select(column)[:, times].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
         )
         return self.scaling.bounded(outputs, available, limit)
+
+    def scalings_at(self, panel: Panel, cutoffs: np.ndarray) -> list[tuple[np.ndarray, Scaling]]:
+        """The cutoffs in runs, each with its scaling. A site's is enlarged once it outgrows training."""
+        high, memory = self.scaling.high[:, :1], self.memory
+        first = max(cutoffs.min() + 1 - memory - panel.first_row, 0)
+        power = panel.power[:, first : cutoffs.max() + 1 - panel.first_row]
+        if panel.roles.capacity or memory == 1 or not (power > high).any():
+            return [(cutoffs, self.scaling)]
+        highest = maximum_filter1d(np.fmax(power, 0), memory, origin=(memory - 1) // 2, mode="constant")
+        highest = highest[:, cutoffs - panel.first_row - first]
+        # By doublings, so that few runs are needed.
+        factors = np.where(
+            highest > high, 2 ** np.round(np.log2(highest / self.scaling.peak[:, None] + 1)), 1
+        )
+        starts = np.flatnonzero(np.r_[True, np.diff(factors).any(0)])
+        return [
+            (own, self.scaling.grown(factors[:, start]))
+            for own, start in zip(np.split(cutoffs, starts[1:]), starts, strict=True)
+        ]
 
     def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel | None = None) -> Self:
         """The model once sites have joined or left. `recent` holds the last rows of the sites afterwards."""
         added, trained_until = None, self.trained_until
         if newcomers is not None:
-            added = Scaling.learn(newcomers, self.scope.capacity).for_fleet()
+            added = Scaling.learn(newcomers, self.scope.capacity).with_least_swing()
             trained_until = max(trained_until, newcomers.grid.stamp(newcomers.last_row))
         scaling, scope = change.apply(self.scaling, added), replace(self.scope, n_sites=len(recent.sites))
         members = tuple(member.with_sites(change, recent, scaling) for member in self.members)

@@ -50,8 +50,6 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
         power = likely_power(power, levels, scaling.peak)
         measured[..., :1] = scaling.standardise(power[..., None], slice(1))
         levels = scaling.standardise(levels[..., None], slice(1), clip=True)[..., 0]
-    if not panel.roles.capacity and (grown := power > scaling.high[:, :1]).any():
-        measured[grown, 0] = scaling.standardise_grown(power)[grown]
     # A storm's forecast is extreme but no fault, so weather is clipped where a measurement is dropped.
     forecasts = slice(first_ahead, first_run)
     ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)

@@ -1,4 +1,4 @@
-"""What estimators of format 1 need beyond a migration: their grids, and what they never saved."""
+"""What estimators of earlier formats need beyond a migration: their grids, and the screens that they lack."""
 
 import functools
 from collections.abc import Callable
@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from pandas.core.indexes import datetimes
 
+from ..data.meter import OTHER_UNIT
 from ..data.panel import Panel
 from ..data.quantities import quantity
-from ..data.ranges import Ranges, physical_range
+from ..data.ranges import ABSURD, Ranges, physical_range
 from ..data.screen import Screen
-from ..data.timegrid import TimeGrid
+from ..data.timegrid import TimeGrid, rows_in_a_day
 from ..schema import BUILDERS, Schema, State, assemble
 from .migrations.format_2 import NEVER
 
@@ -75,7 +76,19 @@ def _screen_of_rows(rows: Panel, capacity: float | None) -> Screen:
         screen = Screen.learn(
             replace(rows, values=np.dstack([rows.power * np.nan, rows.values[..., 1:]])), None
         )
-    return replace(screen, meters=tuple(replace(meter, peak_shown_at=NEVER) for meter in screen.meters))
+    meters = tuple(replace(meter, headroom=np.inf, counted_until=-NEVER) for meter in screen.meters)
+    return replace(screen, meters=meters, meters_at_fit=meters)
+
+
+def _screen_of_format_2(ranges: Ranges, winds: tuple, meters: tuple, recent: Panel) -> Screen:
+    """It held the bounds of power and of a capacity column among its ranges, for good."""
+    low, high, is_code = ranges.low.copy(), ranges.high.copy(), ranges.is_code.copy()
+    low[:, 0], high[:, 0], is_code[:, 0] = -ABSURD, ABSURD, False
+    available = np.full((len(low), 2), np.nan)
+    for place in recent.roles.places(recent.roles.capacity):
+        available, high[:, place] = high[:, [place]] / 10 * [1 / OTHER_UNIT, 1], ABSURD
+    first_row = recent.first_row - recent.first_row % rows_in_a_day(recent.grid.step)
+    return Screen(Ranges(low, high, is_code), winds, available, meters, meters, first_row)
 
 
 def _from_fields(build: Callable[..., Any], state: State) -> Any:
@@ -85,6 +98,7 @@ def _from_fields(build: Callable[..., Any], state: State) -> Any:
 _LEARNED_ON_OPENING: dict[str, Callable[..., Any]] = {
     "rows_of_moments": _rows_of_moments,
     "screen_of_rows": _screen_of_rows,
+    "screen_of_format_2": _screen_of_format_2,
     "winds_of_screen": lambda screen: screen.winds[0],
     "ranges_of_rows": Ranges.of_any_signal,
     "row_of_stamp": lambda grid, stamp: grid.row(stamp),

@@ -77,8 +77,7 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     configuration, start = job.configuration, job.start
     is_fleet = configuration.has_past and configuration.n_sites > 1
     scaling = Scaling.learn(panel, job.capacity)
-    scaling = scaling.within(start.scaling) if start else scaling
-    scaling = scaling.for_fleet() if is_fleet else scaling
+    scaling = (scaling.within(start.scaling) if start else scaling).with_least_swing(is_fleet)
     networks, validation, losses, n_skipped = _train([panel], [scaling], job, is_fleet)
 
     has_horizon = configuration.fixed_reach > 0

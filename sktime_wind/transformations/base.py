@@ -82,5 +82,8 @@ class RememberingTransformer(WindTransformer):
         """Keep the chunk, which a pipeline transforms next, and the rows to either side."""
         recent = self._recent
         recent.grid.check_no_stray(chunk.rows, known_until=recent.last_row)
-        oldest = max(chunk.first_row - self._reach() - self._spare_rows, recent.first_row)
+        # A chunk far ahead may have stray stamps, and must not push out the rows before it.
+        oldest = max(
+            min(chunk.first_row, recent.last_row) - self._reach() - self._spare_rows, recent.first_row
+        )
         self._recent = self._remembered(oldest, max(recent.last_row, oldest)).join(chunk)

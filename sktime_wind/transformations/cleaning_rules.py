@@ -10,17 +10,17 @@ from ..data.curtailment import TOLERANCE
 from ..data.quantities import ANGLES, quantity, turn
 from ..data.ranges import (
     ABSURD,
-    IDLE_DRAW,
     OVERLOAD,
     UNLIMITED,
+    USUAL_CODES,
     gross_range,
     implausible_codes,
     physical_range,
-    power_codes,
     within,
     without_codes,
 )
 from ..data.run_columns import parse_run_column
+from ..data.streaks import streak_lengths
 from .inputs import is_auto
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
@@ -34,6 +34,8 @@ _STORM_SPEED = 20.0
 _SPEED_SLACK = 1.15  # the wind at the turbines differs from that at the mast
 # Skewed, bounded or circular, so that their tails are calms, storms and rated power.
 _NO_BOX_PLOT = ("power", "ceiling", "speed", "u", "v", *ANGLES)
+IDLE_DRAW = 0.1  # the most that a farm consumes, as a share of its capacity
+_ROWS_WITHOUT_A_REPEAT = 500  # that show a meter to be too fine to hit a code by chance
 
 
 def learn_limits(
@@ -74,6 +76,25 @@ def can_stick(name: Hashable, kind: str | None) -> bool:
     return kind not in ("yaw", "ceiling") and not quantity(name).is_forecast
 
 
+def power_codes(values: np.ndarray, readings: np.ndarray, capacity: float | None) -> tuple[float, ...]:
+    """The implausible codes, and those in a meter's range, as in kW, that it would hardly hit by chance."""
+    implausible = implausible_codes(readings)
+    if not len(readings):
+        return implausible
+    top = readings.max()
+    changing = readings[1:][np.diff(readings) != 0]
+    counts = np.unique(changing[within(changing, (0.02 * top, 0.9 * top))], return_counts=True)[1]
+    never_repeats = counts.sum() >= _ROWS_WITHOUT_A_REPEAT and len(counts) >= 0.999 * counts.sum()
+    too_often = 5 * counts.max(initial=1)
+    return tuple(
+        code
+        for code in USUAL_CODES
+        if code != capacity
+        and not 0.98 * top <= code <= 1.02 * top  # it may be rated power
+        and (code in implausible or never_repeats or np.count_nonzero(values == code) > too_often)
+    )
+
+
 def possible_range(kind: str | None, readings: np.ndarray, capacity: float | None) -> tuple[float, float]:
     """What a column of this kind can read, given its training readings, which are free of sentinels."""
     if kind == "power" and capacity is not None:
@@ -99,9 +120,7 @@ def moving_range(kind: str | None, values: np.ndarray) -> tuple[float, float, fl
 
 def run_lengths(values: np.ndarray) -> np.ndarray:
     """How many equal readings in a row end at each row."""
-    rows = np.arange(len(values))
-    repeats = (values == np.roll(values, 1)) & (rows > 0)
-    return rows - np.maximum.accumulate(np.where(repeats, 0, rows)) + 1
+    return 1 + streak_lengths(np.diff(values, prepend=np.nan) == 0)
 
 
 def stuck_limit(lengths: np.ndarray, shortest: int) -> float:

@@ -81,9 +81,10 @@ def test_update_may_overlap_and_move_back(model, farm):
     np.testing.assert_allclose(model.predict(), expected[0])
 
 
-def test_memory_does_not_grow_with_updates(model, farm):
-    y, X = farm
-    sizes = [len(pickle.dumps(model.update(y[row - 20 : row], X=X))) for row in range(320, 401, 20)]
+def test_memory_does_not_grow_with_updates(model):
+    y, X = make_wind_farm(n_rows=1400)
+    model.update(y[300:1300], X=X)  # past the days that the screen keeps
+    sizes = [len(pickle.dumps(model.update(y[row - 20 : row], X=X))) for row in range(1320, 1401, 20)]
     assert len(set(sizes)) == 1
 
 

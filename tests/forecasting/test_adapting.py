@@ -139,7 +139,11 @@ def test_weights_that_serve_after_an_outage_have_learned_no_more_of_it_than_of_a
     derated = Y.mask(ROWS >= 1500, 0.5 * Y)
     stopped = derated.mask((ROWS >= 1500) & (ROWS < 2076), 0.0)
     silent = stopped.mask((ROWS >= 1524) & (ROWS < 2076))
-    after_outage, after_gap = (error(served_daily(trained, y, 3372), derated) for y in (stopped, silent))
+    # Learning pauses in a gap. One update past it keeps the weekly rounds of the two in step.
+    after_outage, after_gap = (
+        error(served_daily(deepcopy(trained).update(y[1500:2172], X), y, 3372, first=2172), derated)
+        for y in (stopped, silent)
+    )
     assert after_gap < 0.97 * error(trained, derated)
     assert after_outage == pytest.approx(after_gap, rel=1e-3)
 

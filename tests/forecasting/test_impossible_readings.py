@@ -141,11 +141,7 @@ def test_a_code_in_a_weather_forecast_is_a_missing_forecast(cls, code, name):
 def test_a_code_in_a_run_or_in_the_capacity_column_is_missing_too():
     weather = as_runs(X["nwp_speed"]).assign(available=99.0)
     model = fit(tiny(NetworkForecaster, capacity="available"), weather=weather)
-    for row, column, code in [
-        (2401, "available", 9999),
-        (2401, "available", 8888),
-        (2399, "nwp_speed[t+2]", -999),
-    ]:
+    for row, column, code in [(2401, "available", 9999), (2399, "nwp_speed[t+2]", -999)]:
         with pytest.raises(ValueError, match="cannot be true"):
             model.predict(X=planted(weather, [row], code, column))
     assert model.predict(X=weather.assign(available=150.0)).notna().all()
@@ -194,7 +190,7 @@ def error_after_training_on(y, weather):
     return backtest(model, Y[2399:], X, fit=False).scores()["rmse"].item()
 
 
-@settings(max_examples=6)
+@settings(max_examples=6, phases=["generate"])  # each example is a full fit, too slow to shrink
 @given(
     seed=st.integers(0, 1000),
     share=st.sampled_from([0.1, 0.05, 0.01]),

@@ -52,10 +52,10 @@ def test_a_negative_correlation_gives_no_negative_power():
 
 def test_update_reestimates_on_the_latest_rows_in_constant_memory():
     model = NielsenForecaster().fit(y[:100])
-    size = len(pickle.dumps(model))
     model.update(y[100:150]).update(y[120:])
     pd.testing.assert_series_equal(model.predict([1, 2]), NielsenForecaster().fit(y[100:]).predict([1, 2]))
-    assert len(pickle.dumps(model)) < size + 500
+    sizes = [len(pickle.dumps(model.update(y.shift(200 * turn, "h")))) for turn in range(1, 5)]
+    assert sizes[-1] < sizes[0] + 500
 
 
 def test_rolling_forecasts_equal_one_row_updates_without_freq():

@@ -104,5 +104,5 @@ def test_an_error_in_service_names_the_site(cls):
     model = tiny(cls, known_future=["nwp_speed"]).fit(first_rows(Y, 380), X, LEADS)
     with pytest.raises(ValueError, match="site 'east'"):
         model.predict(X=at_east(X, lambda X: X[:381]))
-    with pytest.raises(ValueError, match="site 'east'"):
+    with pytest.warns(UserWarning, match="cannot be true.*site 'east'"):  # and the other sites go on
         model.update(at_east(last_rows(Y, 20), lambda y: 1000 * y), X)

@@ -12,6 +12,7 @@ from sktime.split import SlidingWindowSplitter
 from tiny_models import LEADS, assert_close, tiny
 
 from sktime_wind import (
+    ImpossibleReadingsWarning,
     MSFDecomposer,
     MSTGCNForecaster,
     NetworkForecaster,
@@ -61,22 +62,24 @@ def test_an_update_in_kilowatts_is_refused(model, n_rows):
     assert_refused(model, f"From {Y.index[2400]}.*unit", 1000 * Y[2400 : 2400 + n_rows], X)
 
 
-def test_an_update_that_turns_to_kilowatts_or_megawatts_or_negative_is_refused(model):
-    new = Y[2400:]
-    assert_refused(model, f"From {Y.index[2950]}.*unit", new.mask(new.index >= Y.index[2950], 1000 * new), X)
-    assert_refused(model, "a thousandth", new / 1000, X)
-    assert_refused(model, "metered as negative", -new, X)
+def test_an_update_in_megawatts_or_negative_is_refused(model):
+    assert_refused(model, "a thousandth", Y[2400:] / 1000, X)
+    assert_refused(model, "metered as negative", -Y[2400:], X)
 
 
-def test_whole_kilowatts_sent_row_by_row_are_refused_within_a_few_rows(network):
+def test_an_update_that_turns_to_kilowatts_keeps_its_true_rows(model):
+    is_late = Y.index[2400:] >= Y.index[2950]
+    with pytest.warns(ImpossibleReadingsWarning, match=f"first .* at {Y.index[2950]}"):
+        updated = deepcopy(model).update(Y[2400:].mask(is_late, 1000 * Y), X)
+    assert updated.cutoff[0] == Y.index[-1]
+
+
+def test_whole_kilowatts_sent_row_by_row_are_never_believed(network):
     model, y = deepcopy(network), (1000 * Y).round()
-
-    def serve():
-        for row in range(2400, 2412):
+    for row in range(2400, 2408):
+        with pytest.warns(ImpossibleReadingsWarning):
             model.update(y[row : row + 1], X, update_params=False)
-
-    with pytest.warns(UserWarning, match="cannot be true"), pytest.raises(ValueError, match="unit"):
-        serve()
+        assert model.predict(X=X).max() < 1.05 * Y.max()
 
 
 @pytest.mark.parametrize("name", ["nwp_speed", "wind"])
@@ -220,15 +223,15 @@ def test_a_change_of_sign_in_the_training_rows_is_refused_but_a_mode_is_not():
     assert NielsenForecaster().fit(Y - Y.mean()).mean_ == pytest.approx(0, abs=1e-3)
 
 
-def test_megawatts_after_kilowatts_are_refused_in_small_chunks_and_with_an_idle_draw():
+def test_megawatts_after_kilowatts_are_refused_with_an_idle_draw_and_are_gaps_in_small_chunks():
     model = NielsenForecaster().fit(1000 * Y[:2400])
     assert_refused(model, "a thousandth", Y[2400:].mask(Y == 0, -0.3))
 
     def serve():
-        for row in range(2400, 2500, 4):
+        for row in range(2400, 2440, 4):
             model.update(Y[row : row + 4])
 
-    with pytest.raises(ValueError, match="a thousandth"):
+    with pytest.warns(ImpossibleReadingsWarning):
         serve()
 
 
@@ -238,22 +241,12 @@ def test_a_backtest_refuses_a_capacity_column_that_is_not_the_farms(available):
         backtest(NielsenForecaster(), Y, X.assign(available=available), LEADS, capacity="available")
 
 
-@pytest.mark.parametrize("factor", [3.6, 2.237])
-def test_a_day_of_light_wind_in_another_unit_is_doubted(factor):
-    model = FORECASTERS["ridge"].clone().fit(Y[:2400], X[:2400], fh=LEADS)
-    rows = slice(2400, 2496) if factor == 3.6 else slice(2496, 2592)
-    with pytest.warns(UserWarning, match="may be in another unit"):
-        model.update(Y[rows], factor * X[rows])
-
-
-def test_a_mistyped_capacity_ahead_is_refused_until_an_update_has_shown_it():
+def test_a_mistyped_capacity_ahead_gives_way_to_the_usual_one():
     weather = X[["mast_speed"]].assign(available=np.where(np.arange(3000) < 2402, 99.0, 888.0))
     model = tiny(NetworkForecaster, capacity="available").fit(Y[:2400], weather, fh=LEADS)
-    with pytest.raises(ValueError, match=f"'available' leaps to 888 at {Y.index[2402]}"):
-        model.predict(X=weather)
-    assert np.isnan(model.predict_rolling(Y, weather, Y.index[[2399]], LEADS)[0]).all()
+    with pytest.warns(ImpossibleReadingsWarning, match=f"'available' .first 888 at {Y.index[2402]}"):
+        assert_close(model.predict(X=weather), model.predict(X=weather.clip(upper=99)))
     assert model.predict(X=weather.clip(upper=198)).notna().all()
-    assert model.update(Y[2400:2404], weather).predict(X=weather).notna().all()
 
 
 @pytest.mark.parametrize("factor", [1000, -1])

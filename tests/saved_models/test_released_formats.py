@@ -1,21 +1,27 @@
 """Models saved in every released format still open, and give the output that was recorded then."""
 
 import pickle
+import re
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from safetensors.numpy import load_file
 from saved_models.cases import FOLDER, LEADS, N_TRAINING, cases, rows
 from saved_models.verify import reopen, saved_in, verify
 from tiny_models import assert_close, learn_from_few_rows
 
-from sktime_wind import load_model, save_model
+from sktime_wind import ImpossibleReadingsWarning, load_model, save_model
 from sktime_wind.saving.plain import FORMAT
 from sktime_wind.training.recipe import RECIPES, Recipe
 
 SAVED = [path for folder in sorted(FOLDER.glob("format_*")) for path in saved_in(folder)]
+# Today's screen holds power's bounds in its meters, and no power curves.
+_ARRAY = r'\{"\$": "array", "name": "(\d+)"\}'
+_RANGES = rf'"Limits", "low": {_ARRAY}, "high": {_ARRAY}, "is_code": {_ARRAY}'
+SCREENS_ARRAYS = re.compile(rf'{_RANGES}|"speeds": {_ARRAY}, "shares": {_ARRAY}')
 each_saved = pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.name}")
 
 
@@ -59,11 +65,19 @@ def test_a_model_of_format_2_opens_whole(name, tmp_path):
     """Each array comes through, even one that no forecast reads yet, as a trial's challenger."""
     path = FOLDER / "format_2" / f"{name}.model"
     save_model(load_model(path), tmp_path / "model")
-    old, new = (
-        [array.tobytes() for array in load_file(file).values()] for file in (path, tmp_path / "model")
-    )
+    with safe_open(path, "numpy") as file:
+        of_the_screen = set().union(*SCREENS_ARRAYS.findall("".join(file.metadata().values())))
+    old = [array.tobytes() for name, array in load_file(path).items() if name not in of_the_screen]
+    new = [array.tobytes() for array in load_file(tmp_path / "model").values()]
     # These few are reshaped: whether power has zeros, and the pretrained member's shares.
     assert all(len(lost) <= 6 * 8 for lost in Counter(old) - Counter(new))
+
+
+@pytest.mark.parametrize("file", ["format_1/nielsen.pkl", "format_2/nielsen.model"])
+def test_a_migrated_model_screens_its_updates(file):
+    model, (y, _) = reopen(FOLDER / file), cases()["nielsen"].data()
+    with pytest.warns(ImpossibleReadingsWarning):
+        model.update(rows(y, 128, 130) * 0 + 88_888)
 
 
 def test_the_current_format_has_a_model_of_each_case():

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data import tally
 from ...data.frames import to_numbers
+from ...data.history import History, earlier_verdicts
 from ...data.panel import Panel
-from ...data.ranges import ABSURD, is_usual_code
 from ...data.roles import Roles
-from ...data.screen import Screen
+from ...data.screen import Screen, tally_of
 from ...data.sites import Capacity
 from ..indexes import split_by_site
-from .inputs import to_series
+from .inputs import power_name, to_series
 
-_FEWEST_TRAINING_ROWS = 100  # with fewer, only error codes and absurd values are screened out
 _UNREACHABLE_LIMIT = 4  # times a site's peak: room to grow, and too near to be taken for another unit
 
 
@@ -23,7 +23,7 @@ def screen_actuals(panel: Panel, y: Any, X: pd.DataFrame | None, capacity: Capac
     """A result's `y` and `capacity`. No forecast reads these, so they are judged by the whole series."""
     if isinstance(capacity, str):
         panel = _with_columns(panel, X, Roles(capacity=(capacity,)))
-    screened = Screen.learn(panel, capacity).read_training_rows(panel).panel
+    screened = History.begin(panel, capacity, power_name(y))[1].panel
     actuals = to_series(screened, y)
     if not isinstance(capacity, str):
         return actuals, capacity
@@ -41,9 +41,7 @@ def screen_inputs(
     dtypes = {} if X is None else X.dtypes
     numeric = [name for name, dtype in dtypes.items() if dtype.kind in "iuf" and name not in limits]
     readings = _with_columns(panel, X, Roles.assign(numeric, (), capacity))
-    masked = np.concatenate(
-        [_impossible(readings.of_site(site), first_cutoff, capacity) for site in range(len(panel.sites))]
-    )
+    masked = _as_first_judged(readings, first_cutoff, capacity)
     if X is not None and masked[..., 1:].any():
         by_site: Any = masked if X.index.nlevels > 1 else masked.any(axis=0)
         mask = split_by_site(np.zeros(X.shape, bool), X.index)
@@ -60,15 +58,16 @@ def fill_limits(panel: Panel, X: pd.DataFrame, first_cutoff: int, limits: list[s
     return X.assign(**{name: X[name].where(X[name].notna(), _UNREACHABLE_LIMIT * peaks) for name in names})
 
 
-def _impossible(site: Panel, first_cutoff: int, capacity: Capacity) -> np.ndarray:
-    training = site.span(0, first_cutoff)
-    if training.n_measured[0] < _FEWEST_TRAINING_ROWS:
-        suspects = is_usual_code(site.values) | (np.abs(site.values) > ABSURD)
-        return suspects & Screen.learn(training, None).limits.impossible(site.values)
-    screen = Screen.learn(training, capacity)
-    screen.read_training_rows(training)
-    is_new = np.broadcast_to((site.rows > first_cutoff)[:, None], site.values.shape)
-    return np.isnan(screen.read(site, is_new).panel.values) & ~np.isnan(site.values)
+def _as_first_judged(panel: Panel, first_cutoff: int, capacity: Capacity) -> np.ndarray:
+    """Which values were false as of their own row, or for the training rows as of the last of those."""
+    screen = Screen.learn(panel.span(0, first_cutoff), capacity)
+    whole = screen.read(panel)
+    screen.check(panel, whole, np.broadcast_to((panel.rows > first_cutoff)[:, None], panel.values.shape))
+    is_false = whole.is_false.copy()
+    for row, earlier in earlier_verdicts(screen, panel, whole, first_cutoff):
+        is_false[:, :row] = earlier.is_false
+    tally.report(tally_of(panel, whole.is_false))
+    return is_false
 
 
 def _with_columns(panel: Panel, X: pd.DataFrame | None, roles: Roles) -> Panel:

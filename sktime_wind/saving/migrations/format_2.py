@@ -30,12 +30,11 @@ _RIDGE_FEATURES = {"blocks": ((1, 2), (2, 3), (3, 5), (5, 13), (13, 48)), "furth
 
 # The kinds whose fields are kept: their new names, and the fields that they gain.
 _KEPT: dict[str, tuple[str, Fields]] = {
-    **{kind: (kind.lower(), {}) for kind in ("Roles", "Panel", "Wind", "Screen", "History", "Layout")},
+    **{kind: (kind.lower(), {}) for kind in ("Roles", "Panel", "Wind", "Layout")},
     "TimeGrid": ("grid", {}),
     "WallClockGrid": ("wall_clock_grid", {}),
     "TickGrid": ("tick_grid", {}),
     "Limits": ("ranges", {}),
-    "Meter": ("meter", {"headroom": 1.03}),
     "Schedule": ("probe_schedule", {}),
     "Regression": ("regression", {"features": State("regression_features", **_RIDGE_FEATURES)}),
     "ZeroShotModel": (
@@ -44,6 +43,7 @@ _KEPT: dict[str, tuple[str, Fields]] = {
     ),
 }
 _RESHAPED = (
+    *("History", "Screen", "Meter"),
     "Configuration",
     "Scaling",
     "WindModel",
@@ -117,9 +117,44 @@ def _learned(name: str, old: Fields, parameters: Fields) -> Fields:
             old, name, parameters
         )
         layout, history = old.pop("_layout", State("layout", labels=(), columns=())), old.pop("_history")
-        history["fitted_rows"] = history["fitted_rows"] or (-NEVER, NEVER)
-        learned["fitted"] = State("fitted", layout=layout, history=history, predictor=predictor)
+        learned["fitted"] = State("fitted", layout=layout, history=_history(history), predictor=predictor)
     return learned
+
+
+def _history(old: Fields) -> State:
+    recent, screen, cutoff = old["recent"], old["screen"], old["cutoff"]
+    if screen.kind == "Screen":
+        meters = tuple(_meter(meter, cutoff) for meter in screen["meters"])
+        screen = State(
+            "screen_of_format_2", ranges=screen["limits"], winds=screen["winds"], meters=meters, recent=recent
+        )
+    progress = State("progress", cutoff=cutoff, n_behind=0, behind_since=2 * NEVER)
+    return State(
+        "history",
+        recent=recent,
+        screen=screen,
+        progress=progress,
+        fitted_rows=old["fitted_rows"] or (-NEVER, NEVER),
+    )
+
+
+def _meter(old: Fields, cutoff: int) -> State:
+    """A peak that a fortnight had shown counts as settled. Otherwise the remembered days are counted anew."""
+    is_shown, swings = (
+        old["peak_shown_at"] <= cutoff and old["size"] > 0,
+        not old["size"] and old["low"] > -1e15,
+    )
+    return State(
+        "meter",
+        capacity=old["capacity"],
+        bottom=old["low"] / 20 if swings else 0.0,
+        peak=max(old["peak"], old["size"]),
+        n_hits=5 * is_shown,
+        n_windy_days=12 * is_shown,
+        counted_until=-NEVER,
+        grown_at=None,
+        headroom=np.inf if old["peak_shown_at"] >= NEVER else 1.03,
+    )
 
 
 def _by_site(table: pd.DataFrame, label: str) -> State:
