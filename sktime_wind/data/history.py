@@ -176,12 +176,10 @@ class History(Part):
 
     def _screen_for(self, y: pd.DataFrame, cutoff: int, memory: int) -> Screen:
         """The screen for forecasts from this row on. Refuses one that would read forgotten rows."""
-        first_given = self.span_of(y)[0] if len(y) else self.recent.first_row
-        if (
-            cutoff >= self.cutoff
-            or (oldest := max(cutoff + 1 - memory, self.fitted_rows[0])) >= self.screen.first_row
-        ):
+        oldest = max(cutoff + 1 - memory, self.fitted_rows[0])
+        if cutoff >= self.cutoff or oldest >= self.screen.first_row:
             return self.screen
+        first_given = self.span_of(y)[0] if len(y) else self.recent.first_row
         if oldest < min(first_given, self.recent.first_row):
             grid = self.recent.grid
             raise ValueError(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.frames import describe_site
+from ..data.lookalikes import KILO
 from ..data.panel import Panel
 from ..data.ranges import ABSURD, is_usual_code, within
 from ..data.sites import Capacity, rating_of
@@ -14,7 +15,6 @@ from ..market.intervals import step_length
 _REACH_OF_CAPACITY, _REACH_OF_PEAK, _REACH_OF_EARLY_PEAK = 4, 10, 100
 _TIME_TO_PEAK = pd.Timedelta(days=14)
 _FEWEST_VALUES = 6  # different ones in a row, which neither spikes nor codes give
-_UNIT = 1000
 
 
 def without_impossible(
@@ -62,9 +62,9 @@ def _in_a_larger_unit(
     mean: np.ndarray, issued: np.ndarray, power: np.ndarray, targets: np.ndarray, size: float
 ) -> np.ndarray:
     """Whole issues that are next to nothing, and nearer to what happened if MW is read for kW."""
-    is_tiny = ~(pd.Series(np.abs(mean)).groupby(issued).transform("max").to_numpy() > 2 * size / _UNIT)
+    is_tiny = ~(pd.Series(np.abs(mean)).groupby(issued).transform("max").to_numpy() > 2 * size / KILO)
     actual = power[targets]
-    errors = pd.DataFrame({"given": np.abs(mean - actual), "scaled": np.abs(_UNIT * mean - actual)})
+    errors = pd.DataFrame({"given": np.abs(mean - actual), "scaled": np.abs(KILO * mean - actual)})
     totals = errors[is_tiny].groupby(np.cumsum(~is_tiny)[is_tiny]).transform("sum").reindex(errors.index)
     # Persistence repeats the idle readings of a stop that has ended.
     is_long = is_tiny.all() | _long_runs(is_tiny, np.where(np.isin(mean, power), np.nan, mean))

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import tally
 from ...data.frames import to_numbers
 from ...data.history import History, earlier_verdicts
 from ...data.panel import Panel
 from ...data.roles import Roles
-from ...data.screen import Screen, tally_of
+from ...data.screen import Screen
 from ...data.sites import Capacity
 from ..indexes import split_by_site
 from .inputs import power_name, to_series
@@ -66,7 +65,7 @@ def _as_first_judged(panel: Panel, first_cutoff: int, capacity: Capacity) -> np.
     is_false = whole.is_false.copy()
     for row, earlier in earlier_verdicts(screen, panel, whole, first_cutoff):
         is_false[:, :row] = earlier.is_false
-    tally.report(tally_of(panel, whole.is_false))
+    whole.report(panel)
     return is_false
 
 
