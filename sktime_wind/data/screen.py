@@ -114,10 +114,10 @@ class Screen(Part):
         """Refuse new values that are wrong as a whole, and report the false readings among the rest."""
         if not is_new.any():
             return
-        is_reading = (
-            is_new[..., 0] & ((panel.power > 0) | screened.is_false[..., 0]) & ~is_usual_code(panel.power)
-        )
-        if (is_false := is_reading & screened.is_false[..., 0]).sum() > 0.9 * is_reading.sum():
+        is_given, is_false = is_new[..., 0] & ~is_usual_code(panel.power), screened.is_false[..., 0]
+        is_false, n_readings = is_given & is_false, (is_given & ((panel.power > 0) | is_false)).sum()
+        is_widespread = 2 * is_false.any(1).sum() > is_given.any(1).sum()  # one site does not stop a fleet
+        if is_widespread and is_false.sum() > 0.9 * n_readings:
             self._refuse_another_unit(panel, is_false)
         for site, winds in enumerate(self.winds):
             check_wind_units(winds, screened.panel, site, is_new[site], since="fit")

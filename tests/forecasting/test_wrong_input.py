@@ -74,6 +74,14 @@ def test_an_update_that_turns_to_kilowatts_keeps_its_true_rows(model):
     assert updated.cutoff[0] == Y.index[-1]
 
 
+def test_one_site_in_kilowatts_does_not_stop_a_fleet_whose_others_are_calm():
+    wide = pd.DataFrame(dict.fromkeys("abc", Y))
+    model = tiny(NetworkForecaster).fit(wide[:2400], fh=LEADS)
+    assert_refused(model, "unit", wide[2400:2410] * [1000, 1000, 0])
+    with pytest.warns(ImpossibleReadingsWarning, match="site 'a'"):
+        assert model.update(wide[2400:2410] * [1000, 0, 0]).cutoff[0] == Y.index[2409]
+
+
 def test_whole_kilowatts_sent_row_by_row_are_never_believed(network):
     model, y = deepcopy(network), (1000 * Y).round()
     for row in range(2400, 2408):
