@@ -19,6 +19,11 @@ def saved_as(fields: str, **renamed: str) -> dict[str, str]:
     return {name.strip("_"): name for name in fields.split()} | renamed
 
 
+def adding(**fields: Any) -> Callable[[dict], dict]:
+    """The migration to a version that has these further fields."""
+    return lambda state: state | fields
+
+
 class Schema:
     """What is saved of a part: its kind, and the `fields` that are saved under their own names.
 

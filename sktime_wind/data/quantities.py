@@ -1,7 +1,7 @@
 """What a column measures, and in which unit, as far as its name and magnitude tell."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,9 @@ _WORDS = {
     "v": "v vgrd northward meridional",
     "yaw": "yaw ndir",
     "direction": "direction dir winddirection winddir wdir wd wa",
-    "speed": "speed windspeed wspd ws gust gusts windgusts",
+    "speed": "speed windspeed wspd ws si gust gusts windgusts",
     "temperature": "temperature temp etmp itmp ot",
-    "pressure": "pressure atmosphere baro",
+    "pressure": "pressure atmosphere baro sp msl mslp prmsl",
     "humidity": "humidity relativehumidity rh",
     "power": "power patv targetvar wp",
 }
@@ -30,6 +30,11 @@ _OTHER_WORDS = (
     "shaft fan oil hydraulic brake gear gearbox bearing stator winding phase voltage current vertical"
 )
 _OTHER = frozenset(_OTHER_WORDS.split())
+# Names of CF and GRIB whose single letters would say nothing as words.
+_SPELLED_OUT = {
+    re.compile(rf"(?<![A-Za-z0-9]){short}(?![A-Za-z0-9])"): long
+    for short, long in (("x_wind", "u_wind"), ("y_wind", "v_wind"), ("(?:t2m|2t)", "temperature_2m"))
+}
 _METRES = frozenset({"m", "meters", "metres"})
 _FILLER = _METRES | {"wind", "air", "ambient", "atmospheric", "surface", "at", "the", "of", "height"}
 _FORECAST = frozenset({"nwp", "forecast", "forecasts", "forecasted", "fcst", "predicted"})
@@ -51,7 +56,7 @@ class Quantity(NamedTuple):
 def quantity(column: Hashable) -> Quantity:
     """Read a name such as "nwp_speed_100m" or "Wind direction at height of 10 meters (°)"."""
     run = parse_run_column(column)
-    name = run[0] if run else str(column)
+    name = _spelled_out(run[0] if run else column)
     unit = _UNIT.search(name)
     words = [word.lower() for word in WORD.findall(_UNIT.sub("", name))]
     kind = next((kind for kind, known in _KINDS.items() if known.intersection(words)), None)
@@ -65,7 +70,8 @@ def quantity(column: Hashable) -> Quantity:
         word
         for word, following in zip(words, [*words[1:], ""], strict=False)
         # A bare number is as often a turbine's or a sensor's.
-        if word[0].isdigit() and (following in _METRES or float(word) in range(10, 301, 10))
+        if word[0].isdigit()
+        and (following in _METRES or (following != "km" and float(word) in range(10, 301, 10)))
     ][-1:]
     source = tuple(word for word in words if not (word in _NAMING or word in _FILLER or word in heights))
     is_forecast = run is not None or not _FORECAST.isdisjoint(WORD.findall(name.lower()) + words)
@@ -74,7 +80,31 @@ def quantity(column: Hashable) -> Quantity:
 
 def rename_kind(column: Hashable, kind: str, word: str) -> str:
     """The name with `word` in place of the word that makes it a `kind`: U100 to speed100."""
-    return WORD.sub(lambda found: word if found[0].lower() in _KINDS[kind] else found[0], str(column))
+    return WORD.sub(
+        lambda found: word if found[0].lower() in _KINDS[kind] else found[0], _spelled_out(column)
+    )
+
+
+def pairs_of(columns: Collection[Hashable], kinds: tuple[str, str]) -> list[tuple[Hashable, Hashable]]:
+    """The columns of the first kind, each with those of the second that share its source and height."""
+    found = {name: quantity(name) for name in columns}
+    firsts, seconds = ([name for name, what in found.items() if what.kind == kind] for kind in kinds)
+    # Pressure is measured at the ground, whatever the thermometer's height.
+    any_height = kinds[0] == "pressure"
+    return [
+        (first, second)
+        for first in firsts
+        for second in seconds
+        if found[first].source == found[second].source
+        and (any_height or found[first].height == found[second].height)
+    ]
+
+
+def _spelled_out(column: Hashable) -> str:
+    name = str(column)
+    for short, long in _SPELLED_OUT.items():
+        name = short.sub(long, name)
+    return name
 
 
 def turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:

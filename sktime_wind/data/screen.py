@@ -1,15 +1,16 @@
 """The screen between a user's readings and every forecaster."""
 
 from collections.abc import Hashable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..schema import Part, Schema
+from ..schema import Part, Schema, adding
 from . import lookalikes, tally, training_faults
+from .coarse_weather import fill_between, learn_steps
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
 from .meter import OTHER_UNIT, Meter, Verdict
@@ -57,8 +58,13 @@ class Screen(Part):
     meters_at_fit: tuple[Meter, ...]
     meters: tuple[Meter, ...]
     first_row: int  # of the day at whose start the meters stand; the rows from it on must be kept
+    weather_steps: dict[Hashable, int] = field(default_factory=dict)  # of the coarser forecast columns
 
-    schema = Schema("screen", "ranges winds available meters_at_fit meters first_row")
+    schema = Schema(
+        "screen",
+        "ranges winds available meters_at_fit meters first_row weather_steps",
+        migrations=(adding(weather_steps={}),),
+    )
 
     @classmethod
     def learn(cls, panel: Panel, capacity: Capacity, name: Hashable = None) -> Self:
@@ -73,7 +79,12 @@ class Screen(Part):
         stacked = Ranges(*map(np.array, zip(*(astuple(own) for own in ranges), strict=True)))
         clean = replace(panel, values=np.where(stacked.impossible(panel.values), np.nan, panel.values))
         winds = tuple(learn_winds(clean, site) for site in range(len(meters)))
-        return cls(stacked, winds, np.array(available), meters, meters, first_row)
+        return cls(stacked, winds, np.array(available), meters, meters, first_row, learn_steps(clean))
+
+    @property
+    def rows_to_interpolate(self) -> int:
+        """How far beyond a row the value may lie that its weather is interpolated from."""
+        return max(self.weather_steps.values(), default=1) - 1
 
     def read(self, panel: Panel, until: int | None = None) -> Screened:
         """Screen the panel as of the row `until`, by default its last. No later power is read or given."""
@@ -105,6 +116,9 @@ class Screen(Part):
         is_false[:, n_rows:, 0] = False
         for place in panel.roles.places(panel.roles.capacity):
             is_false[..., place] |= self._hold_capacity(values[..., place], verdicts)
+        for name, step in self.weather_steps.items():
+            (place,) = panel.roles.places([name])
+            values[..., place] = fill_between(values[..., place], name, step)
         # Where sites revise at one row, the earliest start comes last, and so is kept.
         pairs = sorted((pair for own in verdicts.values() for pair in own.revisions.items()), reverse=True)
         revisions = {self.first_row + time: self.first_row + since for time, since in pairs}

@@ -11,6 +11,7 @@ from ..schema import Part, Schema
 from .frames import check_unique, describe_stamp
 
 MAX_ROWS = 20_000_000
+_MOST_ROWS_IN_AN_HOUR = 60
 _DAY = pd.Timedelta(days=1).value
 _YEAR = pd.Timedelta(days=365.25).value
 _COMMON_SHARE = 0.25  # a spacing is common if it occurs this often beside the most frequent
@@ -151,6 +152,11 @@ def rows_per_day(step: Any) -> int:
 def rows_in_a_day(step: Any) -> int:
     """Rows in a day, for spans that need only be about that long: at least a day of hours."""
     return max(rows_per_day(step), 24)
+
+
+def rows_in_an_hour(step: Any) -> int:
+    """Likewise for an hour. At steps of seconds it is fewer, so that weeks of them fit in memory."""
+    return min(rows_in_a_day(step) // 24, _MOST_ROWS_IN_AN_HOUR)
 
 
 def hours_in(step: Any) -> float:

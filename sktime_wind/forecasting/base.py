@@ -240,11 +240,8 @@ class PanelForecaster(PatchedForecaster):
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        return max(
-            self._fitted.read_each(
-                lambda state, _: state.predictor.rows_read_ahead(leads), Request(Backend(), None), config={}
-            )
-        )
+        request = Request(Backend(), None)
+        return max(self._fitted.read_each(lambda state, _: state.rows_read_ahead(leads), request, config={}))
 
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False), self._constraints)

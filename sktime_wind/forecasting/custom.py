@@ -76,6 +76,7 @@ class NetworkForecaster(NeuralForecaster):
     _architecture = "custom"
     _settings = _SETTINGS
     _default_window = 48
+    _derives_weather = False  # a user's module is promised the columns as they are
     _tiny = {"network_params": {"width": 4}, "max_steps": 1, "batch_size": 4}
     _test_params = [_tiny, _tiny | {"recipe": "plain", "n_modes": 1}]
 
@@ -100,6 +101,7 @@ class NetworkForecaster(NeuralForecaster):
         use_graph: bool = True,
         limit: str | None = None,
         use_zero_shot: bool = False,
+        cut_out: float | None = 25.0,
     ) -> None:
         self._store_parameters(locals())
         super().__init__()

@@ -42,6 +42,7 @@ _PUBLISHED: dict[str, Any] = {
     "dropout": 0.2,
     "recipe": "plain",
     "use_zero_shot": False,
+    "cut_out": None,
     "n_members": 1,
     "max_steps": 100_000,
     "batch_size": 32,
@@ -79,6 +80,7 @@ class MSTGCNForecaster(NeuralForecaster):
         sites of a fleet do not read each other.
     {training}
     {per_site}
+    {shortfall}
 
     Attributes
     ----------
@@ -139,6 +141,8 @@ class MSTGCNForecaster(NeuralForecaster):
         per_site: bool = False,
         limit: str | None = None,
         use_zero_shot: bool = True,
+        use_shortfall: bool = True,
+        cut_out: float | None = 25.0,
     ) -> None:
         self._store_parameters(locals())
         super().__init__()

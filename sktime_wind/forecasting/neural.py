@@ -44,6 +44,8 @@ class NeuralForecaster(PanelForecaster):
         **calibrated.CONSTRAINTS,
         "window_length": optional(integer(2, MAX_WINDOW)),
         "use_zero_shot": BOOLEAN,
+        "use_shortfall": BOOLEAN,
+        "cut_out": optional(POSITIVE),
         "per_site": BOOLEAN,
         "recipe": one_of(*RECIPES),
         "n_members": integer(1, 100),
@@ -57,6 +59,7 @@ class NeuralForecaster(PanelForecaster):
     _architecture: str  # a key of `ARCHITECTURES`
     _settings: Mapping[str, Constraint]  # the parameters that it takes
     _default_window: int
+    _derives_weather = True
 
     window_length: int | None
     known_future: Any
@@ -93,8 +96,8 @@ class NeuralForecaster(PanelForecaster):
         -------
         pd.DataFrame
             `predict`'s index, and columns on (kind, name). The kinds are "reference", "recent power",
-            "measurement" and "weather" by column of X, "neighbour" by site, "other sites", and "limit".
-            If y has a column for each site, that is the columns' first level.
+            "shortfall", "measurement" and "weather" by column of X, "neighbour" by site, "other sites", and
+            "limit". If y has a column for each site, that is the columns' first level.
         """
         return self._named(self._ask(_explanation, fh, X), ["kind", "name"])
 
@@ -184,8 +187,16 @@ class NeuralForecaster(PanelForecaster):
             int(np.random.default_rng(self.random_state).integers(2**31)),
             compute_of(self._backend()),
         )
+        derives = self._derives_weather and self.recipe == "tuned"
         return Job(
-            configuration, self._recipe(), self._capacity(), self._start(), seed, compute, self.verbose
+            configuration,
+            self._recipe(),
+            self._capacity(),
+            self._start(),
+            seed,
+            compute,
+            self.verbose,
+            derives,
         )
 
     def _shape(self, panel: Panel, leads: np.ndarray | None) -> tuple[int, int, np.ndarray]:
@@ -195,7 +206,7 @@ class NeuralForecaster(PanelForecaster):
             return (
                 pretrained.window_length,
                 pretrained.horizon,
-                pretraining.leads_within(pretrained, panel, leads),
+                pretraining.leads_within(start, panel, leads),
             )
         n_rows = int(panel.n_measured.max())
         if leads is None and panel.roles.runs:

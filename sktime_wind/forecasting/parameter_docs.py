@@ -20,6 +20,9 @@ _TRAINING = """capacity : float, mapping or str, optional
     limit : str, optional
         The column of X that holds a setpoint, known ahead, with NaN where there is none. The model learns
         possible power, and the limit caps its forecast.
+    cut_out : float or None, default=25.0
+        The wind speed at the hub, in m/s, at which turbines are presumed to stop until the training rows
+        show otherwise. None presumes nothing.
     n_members : int
         Networks trained from different seeds and averaged. On a CPU they train at once, one to a core.
     max_steps : int, optional
@@ -33,7 +36,7 @@ _TRAINING = """capacity : float, mapping or str, optional
     device : str, default="auto"
         "cpu", "cuda" or "cuda:N". "auto" takes CUDA where torch can use a card.
     cuda_options : tuple of str, default=()
-        ("graph",) replays each step as a CUDA graph. A CPU ignores it.
+        ("graph",) replays the steps of a user's own module as a CUDA graph, as those of ours always are.
     random_state : int, optional
         The same seed gives the same forecast on the same machine.
     verbose : bool, default=True
@@ -45,6 +48,10 @@ _PER_SITE = """per_site : bool, default=False
     use_zero_shot : bool
         With the tuned recipe and no weather forecast, average the networks with `ZeroShotForecaster`'s
         pretrained one, as far as validation asks."""
+
+_SHORTFALL = """use_shortfall : bool, default=True
+        With the tuned recipe, add the member that reads how far power has fallen short of its expectation.
+        It shares the forecast where there is weather, and takes over in an outage, a derate or a cap."""
 
 _FITTED = """history_ : pd.DataFrame
         Training and validation loss by step, averaged over the members.
@@ -71,6 +78,7 @@ def with_shared_docs(cls: Class) -> Class:
         "window": _WINDOW,
         "training": _TRAINING,
         "per_site": _PER_SITE,
+        "shortfall": _SHORTFALL,
         "fitted": _FITTED,
         "baseline": _BASELINE,
         "window_fitted": _WINDOW_FITTED,

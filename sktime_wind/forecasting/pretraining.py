@@ -16,7 +16,6 @@ from ..data.sites import Capacity
 from ..data.stretches import check_one_step
 from ..data.timegrid import TimeGrid, rows_per_day
 from ..data.winds import check_wind_units
-from ..model.configuration import Configuration
 from ..training.train import Pretrained
 
 _FEWEST_ROWS = 4
@@ -49,9 +48,10 @@ def check_units(start: Pretrained | None, panel: Panel) -> None:
             check_wind_units(winds, panel, site, is_new, since="pretrain")
 
 
-def leads_within(pretrained: Configuration, panel: Panel, leads: np.ndarray | None) -> np.ndarray:
+def leads_within(start: Pretrained, panel: Panel, leads: np.ndarray | None) -> np.ndarray:
     """The leads to train for. Refuses columns, a step or leads that do not suit the pretrained weights."""
-    fleet, roles = pretrained.roles, panel.roles
+    pretrained, roles = start.networks.configuration, panel.roles
+    fleet = (start.derivation or pretrained).roles
     if (roles.measured, roles.ahead, roles.runs) != (fleet.measured, fleet.ahead, fleet.runs):
         raise ValueError(
             f"The weights were pretrained on the columns {list(fleet.columns)} with known_future "

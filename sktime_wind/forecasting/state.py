@@ -110,8 +110,11 @@ class FittedState(Part):
     def rows_to_read(self, request: Request) -> tuple[Screened, np.ndarray]:
         """All that a forecast from the cutoff reads, and its leads."""
         leads = leads_of(request.fh, self.history)
-        reach = self.predictor.rows_read_ahead(leads)
-        return self.history.ahead(self.layout.weather(request.X), leads, reach), leads
+        return self.history.ahead(self.layout.weather(request.X), leads, self.rows_read_ahead(leads)), leads
+
+    def rows_read_ahead(self, leads: np.ndarray) -> int:
+        """How many rows of X after the cutoff are read for these leads."""
+        return self.predictor.rows_read_ahead(leads) + self.history.screen.rows_to_interpolate
 
     def forecast(self, request: Request, with_quantiles: bool) -> tuple[Forecast, np.ndarray]:
         """The forecast from the cutoff, and its leads."""
@@ -133,7 +136,7 @@ class FittedState(Part):
         assert request.y is not None
         layout, history, state = self.layout.extended(request.y), self.history, self
         y, X = layout.power(request.y), layout.weather(request.X)
-        memory, reach = self.predictor.memory(), self.predictor.rows_read_ahead(leads)
+        memory, reach = self.predictor.memory(), self.rows_read_ahead(leads)
         for places, screened, changed in history.blocks(y, X, cutoffs, memory, reach):
             panel = screened.panel
             if with_quantiles or panel.roles.limit:

@@ -31,6 +31,7 @@ _PUBLISHED: dict[str, Any] = {
     "dropout": 0.1,
     "recipe": "plain",
     "use_zero_shot": False,
+    "cut_out": None,
     "n_members": 1,
     "max_steps": 100_000,
     "batch_size": 32,
@@ -64,6 +65,7 @@ class TimeAttentionForecaster(NeuralForecaster):
         In each block.
     {training}
     {per_site}
+    {shortfall}
     use_graph : bool, default=True
         Whether the sites of a fleet read each other.
 
@@ -115,6 +117,8 @@ class TimeAttentionForecaster(NeuralForecaster):
         use_graph: bool = True,
         limit: str | None = None,
         use_zero_shot: bool = True,
+        use_shortfall: bool = True,
+        cut_out: float | None = 25.0,
     ) -> None:
         self._store_parameters(locals())
         super().__init__()

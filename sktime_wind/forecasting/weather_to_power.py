@@ -75,6 +75,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         verbose: bool = True,
         known_future: Sequence[str] = (),
         limit: str | None = None,
+        cut_out: float | None = 25.0,
     ) -> None:
         self._store_parameters(locals())
         super().__init__()

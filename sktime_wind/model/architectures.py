@@ -174,6 +174,9 @@ class WeatherToPowerArchitecture(Architecture):
     def rows_past_the_last_lead(self) -> int:
         return max(DILATIONS) * self.settings["n_layers"]
 
+    def reads_neighbours(self) -> bool:
+        return True
+
     def build(self, number: int, correlation: np.ndarray, fleet: Fleet | None = None) -> nn.Module:
         n_sites, n_weather = self.configuration.n_sites, self.configuration.roles.n_weather
         offsets = self.constants.spread_with_weather * torch.special.ndtri(torch.tensor(LEVELS))

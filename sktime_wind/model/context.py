@@ -3,6 +3,8 @@
 Time is the last axis of power, so that a fleet takes one call. Rows before `first` are read, but not given.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -35,26 +37,29 @@ def fade_gaps(values: np.ndarray, fade: int) -> np.ndarray:
     return filled
 
 
+def trailing_means(values: np.ndarray, spans: Sequence[int], first: int = 0) -> np.ndarray:
+    """The mean over each span, [..., row, span]. Where few values were measured, it shrinks to 0."""
+    seen = ~np.isnan(values)
+    totals, counts = _running(np.where(seen, values, 0), torch.float64), _running(seen, torch.int32)
+    means = np.empty((*values[..., first:].shape, len(spans)), np.float32)
+    for place, span in enumerate(spans):
+        n_seen = np.maximum(_trailing(counts, span, first), span / 4, dtype=np.float32)
+        np.divide(_trailing(totals, span, first), n_seen, out=means[..., place])
+    return means
+
+
 def long_context(
     power: np.ndarray, day: int, first: int = 0, constants: Constants = DEFAULTS
 ) -> tuple[np.ndarray, np.ndarray]:
     """The means over the trends' spans and then the level's, [..., row, span], and the daily profile."""
-    seen = ~np.isnan(power)
-    totals, counts = _running(np.where(seen, power, 0), torch.float64), _running(seen, torch.int32)
-
-    def trailing_means(span: int, first: int) -> np.ndarray:
-        # Where few values were measured, the mean shrinks to 0.
-        means = _trailing(totals, span, first)
-        means /= np.maximum(_trailing(counts, span, first), span / 4, dtype=np.float32)
-        return means.astype(np.float32)
-
     level_span, days = _spans(day, constants)
-    means = np.stack([trailing_means(span, first) for span in (*constants.trend_spans, level_span)], -1)
+    means = trailing_means(power, (*constants.trend_spans, level_span), first)
     if not days:
         return means, np.zeros_like(power[..., first:])
     *sites, n_rows = power.shape
     anomaly = np.zeros((*sites, n_rows + -n_rows % day), np.float32)
-    np.subtract(power, trailing_means(day, 0), out=anomaly[..., :n_rows], where=seen)
+    daily_mean = trailing_means(power, [day])[..., 0]
+    np.subtract(power, daily_mean, out=anomaly[..., :n_rows], where=~np.isnan(power))
     return means, _daily_profile(anomaly.reshape(*sites, -1, day), days, first, n_rows)
 
 

@@ -6,15 +6,17 @@ import numpy as np
 
 from ..data.panel import Panel
 from .forecast import Forecast
-from .members.base import Input
+from .members.base import SHORTFALL, Contributions, Input
 from .threads import plain_torch
 from .wind_model import WindModel
 
 
 def parts_of(model: WindModel, panel: Panel) -> list[Input]:
     """What `explain` splits a forecast into."""
-    inputs = dict.fromkeys(name for member in model.members for name in member.inputs(panel))
-    return [("reference", ""), *inputs, *(("limit", name) for name in panel.roles.limit)]
+    extended = model.extended(panel.tail(1))
+    inputs = (name for member in model.members for name in member.inputs(extended))
+    parts = dict.fromkeys(part for name in inputs for part in _sources(model, name))
+    return [("reference", ""), *parts, *(("limit", name) for name in panel.roles.limit)]
 
 
 @plain_torch()
@@ -22,16 +24,30 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from this cutoff."""
     place_of = {part: place for place, part in enumerate(parts_of(model, panel))}
     values, references, unexplained = np.zeros((len(panel.sites), len(leads), len(place_of))), [], set()
+    panel = model.extended(panel)
     ((cutoffs, scaling),) = model.scalings_at(panel, np.array([cutoff]))
-    for member, shares in zip(model.members, model.shares(leads), strict=True):
-        query = member.query(panel, scaling, cutoffs, leads)
-        places = [place_of[name] for name in member.inputs(panel)]
-        if found := member.contributions(query, served):
-            values[..., places] += shares[:, None] * found.values
-            references.append(found.reference)
-        else:
-            unexplained.update(places)
+    queries = model.queries(panel, scaling, cutoffs, leads)
+    in_force = model.shares(model.answers(queries), leads)[:, 0]
+    for member, query, shares, usual in zip(
+        model.members, queries, in_force, model.usual_shares(leads), strict=True
+    ):
+        if not (found := member.contributions(query, served)):
+            unexplained.update(
+                place_of[part] for name in member.inputs(panel) for part in _sources(model, name)
+            )
+            found = Contributions(references[0], np.zeros((*values.shape[:2], len(member.inputs(panel)))))
+        references.append(found.reference)
+        if SHORTFALL in place_of:  # which also moves the shares
+            values[..., place_of[SHORTFALL]] += (shares - usual) * found.reference
+        for name, added in zip(member.inputs(panel), np.moveaxis(found.values, -1, 0), strict=True):
+            for part, share in _sources(model, name).items():
+                values[..., place_of[part]] += np.reshape(share, (-1, 1)) * shares * added
     possible = replace(served, limit=None).mean()[0]
+    if model.storms and model.storms.chance(panel, cutoffs, leads) is not None:
+        unstopped = replace(model, expectation=None, storms=None).forecast(panel, cutoffs, leads)
+        lost = replace(served, outputs=unstopped.outputs, limit=None).mean()[0] - possible
+        for part, share in _sources(model, ("weather", model.storms.variable)).items():
+            values[..., place_of[part]] -= np.reshape(share, (-1, 1)) * lost
     if unexplained:
         rest = possible - references[0] - values.sum(-1)
         values[..., list(unexplained)] += rest[..., None] / len(unexplained)
@@ -39,3 +55,11 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
     if panel.roles.limit:
         values[..., -1] = served.mean()[0] - possible
     return values
+
+
+def _sources(model: WindModel, name: Input) -> dict[Input, np.ndarray | float]:
+    """The parts that a member's input counts towards, with its share in each, by site."""
+    (kind, label), expectation = name, model.expectation
+    if expectation and kind == "weather":
+        return {(kind, source): share for source, share in expectation.shares_of_sources(label).items()}
+    return {SHORTFALL if expectation and label in expectation.shortfalls else name: 1.0}

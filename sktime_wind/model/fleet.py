@@ -53,6 +53,12 @@ class Fleet(Part):
         )
 
 
+def shows_the_seasons(power: np.ndarray, time_of_year: np.ndarray) -> bool:
+    """Whether power [site, time] spans over a year. With less, a network would learn its weather by date."""
+    months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
+    return bool(np.count_nonzero(np.diff(months) % 12 > 0) > 12)
+
+
 def _describe(
     power: np.ndarray, readers: np.ndarray, sources: np.ndarray, pooled: np.ndarray, n_neighbours: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -66,17 +72,17 @@ def _describe(
     times = np.arange(lags[-1], power.shape[1] - lags[-1])
     times = times[:: len(times) // _MOST_ROWS + 1]
     now = power[:, times]
-    level = _correlations(now[readers], now[sources])
+    level = correlations(now[readers], now[sources])
     of_level, of_change = [], []
     for lag in lags:
         surprise = power[readers[:, None], times + lag] - correlation[:, [lag - 1]] * now[readers]
         change = now - power[:, times - lag]
         # What a neighbour's level adds to the site's own, and what its last change does.
-        of_level.append(_correlations(surprise, now[sources]) / np.sqrt(1.02 - level**2))
-        of_change.append(_correlations(surprise, change[sources]))
+        of_level.append(correlations(surprise, now[sources]) / np.sqrt(1.02 - level**2))
+        of_change.append(correlations(surprise, change[sources]))
     step = now - power[:, times - 1]
     pair_correlations = np.stack(
-        [level, _correlations(step[readers], step[sources]), *of_level, *of_change], -1
+        [level, correlations(step[readers], step[sources]), *of_level, *of_change], -1
     )
 
     worth = np.mean(of_level, 0) + np.mean(of_change, 0) + _LEVEL_WEIGHT * level
@@ -86,7 +92,7 @@ def _describe(
     return sources[chosen], np.take_along_axis(pair_correlations, chosen[..., None], 1), correlation
 
 
-def _correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Between each row of one and each of the other, over the times that they share; 0 if those are few."""
     (a, seen_a), (b, seen_b) = _normalised(first), _normalised(second)
     return np.clip((a @ b.T) / (seen_a @ seen_b.T + _PRIOR_ROWS), -1, 1)

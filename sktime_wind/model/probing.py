@@ -5,10 +5,8 @@ import numpy as np
 from ..data.panel import Panel
 from .calibration import Calibration, HeldOut, ProbeSchedule
 from .devices import Compute
-from .scaling import learned_power
+from .scaling import idle_for, learned_power
 from .wind_model import WindModel
-
-_IDLE = 0.005  # of the peak
 
 
 def calibrated(
@@ -50,7 +48,4 @@ def outcomes(model: WindModel, panel: Panel, cutoffs: np.ndarray, leads: np.ndar
 
 def in_an_outage(model: WindModel, panel: Panel) -> np.ndarray:
     """Where a site has produced nothing for a day, as [site, time]."""
-    size = 1.0 if panel.roles.capacity else model.scaling.peak[:, None]
-    times = np.arange(panel.power.shape[1])
-    last_active = np.maximum.accumulate(np.where(np.abs(learned_power(panel)) > _IDLE * size, times, -1), 1)
-    return times - last_active > model.scope.rows_in_a_day
+    return idle_for(learned_power(panel), model.scaling.peak, model.scope.rows_in_a_day)

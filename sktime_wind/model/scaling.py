@@ -18,6 +18,9 @@ _CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
 _LEAST_SWING = 0.15  # the standard deviation of a site, as a share of its capacity
 _PEAK_LEVEL = 0.995
 _DEAD_BAND = 0.01
+_DEEPEST_DRAW = 0.25  # of the peak
+HIDDEN_AFTER_HOURS = 48
+IDLE = 0.005  # of the peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,6 +144,24 @@ def learned_power(panel: Panel, column: Sequence[Hashable] = ()) -> np.ndarray:
             f"The capacity column {panel.roles.capacity[0]!r} has negative values{site}. Use 0 for an outage."
         )
     return power / np.where(available > 0, available, np.nan)
+
+
+def is_power(scaling: Scaling) -> bool:
+    """Whether every series is like power, and not its modes or changes, which swing below zero."""
+    return bool((scaling.lowest >= -_DEEPEST_DRAW * scaling.peak).all())
+
+
+def idle_for(power: np.ndarray, peaks: np.ndarray, n_rows: int) -> np.ndarray:
+    """Where a site has shown no power for more than these many rows, as [site, time]."""
+    times = np.arange(power.shape[1])
+    return (
+        times - np.maximum.accumulate(np.where(np.abs(power) > IDLE * peaks[:, None], times, -1), 1) > n_rows
+    )
+
+
+def in_a_long_outage(power: np.ndarray, scaling: Scaling, hour: int) -> np.ndarray:
+    """The readings [site, time] that come after a longer idle spell than a calm is likely to be."""
+    return idle_for(power, scaling.peak, HIDDEN_AFTER_HOURS * hour) & ~np.isnan(power)
 
 
 def _by_site(values: np.ndarray) -> np.ndarray:

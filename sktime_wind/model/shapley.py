@@ -14,9 +14,8 @@ from .forecast import Forecast
 from .inference import Ensemble, chunk_origins, with_mean_of_quantiles
 from .leads import knot_shares
 from .members.base import Contributions, Query
+from .orders import in_every_order
 from .windows import Windows
-
-_N_ORDERS = 8  # in which the inputs are brought in, each also backwards
 
 
 class _Players(NamedTuple):
@@ -42,12 +41,9 @@ def shapley_values(
     windows.prepare(origins)
     neighbours = fleet.neighbours if fleet else np.zeros((1, 0), int)
     sizes = [roles.n_series, len(roles.run_variables), neighbours.shape[1], int(bool(fleet))]
-    ranks = _orders(sum(sizes))
-    # In each order, no input is given at first, and then one more at a time.
-    given = torch.tensor(ranks[:, None] < np.arange(sum(sizes) + 1)[:, None]).flatten(0, 1).float()
     computed, kept = windows.leads_to_compute(torch.from_numpy(leads - 1))
 
-    def means(origin: Tensor, ridge_terms: Tensor | None) -> Tensor:
+    def means(given: Tensor, origin: Tensor, ridge_terms: Tensor | None) -> Tensor:
         """The standardised mean [batch, site, lead, 1] from one origin, with each row of `given` inputs."""
         chunks, parts = chunk_origins(windows, origin.repeat(len(given)), len(computed)), []
         for chunk, own in zip(chunks, given.split(len(chunks[0])), strict=True):
@@ -59,22 +55,19 @@ def shapley_values(
             parts.append(outputs[:, kept, :, :1].transpose(1, 2))
         return torch.cat(parts)
 
-    outputs = torch.cat(list(map(means, origins, _ridge_terms(fleet, windows, time, leads))), 1).numpy()
-    power = Forecast(scaling.restore(outputs), served.bounds, served.available, served.floor).mean()
-    power = power.reshape(len(ranks), -1, *power.shape[1:])  # [order, inputs given, site, lead]
-    values = np.take_along_axis(np.diff(power, axis=1), ranks[..., None, None], 1).mean(0)
+    def power(given: Tensor) -> np.ndarray:
+        outputs = torch.cat([means(given, *pair) for pair in zip(origins, ridge_terms, strict=True)], 1)
+        return Forecast(
+            scaling.restore(outputs.numpy()), served.bounds, served.available, served.floor
+        ).mean()
 
-    series, runs, of_neighbours, others = np.split(np.moveaxis(values, 0, -1), np.cumsum(sizes)[:-1], -1)
+    ridge_terms = _ridge_terms(fleet, windows, time, leads)
+    reference, values = in_every_order(sum(sizes), power)
+    series, runs, of_neighbours, others = np.split(values, np.cumsum(sizes)[:-1], -1)
     by_site = np.zeros((*series.shape[:2], len(series) if fleet else 0))
     np.put_along_axis(by_site, neighbours[:, None], of_neighbours, -1)
     series = series if windows.has_past else series[..., 1:]
-    return Contributions(power[0, 0], np.concatenate([series, runs, by_site, others], -1))
-
-
-def _orders(n_players: int) -> np.ndarray:
-    """Each input's place in each order."""
-    ranks = np.random.default_rng(0).permuted(np.tile(np.arange(n_players), (_N_ORDERS, 1)), axis=1)
-    return np.vstack([ranks, n_players - 1 - ranks])
+    return Contributions(reference, np.concatenate([series, runs, by_site, others], -1))
 
 
 def _ridge_terms(fleet: Fleet | None, windows: Windows, time: int, leads: np.ndarray) -> list[Tensor | None]:

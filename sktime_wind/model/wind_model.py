@@ -9,13 +9,16 @@ from scipy.ndimage import maximum_filter1d
 
 from ..data.panel import Panel
 from ..data.sites import SiteChange
-from ..schema import Part, Schema
+from ..data.timegrid import rows_in_an_hour
+from ..schema import Part, Schema, adding
 from .devices import CPU, Compute
+from .expectation import Expectation
 from .forecast import Forecast
 from .leads import knot_leads, knot_shares
-from .members.base import Member
-from .scaling import Scaling
+from .members.base import Answer, Member, Query
+from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_power
 from .scope import Scope
+from .storms import Storms, with_shutdowns
 from .threads import on_one_thread, plain_torch
 
 _MOST_WINDOWS_ON_ONE_THREAD = 256
@@ -30,8 +33,14 @@ class WindModel(Part):
     scope: Scope
     scaling: Scaling
     trained_until: Any  # the last stamp whose power the members may have learned
+    expectation: Expectation | None = None  # which extends the panel that all the other parts read
+    storms: Storms | None = None
 
-    schema = Schema("model", "members blend scope scaling trained_until")
+    schema = Schema(
+        "model",
+        "members blend scope scaling trained_until expectation storms",
+        migrations=(adding(expectation=None, storms=None),),
+    )
 
     @classmethod
     def of(cls, member: Member, scope: Scope, scaling: Scaling, trained_until: Any) -> Self:
@@ -43,14 +52,51 @@ class WindModel(Part):
         blend = np.vstack([self.blend * (1 - shares), shares])
         return replace(self, members=(*self.members, member), blend=blend)
 
-    def shares(self, leads: np.ndarray) -> np.ndarray:
-        """Each member's share at these leads, [member, lead]."""
+    def usual_shares(self, leads: np.ndarray) -> np.ndarray:
+        """Each member's share at these leads while none takes over, [member, lead]."""
         return self.blend @ knot_shares(leads, self.scope.horizon)
+
+    def shares(self, answers: list[Answer], leads: np.ndarray) -> np.ndarray:
+        """Each member's share in these answers, [member, cutoff or 1, site or 1, lead]."""
+        shares = self.usual_shares(leads)[:, None, None]
+        for place, (_, takeover) in enumerate(answers):
+            if takeover is not None and takeover.any():
+                shares = shares * (1 - takeover[..., None])
+                shares[place] += takeover[..., None]
+        return shares
+
+    def queries(self, panel: Panel, scaling: Scaling, cutoffs: np.ndarray, *how: Any) -> list[Query]:
+        """Each member's, of an `extended` panel.
+
+        If one takes over in a long outage, the others see a gap there, and so are unharmed once it ends.
+        """
+        running = panel
+        if any(member.takes_over for member in self.members):
+            is_out = in_a_long_outage(learned_power(panel), scaling, rows_in_an_hour(self.scope.step))
+            if is_out.any():
+                values = panel.values.copy()
+                values[is_out, 0] = np.nan
+                running = replace(panel, values=values)
+        return [
+            own.query(panel if own.takes_over else running, scaling, cutoffs, *how) for own in self.members
+        ]
+
+    def answers(self, queries: list[Query]) -> list[Answer]:
+        """Each member's answer to its query."""
+        each = zip(self.members, queries, self.blend, strict=True)
+        return [member.answer(query, shares.any()) for member, query, shares in each]
+
+    def extended(self, panel: Panel) -> Panel:
+        """The panel as the members read it."""
+        return self.expectation.extend(panel) if self.expectation else panel
 
     @property
     def memory(self) -> int:
         """How many rows up to the cutoff a forecast can depend on."""
-        return max(member.memory for member in self.members)
+        own = max(member.memory for member in self.members)
+        if any(member.takes_over for member in self.members):
+            own += HIDDEN_AFTER_HOURS * rows_in_an_hour(self.scope.step) + 1
+        return max(own, self.members[0].memory + (self.expectation.memory if self.expectation else 0))
 
     def reach(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads."""
@@ -70,16 +116,21 @@ class WindModel(Part):
         The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
         """
         is_small, parts = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
+        compute = CPU if is_small else compute  # a GPU would only add the launches and the copies
+        first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
+        panel = self.extended(panel.span(first, cutoffs.max() + self.reach(leads)))
+        shutdowns = self.storms and self.storms.chance(panel, cutoffs, leads)
+        needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
             for own, scaling in self.scalings_at(panel, cutoffs):
-                each = [
-                    member.outputs(member.query(panel, scaling, own, leads, with_quantiles, compute))
-                    for member in self.members
-                ]
+                answers = self.answers(self.queries(panel, scaling, own, leads, needs_quantiles, compute))
+                each = zip(self.shares(answers, leads), answers, strict=True)
                 parts.append(
-                    np.einsum("ml,mcslo->cslo", self.shares(leads), each) if len(each) > 1 else each[0]
+                    sum(shares[..., None] * answer.outputs for shares, answer in each if shares.any())
                 )
         outputs = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        if shutdowns is not None:
+            outputs = with_shutdowns(outputs, shutdowns)[..., : None if with_quantiles else 1]
         times = cutoffs[:, None] + leads - panel.first_row
         available, limit = (
             panel.select(column)[:, times].swapaxes(0, 1) if column else None
@@ -108,10 +159,24 @@ class WindModel(Part):
 
     def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel | None = None) -> Self:
         """The model once sites have joined or left. `recent` holds the last rows of the sites afterwards."""
-        added, trained_until = None, self.trained_until
+        added, trained_until, expectation, peaks = None, self.trained_until, None, np.empty(0)
         if newcomers is not None:
-            added = Scaling.learn(newcomers, self.scope.capacity).with_least_swing()
-            trained_until = max(trained_until, newcomers.grid.stamp(newcomers.last_row))
-        scaling, scope = change.apply(self.scaling, added), replace(self.scope, n_sites=len(recent.sites))
-        members = tuple(member.with_sites(change, recent, scaling) for member in self.members)
-        return replace(self, members=members, scope=scope, scaling=scaling, trained_until=trained_until)
+            added = Scaling.learn(newcomers, self.scope.capacity)
+            peaks, trained_until = added.peak, max(trained_until, newcomers.grid.stamp(newcomers.last_row))
+            if own := self.expectation:
+                expectation = Expectation.learn(newcomers, own.derivation, peaks, bool(own.shortfall_hours))
+                newcomers = expectation.extend(newcomers)
+                added = expectation.scaling_of(newcomers, self.scope.capacity)
+            added = added.with_least_swing()
+        model = replace(
+            self,
+            scope=replace(self.scope, n_sites=len(recent.sites)),
+            scaling=change.apply(self.scaling, added),
+            trained_until=trained_until,
+            expectation=self.expectation and self.expectation.with_sites(change, expectation),
+            storms=self.storms and self.storms.with_sites(change, newcomers, peaks),
+        )
+        recent = model.extended(recent)
+        return replace(
+            model, members=tuple(own.with_sites(change, recent, model.scaling) for own in self.members)
+        )

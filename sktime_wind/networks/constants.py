@@ -60,4 +60,26 @@ class ZeroShotConstants(Part):
     )
 
 
+@dataclass(frozen=True)
+class ShortfallConstants(Part):
+    """Of the shortfall member. Power is a load: a share of the site's peak."""
+
+    width: int = 48
+    n_networks: int = 2
+    spans: tuple[int, ...] = (1, 3, 8, 24, 72, 168, 504)  # hours, over which load and expectation are summed
+    highs: tuple[int, ...] = (2, 6, 24, 72, 168, 504)  # and over which their highest is taken
+    levels: tuple[float, ...] = (0.01, 0.3, 0.5, 0.7, 0.85)  # of load, at which a cap is looked for
+    rows_per_lag: int = 24  # an earlier row is read in every so many, by its distance from the cutoff
+    weather_hours: int = 6  # to either side of a lead
+    largest_load: float = 1.1  # a site that keeps above it has grown
+    takeover: tuple[float, float] = (0.2, 0.6)  # the chances of an upset at which it begins, and is whole
+    takeover_without_weather: tuple[float, float] = (0.6, 0.9)  # where it forecasts less well than the rest
+
+    schema = Schema(
+        "shortfall_constants",
+        "width n_networks spans highs levels rows_per_lag weather_hours largest_load takeover "
+        "takeover_without_weather",
+    )
+
+
 DEFAULTS, ZERO_SHOT_DEFAULTS = Constants(), ZeroShotConstants()

@@ -1,47 +1,59 @@
 """The members that join a model's networks, each with the share that validation gives it at each lead."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..data.sites import SiteChange
-from ..model.devices import Compute
 from ..model.forecast import Forecast, mean_of
 from ..model.leads import knot_shares
 from ..model.members.base import Lesson, Member
+from ..model.members.references import Climatology, GivenForecast
 from ..model.members.zero_shot import ZeroShot
 from ..model.wind_model import WindModel
 from .recipe import Recipe
+from .shortfall import learn_shortfall
 from .validation import Validation
 
-FURTHER_MEMBERS: tuple[type[Member], ...] = (ZeroShot,)
+# Each learns a member, or gives None where that is unsuited.
+FURTHER_MEMBERS: tuple[Callable[[Lesson], Member | None], ...] = (
+    ZeroShot.learn,
+    learn_shortfall,
+    Climatology.learn,
+    GivenForecast.learn,
+)
 
 
 def with_further_members(
-    model: WindModel, validation: Validation | None, lesson: Lesson, recipe: Recipe, compute: Compute
+    model: WindModel, validation: Validation | None, lesson: Lesson, recipe: Recipe
 ) -> tuple[WindModel, Validation | None]:
     """The model with each kind that earns a share, and the validation of them all together."""
-    for kind in FURTHER_MEMBERS:
-        member = kind.learn(lesson)
-        if member is None or (usual := member.usual_share(lesson)) < recipe.least_share:
+    panel = lesson.panel
+    # The member that is judged must not have learned the validation rows.
+    earlier = validation and panel.span(panel.first_row, panel.first_row + validation.times.min())
+    for learn in FURTHER_MEMBERS:
+        judged = learn(lesson._replace(panel=earlier)) if earlier else None
+        if (member := learn(lesson._replace(start=judged))) is None:
             continue
-        # The member that is judged must not have learned the validation rows.
-        last_row = lesson.panel.first_row + (validation.times.min() if validation else 0)
-        judged = validation and kind.learn(
-            lesson._replace(panel=lesson.panel.span(lesson.panel.first_row, last_row))
-        )
-        if not (validation and judged):
-            model = model.with_member(member, np.full(model.blend.shape[1], usual))
-            continue
-        theirs = _validation_outputs(judged, lesson, validation, compute)
-        shares, blended = _best_blend(validation, theirs, usual, lesson, recipe)
-        if (shares @ knot_shares(validation.leads, model.scope.horizon)).mean() >= recipe.least_share:
-            model, validation = model.with_member(member, shares), validation._replace(forecast=blended)
+        usual = member.usual_share(lesson)
+        shares, blended = np.full(model.blend.shape[1], usual), None
+        is_worthwhile = np.max(usual) >= recipe.least_share
+        if validation and judged and is_worthwhile:
+            theirs = _validation_outputs(judged, lesson, validation)
+            shares, forecast = _best_blend(validation, theirs, usual, lesson, recipe)
+            is_worthwhile = (
+                shares @ knot_shares(validation.leads, model.scope.horizon)
+            ).mean() >= recipe.least_share
+            blended = validation._replace(forecast=forecast)
+        if is_worthwhile or member.takes_over:
+            model = model.with_member(member, shares * is_worthwhile)
+        validation = blended if is_worthwhile and blended else validation
     return model, validation
 
 
 def _best_blend(
-    validation: Validation, theirs: np.ndarray, usual: float, lesson: Lesson, recipe: Recipe
+    validation: Validation, theirs: np.ndarray, usual: float | np.ndarray, lesson: Lesson, recipe: Recipe
 ) -> tuple[np.ndarray, Forecast]:
     """The newcomer's shares [knot] by least squares, shrunk to the `usual` one, and their forecast."""
     forecast, by_lead = validation.forecast, knot_shares(validation.leads, lesson.scope.horizon)
@@ -51,15 +63,13 @@ def _best_blend(
     agreement, size = (by_lead @ np.nansum(differences * other, (0, 1)) for other in (errors, differences))
     # Sites share their weather, so a fleet's errors count for fewer than they are.
     n_independent = validation.n_independent / np.sqrt(lesson.scope.n_sites)
-    trust = n_independent / (n_independent + recipe.share_prior_errors) * (size > 0)
+    trust = n_independent / (n_independent + recipe.share_prior_errors) * (size > 0) * (usual > 0)
     shares = (usual + trust * (agreement / (size + 1e-12) - usual)).clip(0, 1)
     ours = np.concatenate([own_mean, forecast.knots], -1)
     return shares, replace(forecast, outputs=ours + (shares @ by_lead)[:, None] * (theirs - ours))
 
 
-def _validation_outputs(
-    member: Member, lesson: Lesson, validation: Validation, compute: Compute
-) -> np.ndarray:
+def _validation_outputs(member: Member, lesson: Lesson, validation: Validation) -> np.ndarray:
     """The member's outputs, standardised. Each table has cutoffs of its own, so it is forecast by itself."""
     outputs = np.empty_like(validation.forecast.outputs)
     for table in np.unique(validation.tables):
@@ -67,7 +77,7 @@ def _validation_outputs(
         change, panel = SiteChange(sites), lesson.panel
         panel = replace(panel, sites=change.apply(panel.sites), values=panel.values[sites])
         scaling, cutoffs = change.apply(lesson.scaling), panel.first_row + validation.times[own]
-        query = member.query(panel, scaling, cutoffs, validation.leads, True, compute)
+        query = member.query(panel, scaling, cutoffs, validation.leads, True, lesson.compute)
         power = member.with_sites(change, panel, scaling).outputs(query)
         outputs[own] = (power - scaling.centre[:, :1, None]) / scaling.scale[:, :1, None]
     return outputs

@@ -1,6 +1,7 @@
 """A training step replayed as a CUDA graph, since small networks are bound by kernel launches."""
 
 from collections.abc import Callable
+from functools import cache
 
 import torch
 
@@ -13,7 +14,7 @@ class GraphedStep:
     def __init__(self, step: Callable[[], None], device: torch.device) -> None:
         self.step, self.calls = step, 0
         self.graph = torch.cuda.CUDAGraph()
-        self.stream = torch.cuda.Stream(device)
+        self.stream = _stream_of(device)
 
     def __call__(self) -> None:
         self.calls += 1
@@ -29,3 +30,9 @@ class GraphedStep:
             with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
                 self.step()
         self.graph.replay()
+
+
+@cache
+def _stream_of(device: torch.device) -> torch.cuda.Stream:
+    """One for all captures, since cuBLAS keeps a workspace on the card for every stream that it meets."""
+    return torch.cuda.Stream(device)

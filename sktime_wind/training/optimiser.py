@@ -1,6 +1,6 @@
 """AdamW, gradient clipping and weight averaging on one flat vector."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -17,7 +17,14 @@ class FlatAdamW:
     first use imports torch's compiler, which takes seconds.
     """
 
-    def __init__(self, network: nn.Module, recipe: Recipe, steps: int, peak_rate: float) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        steps: int,
+        peak_rate: float,
+        decay_shares: Mapping[nn.Parameter, float] | None = None,
+    ) -> None:
         self.recipe = recipe
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.weights = nn.utils.parameters_to_vector(self.parameters).detach()
@@ -35,6 +42,8 @@ class FlatAdamW:
             else:
                 parameter.data = weights.view_as(parameter)
             parameter.grad = gradient.view_as(parameter)
+        shares = [torch.full_like(p, decay_shares[p] if decay_shares else 1) for p in self.parameters]
+        self.decay_shares = nn.utils.parameters_to_vector(shares)
         self.average = self.weights.clone()
         self.first_moment, self.second_moment = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.schedule = _schedule(recipe, steps, peak_rate).to(self.weights)
@@ -51,7 +60,7 @@ class FlatAdamW:
         self.first_moment.lerp_(gradient, 1 - self.recipe.betas[0])
         self.second_moment.lerp_(gradient.square_(), 1 - self.recipe.betas[1])
         spread = self.second_moment.sqrt().add_(self.recipe.epsilon)
-        self.weights.mul_(decay).sub_(rate * self.first_moment / spread)
+        self.weights.addcmul_(self.weights, decay * self.decay_shares).sub_(rate * self.first_moment / spread)
         self.average.lerp_(self.weights, blend)
         self.count += 1
         self._publish()
@@ -84,4 +93,4 @@ def _schedule(recipe: Recipe, steps: int, peak_rate: float) -> Tensor:
     count = torch.arange(1, steps + 1)
     corrected = rates * (1 - recipe.betas[1] ** count).sqrt() / (1 - recipe.betas[0] ** count)
     blend = (1 / count).clamp(min=1 - recipe.averaging)
-    return torch.stack([corrected, 1 - recipe.weight_decay * rates, blend], 1)
+    return torch.stack([corrected, -recipe.weight_decay * rates, blend], 1)

@@ -11,31 +11,33 @@ import torch
 from ..data.panel import Panel
 from ..data.sites import Capacity
 from ..data.winds import Wind
+from ..model.architectures import architecture_of
 from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
+from ..model.derivation import Derivation
 from ..model.devices import CPU, Compute
-from ..model.fleet import Fleet
+from ..model.expectation import Expectation
+from ..model.fleet import Fleet, shows_the_seasons
 from ..model.fleet_windows import FleetWindows
 from ..model.members.base import Lesson
 from ..model.members.networks import Networks
 from ..model.probing import calibrated
 from ..model.regression import Regression
-from ..model.scaling import Scaling
+from ..model.scaling import Scaling, is_power
 from ..model.scope import Scope
+from ..model.storms import Storms
 from ..model.threads import plain_torch
 from ..model.weights import weights_of
 from ..model.wind_model import WindModel
 from ..model.windows import InputTable, Windows
-from ..schema import Part, Schema
+from ..schema import Part, Schema, adding
 from .blending import with_further_members
 from .recipe import Recipe
 from .side_by_side import Trainers
 from .split import Samples, Split, split_rows
 from .trainer import Check, Task, best_check
 from .validation import Validation
-
-_MONTHS_TO_SHOW_THE_SEASONS = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,8 +48,11 @@ class Pretrained(Part):
     scaling: Scaling
     trained_until: Any
     winds: tuple[Wind, ...] = ()  # of the farms, to tell a new farm's units by
+    derivation: Derivation | None = None
 
-    schema = Schema("pretrained", "networks scaling trained_until winds")
+    schema = Schema(
+        "pretrained", "networks scaling trained_until winds derivation", migrations=(adding(derivation=None),)
+    )
 
 
 class Job(NamedTuple):
@@ -60,6 +65,7 @@ class Job(NamedTuple):
     seed: int = 0
     compute: Compute = CPU
     verbose: bool = False
+    derives_weather: bool = False
 
 
 class Trained(NamedTuple):
@@ -74,29 +80,38 @@ class Trained(NamedTuple):
 @plain_torch()
 def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     """A model of the panel's sites. The forecaster's `parameters` tell further members whether to join."""
-    configuration, start = job.configuration, job.start
+    configuration, start, given = job.configuration, job.start, panel
     is_fleet = configuration.has_past and configuration.n_sites > 1
-    scaling = Scaling.learn(panel, job.capacity)
+    panel, scaling, expectation = _as_read(given, _derivation(given, job), job)
     scaling = (scaling.within(start.scaling) if start else scaling).with_least_swing(is_fleet)
     networks, validation, losses, n_skipped = _train([panel], [scaling], job, is_fleet)
 
     has_horizon = configuration.fixed_reach > 0
     scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
     model = WindModel.of(networks, scope, scaling, _trained_until([panel], start))
+    cut_out = parameters.get("cut_out") if is_power(scaling) else None
+    model = replace(
+        model, expectation=expectation, storms=cut_out and Storms.learn(panel, scaling.peak, cut_out)
+    )
     n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
-    lesson = Lesson(panel, scaling, scope, parameters, n_days, job.seed)
-    model, validation = with_further_members(model, validation, lesson, job.recipe, job.compute)
+    reads_neighbours = networks.architecture.reads_neighbours()
+    of_power = tuple(expectation.derivation.of_kind("power")) if expectation else ()
+    lesson = Lesson(
+        panel, scaling, scope, parameters, n_days, job.seed, job.compute, reads_neighbours, of_power
+    )
+    model, validation = with_further_members(model, validation, lesson, job.recipe)
     held_out = validation and validation.held_out()
-    return Trained(model, calibrated(model, panel, held_out, panel.last_row, job.compute), losses, n_skipped)
+    return Trained(model, calibrated(model, given, held_out, panel.last_row, job.compute), losses, n_skipped)
 
 
 @plain_torch()
 def pretrain(farms: Sequence[Panel], job: Job) -> Pretrained:
     """One set of networks for all these farms."""
-    scalings = [Scaling.learn(farm, job.capacity) for farm in farms]
+    derivation = _derivation(max(farms, key=lambda farm: farm.n_measured[0]), job)
+    farms, scalings, _ = zip(*(_as_read(farm, derivation, job) for farm in farms), strict=True)
     shared = job.start.scaling if job.start else Scaling.pool(farms, scalings)
     networks = _train(farms, [scaling.within(shared) for scaling in scalings], job, is_fleet=False)[0]
-    return Pretrained(networks, shared, _trained_until(farms, job.start))
+    return Pretrained(networks, shared, _trained_until(farms, job.start), derivation=derivation)
 
 
 def task_of(
@@ -110,6 +125,26 @@ def task_of(
         recipe = recipe.for_fleet(configuration.roles.n_weather > 0, n_rows)
     windows = networks.windows(tables, compute)
     return Task(windows, recipe, requested.to(compute.device), scaling.standard_bounds())
+
+
+def _as_read(
+    panel: Panel, derivation: Derivation | None, job: Job
+) -> tuple[Panel, Scaling, Expectation | None]:
+    """The panel with what is derived from its weather, if anything, and its scaling."""
+    scaling = Scaling.learn(panel, job.capacity)
+    if derivation is None:
+        return panel, scaling, None
+    expectation = Expectation.learn(panel, derivation, scaling.peak, job.configuration.has_past)
+    if len(panel.sites) > 1 and architecture_of(job.configuration).reads_neighbours():
+        expectation = expectation.with_neighbours(panel)
+    extended = expectation.extend(panel)
+    return extended, expectation.scaling_of(extended, job.capacity), expectation
+
+
+def _derivation(panel: Panel, job: Job) -> Derivation | None:
+    if job.start:
+        return job.start.derivation
+    return Derivation.learn(panel) if job.derives_weather else None
 
 
 def _train(
@@ -151,7 +186,7 @@ def _prepare(
     panels: Sequence[Panel], scalings: Sequence[Scaling], job: Job, is_fleet: bool
 ) -> tuple[Networks, Task]:
     """The networks before their first step, with all that is learned for them to read, and their task."""
-    networks = Networks(job.configuration, np.zeros(0), (), job.seed)
+    networks = Networks(replace(job.configuration, roles=panels[0].roles), np.zeros(0), (), job.seed)
     tables = [table for pair in zip(panels, scalings, strict=True) for table in networks.tables(*pair)]
     if job.start:
         networks = replace(
@@ -176,11 +211,8 @@ def _learn_fleet(
     networks: Networks, tables: list[InputTable], recipe: Recipe
 ) -> tuple[Fleet, np.ndarray | None]:
     """The fleet, and if it has a regression, what `Regression.learn` forecast for the training rows."""
-    power, time_of_year = np.array([table.power for table in tables]), tables[0].time_of_year
-    months = np.floor(12 * time_of_year[~np.isnan(power).all(0)])
-    # A network that has seen each season once would learn that year's weather by its dates.
-    has_seasons = np.count_nonzero(np.diff(months) % 12 > 0) > _MONTHS_TO_SHOW_THE_SEASONS
-    fleet = Fleet.learn(power, networks.correlation, bool(has_seasons))
+    power = np.array([table.power for table in tables])
+    fleet = Fleet.learn(power, networks.correlation, shows_the_seasons(power, tables[0].time_of_year))
     if not (networks.architecture.reads_neighbours() and recipe.regresses_on_the_fleet):
         return fleet, None
     regression, ridge_forecast = Regression.learn(power, fleet.correlation)

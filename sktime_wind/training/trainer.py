@@ -17,6 +17,7 @@ from ..model.leads import thin
 from ..model.randomness import PrivateStream, reproducible_on_cuda
 from ..model.weights import load_weights, weights_of
 from ..model.windows import Windows
+from ..networks.custom import is_users_own
 from .cuda_graph import GraphedStep
 from .loss import censor, forecast_loss
 from .optimiser import FlatAdamW
@@ -123,7 +124,10 @@ class Trainer:
 
         body_step: Callable[[], None] = partial(step, True) if windows.device.type == "cuda" else private_step
         head_step: Callable[[], None] = partial(step, False)
-        if windows.compute.uses("graph"):
+        # A user's module may do what a graph cannot capture, so it gets one only on request.
+        if windows.compute.uses("graph") or (
+            windows.device.type == "cuda" and not is_users_own(self.network)
+        ):
             body_step, head_step = (GraphedStep(kind, windows.device) for kind in (body_step, head_step))
         steps = cycle([body_step] + [head_step] * (self.recipe.steps_for_each_body_step - 1))
         return lambda: next(steps)()

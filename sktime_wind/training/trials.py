@@ -119,7 +119,8 @@ def fine_tune(
     model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
 ) -> tuple[Weights, ...]:
     """The networks' weights after the panel's last `n_new` rows. An outage says nothing of the wind."""
-    networks, values = networks_of(model), panel.values.copy()
+    networks, panel = networks_of(model), model.extended(panel)
+    values = panel.values.copy()
     values[in_an_outage(model, panel), 0] = np.nan
     tables = networks.tables(replace(panel, values=values), model.scaling)
     task = task_of(networks, tables, model.scaling, recipe, compute)

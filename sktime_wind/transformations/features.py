@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..checks import check_choice, check_real, name_list
 from ..data.frames import to_numbers
-from ..data.quantities import ANGLES, is_kelvin, pascals_per_unit, quantity, rename_kind
+from ..data.quantities import ANGLES, is_kelvin, pairs_of, pascals_per_unit, quantity, rename_kind
 from ..data.ranges import Ranges
 from ..data.run_columns import parse_run_column, run_column
 from ..schema import saved_as
@@ -204,17 +204,7 @@ def _pairs(
             raise TypeError(f"{parameter} takes its columns in pairs of {kinds}, not {given!r}.")
         check_named(parameter, [name for pair in pairs for name in pair], variables)
         return pairs
-    found = {name: quantity(name) for name in variables}
-    firsts, seconds = ([name for name, what in found.items() if what.kind == kind] for kind in kinds)
-    # Pressure is measured at the ground, whatever the thermometer's height.
-    any_height = kinds[0] == "pressure"
-    return [
-        (first, second)
-        for first in firsts
-        for second in seconds
-        if found[first].source == found[second].source
-        and (any_height or found[first].height == found[second].height)
-    ]
+    return pairs_of(variables, kinds)
 
 
 def _density_units(X: pd.DataFrame, pressure: Hashable, temperature: Hashable) -> tuple[float, float, float]:

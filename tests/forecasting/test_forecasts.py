@@ -213,7 +213,8 @@ def test_the_graphs_are_labelled_by_column():
     model, _, X = fitted(MSTGCNForecaster)
     assert model.graphs_
     for graph in model.graphs_.values():
-        assert list(graph.index) == list(graph.columns) == ["power", *X.columns]
+        assert list(graph.index) == list(graph.columns)
+        assert [name for name in graph.index if not name.startswith("(")] == ["power", *X.columns]
         assert_close(graph.sum(axis=1), 1)
 
 

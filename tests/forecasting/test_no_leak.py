@@ -178,7 +178,7 @@ def test_a_run_is_read_at_the_cutoff_alone_even_if_it_is_declared_known_ahead(cl
     newer = model.predict(X=runs + 5)
     assert differs(forecast, newer)
     assert forecast.equals(model.predict(X=runs * np.nan))
-    assert newer.equals(model.update(y[149:150], X=runs + 5, update_params=False).predict())
+    assert newer.equals(model.update(y[149:150], X=runs[149:150] + 5, update_params=False).predict())
 
 
 @pytest.mark.parametrize("cls", WINDOWED)

@@ -148,7 +148,7 @@ def test_it_is_no_member_for_a_series_that_swings_below_zero():
 def test_it_does_not_crowd_out_weights_that_were_pretrained_on_other_farms():
     cold, leads = tiny(MSTGCNForecaster), np.arange(1, 5)
     warm = cold.clone().pretrain(make_wind_farm(300, freq="h", n_sites=3)[0], fh=leads)
-    shares = [model.fit(power(72), fh=leads)._model.shares(leads)[1:].sum(0) for model in (cold, warm)]
+    shares = [model.fit(power(72), fh=leads)._model.usual_shares(leads)[1:].sum(0) for model in (cold, warm)]
     assert shares[0].min() > 0.9
     assert shares[1].max() < 0.6
 

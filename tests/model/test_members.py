@@ -48,7 +48,7 @@ class Echo(Member):
 
 @pytest.fixture(autouse=True)
 def with_echo(monkeypatch):
-    monkeypatch.setattr(blending, "FURTHER_MEMBERS", (*blending.FURTHER_MEMBERS, Echo))
+    monkeypatch.setattr(blending, "FURTHER_MEMBERS", (*blending.FURTHER_MEMBERS, Echo.learn))
 
 
 def repeating(n_rows=4000, seed=0):
@@ -60,7 +60,12 @@ def test_it_is_blended_with_the_others_and_lowers_the_error(monkeypatch):
     y, model = repeating(), tiny(MSTGCNForecaster)
     result = backtest(model, y, fh=LEADS, start=0.9)
     fitted = result.forecaster._model
-    assert [member.schema.kind for member in fitted.members] == ["networks", "zero_shot", "test_echo"]
+    assert [member.schema.kind for member in fitted.members] == [
+        "networks",
+        "zero_shot",
+        "shortfall",
+        "test_echo",
+    ]
     assert_close(fitted.blend.sum(0), 1)
     assert (fitted.blend[-1] > 0.5).all()
     monkeypatch.undo()

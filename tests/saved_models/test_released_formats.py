@@ -50,7 +50,7 @@ def test_migrated_pretrained_weights_are_the_start_of_the_next_fit(monkeypatch):
     """Trained as format 1's models were, and read as they were, a refit gives the saved forecast."""
     monkeypatch.setitem(RECIPES, "tuned", Recipe(steps_for_each_body_step=1))
     model, (y, X) = reopen(FOLDER / "format_1" / "pretrained.pkl"), cases()["pretrained"].data()
-    refitted = model.clone().fit(y[:N_TRAINING], X, LEADS)
+    refitted = model.clone().set_params(use_shortfall=False, cut_out=None).fit(y[:N_TRAINING], X, LEADS)
     state, (networks,) = refitted._fitted, refitted._model.members
     networks = replace(networks, configuration=model._model.members[0].configuration)
     predictor = replace(state.predictor, model=replace(refitted._model, members=(networks,)))

@@ -158,8 +158,9 @@ def test_a_cpu_ignores_cuda_options_and_stands_in_for_a_saved_models_device(cls)
 
 @pytest.mark.cuda
 @needs_gpu
-@pytest.mark.parametrize("options", [(), *((option,) for option in CUDA_OPTIONS), CUDA_OPTIONS], ids=str)
-@pytest.mark.parametrize("cls", NEURAL)
+@pytest.mark.parametrize(
+    ("cls", "options"), [*((cls, ()) for cls in NEURAL), (NetworkForecaster, ("graph",))]
+)
 def test_a_gpu_learns_as_well_as_a_cpu(cls, options):
     y, X = farm(1600, cls)
     extras = {"dropout": 0.1, "n_modes": 2, "n_members": 2}

@@ -1,7 +1,7 @@
 """What a model asks of each of its members."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..scope import Scope
 
 Input = tuple[str, Hashable]  # a kind, and a name within it, as `explain` labels them
 RECENT_POWER: Input = ("recent power", "")
+SHORTFALL: Input = ("shortfall", "")
 
 
 class Lesson(NamedTuple):
@@ -26,6 +27,15 @@ class Lesson(NamedTuple):
     parameters: Mapping[str, Any]  # the forecaster's
     n_days: float  # of history behind the networks; infinite if they were pretrained
     seed: int
+    compute: Compute = CPU
+    reads_neighbours: bool = False  # whether the sites of a fleet may read each other
+    forecasts_of_power: tuple[Hashable, ...] = ()  # among the weather's variables
+    start: "Member | None" = None  # one of its kind that has learned the earlier rows, to go on from
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether the recipe is ours. Under the papers', their networks stand alone."""
+        return self.parameters.get("recipe") == "tuned"
 
 
 class Query(NamedTuple):
@@ -39,6 +49,13 @@ class Query(NamedTuple):
     compute: Compute = CPU
 
 
+class Answer(NamedTuple):
+    """A member's outputs, and how far they replace the blend's, from 0 to 1."""
+
+    outputs: np.ndarray
+    takeover: np.ndarray | None = None  # [time, site]
+
+
 class Contributions(NamedTuple):
     """A member's mean forecast, taken apart."""
 
@@ -48,6 +65,8 @@ class Contributions(NamedTuple):
 
 class Member(Part):
     """One way to forecast. It is a frozen dataclass with a `Schema`, and must give `outputs`."""
+
+    takes_over: ClassVar[bool] = False  # whether its answers do, so that it is needed even with no share
 
     def query(
         self, panel: Panel, scaling: Scaling, cutoffs: np.ndarray, leads: np.ndarray, *how: Any
@@ -78,6 +97,10 @@ class Member(Part):
         """The mean, then any quantiles at `LEVELS`, [time, site, lead, output], in `learned_power`'s unit."""
         raise NotImplementedError
 
+    def answer(self, query: Query, has_share: bool) -> Answer:
+        """Without a share in the blend, its outputs are needed only where it takes over."""
+        return Answer(self.outputs(query))
+
     def contributions(self, query: Query, served: Forecast) -> Contributions | None:
         """What each of its `inputs` adds at one cutoff. With None, they share what others leave open."""
         return None
@@ -96,11 +119,6 @@ class Member(Part):
         """The member once sites have joined or left. `recent` and `scaling` are those after the change."""
         return self
 
-    @classmethod
-    def learn(cls, lesson: Lesson) -> Self | None:
-        """A member to join the networks, if `training.blending` lists its kind; None where unsuited."""
-        raise NotImplementedError
-
-    def usual_share(self, lesson: Lesson) -> float:
-        """Its share of the forecast until validation shows a better one."""
+    def usual_share(self, lesson: Lesson) -> float | np.ndarray:
+        """Its share, at all of `knot_leads` or at each, until validation shows a better one."""
         return 0.5

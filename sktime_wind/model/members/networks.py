@@ -69,7 +69,6 @@ class Networks(Member):
         configuration = self.configuration
         if not configuration.has_past:
             check_integer("the largest lead of fh", int(leads.max()), 1, MAX_LEAD // configuration.n_sites)
-            configuration.roles.run_columns_for(leads)
         elif leads.max() > configuration.horizon:
             raise ValueError(
                 f"fh asks for lead {leads.max()}, but this forecaster was trained for leads up to "

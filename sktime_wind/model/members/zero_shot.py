@@ -24,7 +24,7 @@ from ..devices import CPU
 from ..forecast import LEVELS, mean_of
 from ..randomness import PrivateStream
 from ..reference import reference_outputs
-from ..scaling import learned_power
+from ..scaling import is_power, learned_power
 from ..summaries import Summaries, context_rows, summarise
 from ..weights import Weights, load_weights
 from .base import Lesson, Member, Query
@@ -32,7 +32,6 @@ from .base import Lesson, Member, Query
 N_FEATURES = 94
 FINEST_STEP_HOURS, COARSEST_STEP_HOURS = 1 / 12, 1.0
 _CHUNK_POINTS, _CHUNK_ROWS = 4096, 30_000  # small enough to stay in a CPU's cache
-_DEEPEST_DRAW = 0.25  # of the peak
 _SHARE_WITH_A_LONG_HISTORY = 0.5  # with no history it is 1
 _SHARE_DAYS = 60.0  # of history, over which the excess falls by a factor of e
 
@@ -109,13 +108,12 @@ class ZeroShot(Member):
 
     @classmethod
     def learn(cls, lesson: Lesson) -> Self | None:
+        """The member to join the networks; None where it is unwanted or unsuited."""
         hours, parameters, scaling = hours_in(lesson.scope.step), lesson.parameters, lesson.scaling
-        is_wanted = parameters.get("use_zero_shot") and parameters["recipe"] == "tuned"
-        # It knows only power, and not its modes or changes, which swing below zero.
-        is_power = (scaling.lowest >= -_DEEPEST_DRAW * scaling.peak).all()
+        is_wanted = parameters.get("use_zero_shot") and lesson.is_tuned
         # Beside weather forecasts it has nothing to add.
         suits = (
-            is_power
+            is_power(scaling)
             and not lesson.panel.roles.n_weather
             and FINEST_STEP_HOURS <= hours <= COARSEST_STEP_HOURS
         )

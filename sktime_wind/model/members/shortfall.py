@@ -1,0 +1,166 @@
+"""The member that reads the shortfall. It has learned from simulated upsets, and takes over in a real one."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...data.panel import Panel
+from ...data.sites import SiteChange
+from ...networks.constants import ShortfallConstants
+from ...networks.shortfall import LeadInputs, PastInputs, ShortfallNetwork
+from ...schema import Schema
+from ..devices import CPU
+from ..forecast import LEVELS, Forecast, mean_of
+from ..neighbourhood import Neighbourhood
+from ..orders import in_every_order
+from ..randomness import PrivateStream
+from ..scaling import Scaling, learned_power
+from ..shortfall_windows import ShortfallWindows
+from ..weights import Weights, load_weights
+from .base import SHORTFALL, Answer, Contributions, Input, Lesson, Member, Query
+
+_CHUNK_POINTS = 8192  # small enough to stay in a CPU's cache
+_CHUNK_WINDOWS = 1024
+_SHARE_WITH_WEATHER = 0.5
+
+
+def tensors(*arrays: np.ndarray) -> list[Tensor]:
+    """Inputs that every network of the stack reads alike."""
+    return [torch.from_numpy(np.array(array, np.float32))[None] for array in arrays]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShortfallMember(Member):
+    """Its weights are shared by all sites, and no site has any of its own."""
+
+    weights: Weights
+    sizes: tuple[int, ...]  # of the networks' inputs
+    neighbourhood: Neighbourhood | None  # if there is no weather forecast to say what to expect
+    horizon: int
+    has_seasons: bool
+    hour: int  # rows
+    constants: ShortfallConstants
+
+    schema = Schema("shortfall", "weights sizes neighbourhood horizon has_seasons hour constants")
+    takes_over = True
+
+    @property
+    def memory(self) -> int:
+        return (self.constants.spans[-1] + 1) * self.hour + self.horizon
+
+    def reach(self, leads: np.ndarray) -> int:
+        return self.horizon
+
+    def usual_share(self, lesson: Lesson) -> float:
+        return 0.0 if self.neighbourhood else _SHARE_WITH_WEATHER
+
+    def inputs(self, panel: Panel) -> list[Input]:
+        names = () if self.neighbourhood else (*panel.roles.ahead, *panel.roles.run_variables)
+        return [SHORTFALL, *(("weather", name) for name in names)]
+
+    def windows(self, panel: Panel, scaling: Scaling, times: np.ndarray | None = None) -> ShortfallWindows:
+        """The panel as it is read."""
+        parts = self.neighbourhood, self.horizon, self.has_seasons, self.constants
+        return ShortfallWindows(panel, scaling, *parts, times)
+
+    def outputs(self, query: Query) -> np.ndarray:
+        return self.answer(query, has_share=True).outputs
+
+    def answer(self, query: Query, has_share: bool) -> Answer:
+        windows, shape = self.windows(query.panel, query.scaling, query.times), query.panel.power.shape
+        times, sites = query.times.repeat(shape[0]), np.tile(np.arange(shape[0]), len(query.times))
+        outputs = np.zeros((len(sites), len(query.leads), 1 + len(LEVELS) * query.with_quantiles))
+        takeover, size = np.empty(len(sites)), max(_CHUNK_POINTS // len(query.leads), 1)
+        chances = self.constants.takeover_without_weather if self.neighbourhood else self.constants.takeover
+        for first in range(0, len(sites), _CHUNK_WINDOWS):
+            chunk = np.arange(first, min(first + _CHUNK_WINDOWS, len(sites)))
+            past, growth = self._past(windows, sites[chunk], times[chunk])
+            with torch.inference_mode():
+                state, logits = self.network.read(past.context)
+            takeover[chunk] = np.interp(logits.sigmoid().mean(0), chances, (0, 1))
+            takeover[chunk[windows.is_out(sites[chunk], times[chunk])]] = 1
+            needed = np.flatnonzero(has_share | (takeover[chunk] > 0))
+            for start in range(0, len(needed), size):
+                own, places = chunk[needed[start : start + size]], needed[start : start + size]
+                leads = np.broadcast_to(query.leads, (len(own), len(query.leads)))
+                ahead = LeadInputs(*tensors(*windows.ahead(sites[own], times[own], leads)))
+                load = self._load(state[:, places], PastInputs(*(part[:, places] for part in past)), ahead)
+                outputs[own] = _as_outputs(load * growth[places, None], query.scaling, sites[own])[
+                    ..., : outputs.shape[-1]
+                ]
+        return Answer(
+            outputs.reshape(len(query.times), -1, *outputs.shape[1:]), takeover.reshape(-1, shape[0])
+        )
+
+    def contributions(self, query: Query, served: Forecast) -> Contributions:
+        windows, scaling = self.windows(query.panel, query.scaling, query.times), query.scaling
+        names, owners = windows.variables, windows.owners()
+
+        def load_at(site: np.ndarray, given: Tensor) -> np.ndarray:
+            """With only the inputs that each row of `given` [batch, input] marks."""
+            past, growth = self._past(windows, site, query.times)
+            weather, expected, timing = tensors(*windows.ahead(site, query.times, query.leads[None]))
+            usual = float(scaling.centre[site[0], 0] / scaling.peak[site[0]])
+            reads_past, reads = given[:, :1], torch.cat([given[:, 1:], torch.ones_like(given[:, :1])], 1)
+            expected = usual + (expected - usual) * reads[:, windows.place_of_expected, None, None]
+            usual_highs = torch.tensor([1.0] * (past.highs.shape[-1] - 1) + [usual])
+            ratios, highs = 1 + (past.ratios - 1) * reads_past, usual_highs.lerp(past.highs, reads_past)
+            ahead = LeadInputs(
+                weather * reads[:, None, owners], expected, timing.expand(-1, len(given), -1, -1)
+            )
+            with torch.inference_mode():
+                state, _ = self.network.read(past.context * reads_past)
+            load = self._load(state, PastInputs(past.context, ratios, highs), ahead)
+            return _as_outputs(load * growth ** reads_past.numpy()[..., None], scaling, site)[..., :1]
+
+        def means(given: Tensor) -> np.ndarray:
+            outputs = np.stack([load_at(site, given) for site in np.arange(len(scaling.peak))[:, None]], 1)
+            return Forecast(outputs, served.bounds, served.available, served.floor).mean()
+
+        return Contributions(*in_every_order(1 + len(names), means))
+
+    def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
+        if self.neighbourhood is None:
+            return self
+        load = learned_power(recent) / scaling.peak[:, None]
+        added = (
+            Neighbourhood.learn(load, load, self.neighbourhood.weights.shape[1])
+            if change.is_new.any()
+            else None
+        )
+        return replace(self, neighbourhood=self.neighbourhood.with_sites(change, added))
+
+    def new_network(self, seed: int) -> ShortfallNetwork:
+        """A copy of the networks; with no weights yet, as the seed makes them."""
+        constants, levels = self.constants, torch.tensor(LEVELS)
+        with PrivateStream(seed, CPU.device).active():
+            network = ShortfallNetwork(self.sizes, constants.n_networks, constants.width, levels).float()
+        if self.weights:
+            load_weights(network, self.weights)
+        return network
+
+    @cached_property
+    def network(self) -> ShortfallNetwork:
+        """The networks in service. They are too small to gain from a GPU."""
+        return self.new_network(0).eval()
+
+    def _past(
+        self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray
+    ) -> tuple[PastInputs, np.ndarray]:
+        load, expected = windows.past(sites, times)
+        growth = windows.shortfall.growth(load)
+        return PastInputs(*tensors(*windows.shortfall.describe(load / growth, expected))), growth
+
+    def _load(self, state: Tensor, past: PastInputs, ahead: LeadInputs) -> np.ndarray:
+        with torch.inference_mode():
+            return np.sort(self.network(state, past, ahead).mean(0).numpy())
+
+
+def _as_outputs(load: np.ndarray, scaling: Scaling, sites: np.ndarray) -> np.ndarray:
+    """Quantiles of the load [window, lead, level] as the mean and quantiles of power."""
+    knots = load.clip(0) * scaling.peak[sites, None, None]
+    return np.concatenate([mean_of(np.minimum(knots, scaling.ceiling[sites, None, None])), knots], -1)

@@ -1,0 +1,212 @@
+"""Training the shortfall member, on windows of the true rows into which upsets are simulated."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..data.timegrid import rows_in_an_hour
+from ..model.expectation import EXPECTED
+from ..model.fleet import shows_the_seasons
+from ..model.forecast import KNOT_WEIGHTS, LEVELS
+from ..model.members.base import Lesson
+from ..model.members.shortfall import ShortfallMember
+from ..model.neighbourhood import N_NEIGHBOURS, Neighbourhood
+from ..model.randomness import PrivateStream, reproducible_on_cuda
+from ..model.scaling import IDLE, is_power, learned_power
+from ..model.shortfall_windows import ShortfallWindows
+from ..model.threads import on_one_thread
+from ..model.weights import weights_of
+from ..networks.constants import ShortfallConstants
+from ..networks.shortfall import WEATHER_WEIGHTS, LeadInputs, PastInputs, ShortfallNetwork
+from .cuda_graph import GraphedStep
+from .optimiser import FlatAdamW
+from .recipe import Recipe
+from .upsets import UPSETS
+
+_CHUNK_WINDOWS = 2048
+
+
+@dataclass(frozen=True)
+class ShortfallRecipe:
+    """How the member is trained."""
+
+    steps: int = 600
+    final_steps: int = 300  # over the validation rows too
+    steps_without_weather: int = 300  # then it only has to know upsets
+    batch_size: int = 128
+    leads_per_window: int = 8
+    uses_per_window: int = 6  # by all the networks together
+    learning_rate: float = 8e-3
+    final_rate_share: float = 0.7
+    weight_decay: float = 3.0
+    decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
+    squared_error_weight: float = 0.5  # beside the pinball loss
+    upset_weight: float = 0.02
+    gap_chance: float = 0.15  # that a window's meter is silent for a while
+    gap_hours: tuple[float, float] = (1, 600)
+    short_weather_chance: float = 0.2  # that a window's weather ends before the horizon
+    dead_hours: float = 4.0  # at full load, that a true outage has lost before it counts as an upset
+    # A forecast's bias drifts, so some windows are of a site that makes more or less of the same weather.
+    drift_chance: float = 0.3
+    drift: float = 0.1  # the standard deviation of the gain's logarithm
+
+
+RECIPE = ShortfallRecipe(**eval(f"dict({os.environ.get('SF', '')})"))
+
+
+class Pool(NamedTuple):
+    """Training windows, each with its own upsets and leads."""
+
+    context: Tensor
+    ratios: Tensor
+    highs: Tensor
+    weather: Tensor
+    expected: Tensor
+    timing: Tensor
+    truth: Tensor  # [window, lead, 1]
+    weight: Tensor  # like it: 0 where there is no truth or no weather
+    censoring: Tensor  # like it: the level above which a limit hides the load
+    is_upset: Tensor  # [window]
+
+
+def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
+    """The member, unless the forecaster does without it or the series is no power."""
+    parameters, recipe = lesson.parameters, RECIPE
+    if not (parameters.get("use_shortfall") and lesson.is_tuned and is_power(lesson.scaling)):
+        return None
+    member, rate = lesson.start or _untrained(lesson), recipe.learning_rate
+    assert isinstance(member, ShortfallMember)
+    steps = recipe.steps_without_weather if member.neighbourhood else recipe.steps
+    if lesson.start and member.neighbourhood:
+        return member
+    if lesson.start:
+        steps, rate = recipe.final_steps, recipe.final_rate_share * rate
+    steps = min(steps, parameters["max_steps"] or steps)
+    generator = np.random.default_rng([lesson.seed, bool(lesson.start)])
+    shape = steps, member.constants.n_networks, recipe.batch_size
+    n_windows = np.prod(shape) // recipe.uses_per_window
+    if not (pool := _draw_pool(member.windows(lesson.panel, lesson.scaling), n_windows, recipe, generator)):
+        return None
+    member = replace(member, sizes=tuple(part.shape[-1] for part in pool[:6]))
+    network, device = member.new_network(lesson.seed).to(lesson.compute.device), lesson.compute.device
+    batches = torch.from_numpy(generator.integers(n_windows, size=shape)).to(device)
+    step = make_step(network, Pool(*(part.to(device) for part in pool)), batches, rate, recipe)
+    on_gpu = device.type == "cuda"
+    step = GraphedStep(step, device) if on_gpu else step
+    with torch.enable_grad(), reproducible_on_cuda(PrivateStream(0, device)) if on_gpu else on_one_thread():
+        for _ in range(steps):
+            step()
+    return replace(member, weights=weights_of(network))
+
+
+def make_step(
+    network: ShortfallNetwork, pool: Pool, batches: Tensor, rate: float, recipe: ShortfallRecipe
+) -> Callable[[], None]:
+    """One step on the next of the `batches` [step, network, window], with no host synchronisation."""
+    decay_shares = {
+        parameter: 1.0 if name.startswith(WEATHER_WEIGHTS) else recipe.decay_share_of_the_rest
+        for name, parameter in network.named_parameters()
+    }
+    optimiser = FlatAdamW(network, Recipe(weight_decay=recipe.weight_decay), len(batches), rate, decay_shares)
+    levels, knot_weights = pool.truth.new_tensor(LEVELS), pool.truth.new_tensor(KNOT_WEIGHTS)
+
+    def step() -> None:
+        windows = batches.index_select(0, optimiser.count).flatten()
+        batch = Pool(*(part.index_select(0, windows).unflatten(0, batches.shape[1:]) for part in pool))
+        state, logits = network.read(batch.context)
+        quantiles = network(state, PastInputs(*batch[:3]), LeadInputs(*batch[3:6]))
+        errors = (batch.truth - quantiles.minimum(batch.censoring)) * batch.weight
+        pinball = (errors * (levels - (errors < 0).float())).mean()
+        squared = (errors @ knot_weights).square().mean()
+        doubt = functional.binary_cross_entropy_with_logits(logits, batch.is_upset)
+        optimiser.step(pinball + recipe.squared_error_weight * squared + recipe.upset_weight * doubt)
+
+    return step
+
+
+def _untrained(lesson: Lesson) -> ShortfallMember:
+    panel, roles, neighbourhood = lesson.panel, lesson.panel.roles, None
+    if EXPECTED not in (*roles.ahead, *roles.run_variables):
+        load = learned_power(panel) / lesson.scaling.peak[:, None]
+        neighbourhood = Neighbourhood.learn(
+            load, load, min(lesson.reads_neighbours * (len(load) - 1), N_NEIGHBOURS)
+        )
+    has_seasons = not neighbourhood and shows_the_seasons(panel.power, panel.grid.time_of_year(panel.rows))
+    hour = rows_in_an_hour(panel.grid.step)
+    return ShortfallMember(
+        {},
+        (),
+        neighbourhood,
+        lesson.scope.horizon,
+        has_seasons,
+        hour,
+        ShortfallConstants(**eval(f"dict({os.environ.get('SC', '')})")),
+    )
+
+
+def _draw_pool(
+    windows: ShortfallWindows, n_windows: int, recipe: ShortfallRecipe, generator: np.random.Generator
+) -> Pool | None:
+    """Windows round measured rows that have weather; None if there is none."""
+    sites, times = windows.learnable()
+    if not len(sites):
+        return None
+    chosen = np.array_split(generator.integers(len(sites), size=n_windows), n_windows // _CHUNK_WINDOWS + 1)
+    chunks = [_lessons(windows, sites[own], times[own], recipe, generator) for own in chosen]
+    return Pool(
+        *(torch.from_numpy(np.concatenate(part, dtype=np.float32)) for part in zip(*chunks, strict=True))
+    )
+
+
+def _lessons(
+    windows: ShortfallWindows,
+    sites: np.ndarray,
+    times: np.ndarray,
+    recipe: ShortfallRecipe,
+    generator: np.random.Generator,
+) -> tuple[np.ndarray, ...]:
+    """The fields of `Pool` for these windows."""
+    shortfall, horizon, size, n_leads = (
+        windows.shortfall,
+        windows.horizon,
+        len(sites),
+        recipe.leads_per_window,
+    )
+    leads = 1 + ((np.arange(n_leads) + generator.random((size, n_leads))) / n_leads * horizon).astype(int)
+    is_short = generator.random(size) < recipe.short_weather_chance
+    n_shown = np.where(is_short, generator.integers(1, horizon + 1, size), horizon)
+    leads = np.ceil(leads * n_shown[:, None] / horizon).astype(int)
+    weather, expected_ahead, timing = windows.ahead(sites, times, leads, n_shown)
+    (past, expected), (truth, censoring) = windows.past(sites, times), windows.outcomes(sites, times, leads)
+
+    drift = (
+        recipe.drift
+        * generator.standard_normal((size, 1))
+        * (generator.random((size, 1)) < recipe.drift_chance)
+    )
+    growth = shortfall.growth(past)
+    load = np.hstack([past, truth], dtype=np.float32) / growth
+    load += (drift * 2 * load * (1 - load).clip(0)).astype(np.float32)
+    hours = np.hstack([np.broadcast_to(-shortfall.lags, past.shape), leads], dtype=np.float32) / windows.hour
+    is_upset = UPSETS.apply(load, hours, generator)[:, : shortfall.n_lags(3)].any(1)
+    is_held = truth >= censoring
+    past, truth = np.split(load, [past.shape[1]], 1)
+    censoring = np.where(is_held, truth, np.nan_to_num(censoring / growth, nan=np.inf))
+
+    length = np.exp(generator.uniform(*np.log(recipe.gap_hours), (size, 1)))
+    end = length * generator.choice([0, 0, 0.5, 2], (size, 1))
+    age = -hours[:, : past.shape[1]]
+    past[(age >= end) & (age < end + length) & (generator.random((size, 1)) < recipe.gap_chance)] = np.nan
+    highest = np.fmax.accumulate(np.fmax(past, 0), 1)
+    unmade = shortfall.unmade_hours(highest, np.nan_to_num(expected + 0 * past), IDLE)
+    is_upset |= unmade > recipe.dead_hours
+
+    weight = ~np.isnan(truth[..., None] + expected_ahead)
+    targets = np.nan_to_num(truth).clip(0, 1.3)[..., None], weight, censoring[..., None], is_upset
+    return *shortfall.describe(past, expected), weather, np.nan_to_num(expected_ahead), timing, *targets
