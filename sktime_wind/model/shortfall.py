@@ -85,9 +85,8 @@ class Shortfall:
             np.log1p(age / self.hour) / 2,
             1 - seen[:, 1::2],
         ]
-        highs = np.where(
-            seen[:, [3, 4, 5, 1]] > 0.01, np.column_stack([highs[:, 2:5], latest]), [1, 1, 1, 0.3]
-        )
+        # After a silence, nothing is known to hold the site down.
+        highs = np.column_stack([np.where(seen[:, 3:] > 0.01, highs[:, 2:], 1), np.where(seen[:, 1] > 0.01, latest, 0.3)])
         return np.column_stack(context), ratios[:, 1:6], highs
 
     @cached_property

@@ -73,7 +73,7 @@ class ShortfallConstants(Part):
     weather_hours: int = 6  # to either side of a lead
     largest_load: float = 1.1  # a site that keeps above it has grown
     takeover: tuple[float, float] = (0.2, 0.6)  # the chances of an upset at which it begins, and is whole
-    takeover_without_weather: tuple[float, float] = (0.6, 0.9)  # where it forecasts less well than the rest
+    takeover_without_weather: tuple[float, float] = (0.45, 0.8)  # where it forecasts less well than the rest
 
     schema = Schema(
         "shortfall_constants",

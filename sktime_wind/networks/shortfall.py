@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _N_DECAYS = 2
-_N_CAPS = 2  # the first of the highs, under which the load may stay
+_CAPS = (3, 1, 0)  # the highs under which the load may stay
+_N_CAPS = len(_CAPS)
 WEATHER_WEIGHTS = ("weather.", "hidden.", "output.")  # the layers that could learn spells of weather by heart
 
 
@@ -82,6 +83,6 @@ class ShortfallNetwork(nn.Module):
         # It reaches zero, and passes the peak.
         load = 1.1 * logits.sigmoid() - 0.04 + 0.05 * (logits - 2).relu()
         held = (4 * capped[..., None] + 2 * self.cap(leads.timing).unflatten(-1, (_N_CAPS, -1)) - 3).sigmoid()
-        for place in reversed(range(_N_CAPS)):
-            load = load - held[..., place, :] * (load - past.highs[..., None, place, None]).relu()
+        for place, high in enumerate(_CAPS):
+            load = load - held[..., place, :] * (load - past.highs[..., None, high, None]).relu()
         return load

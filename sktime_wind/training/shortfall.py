@@ -36,18 +36,18 @@ _CHUNK_WINDOWS = 2048
 class ShortfallRecipe:
     """How the member is trained."""
 
-    steps: int = 600
-    final_steps: int = 300  # over the validation rows too
+    steps: int = 800
+    final_steps: int = 400  # over the validation rows too
     steps_without_weather: int = 300  # then it only has to know upsets
     batch_size: int = 128
     leads_per_window: int = 8
     uses_per_window: int = 6  # by all the networks together
-    learning_rate: float = 8e-3
+    learning_rate: float = 0.014
     final_rate_share: float = 0.7
-    weight_decay: float = 3.0
+    weight_decay: float = 2.0
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
     squared_error_weight: float = 0.5  # beside the pinball loss
-    upset_weight: float = 0.02
+    upset_weight: float = 0.1
     gap_chance: float = 0.15  # that a window's meter is silent for a while
     gap_hours: tuple[float, float] = (1, 600)
     short_weather_chance: float = 0.2  # that a window's weather ends before the horizon
