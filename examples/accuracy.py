@@ -2,23 +2,25 @@
 
 Usage: python examples/accuracy.py DATA_FOLDER [--tasks NAME ...] [--models NAME ...] [--seeds 0 1 2]
 
-A task is one of tasks.py, or "sites" or "fleets" for all of a kind. A model is a forecaster of sktime_wind,
-a baseline, or a peer: "lightgbm", or "chronos2", which needs chronos-forecasting and downloads its weights.
-Choose settings with --validation, which drops the last 20% of the rows first.
+A task is one of tasks.py, or "sites", "fleets" or "day-ahead" for all of a kind. A model is a forecaster of
+sktime_wind, a baseline, or a peer: "lightgbm", or "chronos2", which needs chronos-forecasting and downloads
+its weights.
+Choose settings with --validation, which drops the test rows first.
 """
 
 import argparse
 import time
+from ast import literal_eval
 from itertools import product
 from pathlib import Path
 
 from peers import PEERS
-from tasks import DECILES, FLEETS, SITES, load_task
+from tasks import DAY_AHEAD, DECILES, FLEETS, SITES, load_task
 
 import sktime_wind
 from sktime_wind.baselines import BASELINES, make_baseline
 
-GROUPS = {"sites": SITES, "fleets": FLEETS}
+GROUPS = {"sites": SITES, "fleets": FLEETS, "day-ahead": DAY_AHEAD}
 
 
 def forecast(name, task, **settings):
@@ -39,15 +41,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
     add("data", type=Path)
-    add("--tasks", nargs="+", choices=[*GROUPS, *SITES, *FLEETS], default=["sites"])
+    add("--tasks", nargs="+", choices=[*GROUPS, *SITES, *FLEETS, *DAY_AHEAD], default=["sites"])
     add("--models", nargs="+", default=["MSTGCNForecaster", "TimeAttentionForecaster"])
     add("--seeds", nargs="+", type=int, default=[0])
-    add("--no-graph", dest="use_graph", action="store_false", help="leave no path between the sites")
-    add("--no-zero-shot", dest="use_zero_shot", action="store_false", help="leave out the pretrained member")
+    add("--set", nargs="+", default=[], metavar="NAME=VALUE", help="parameters, such as use_graph=False")
     add("--max-steps", type=int, help="cut the training short, for a quick look")
     add("--validation", action="store_true")
     options = parser.parse_args()
-    settings = {name: False for name in ("use_graph", "use_zero_shot") if not getattr(options, name)}
+    settings = {name: literal_eval(value) for name, value in (pair.split("=") for pair in options.set)}
     settings |= {"max_steps": options.max_steps} if options.max_steps else {}
     for task_name in (name for chosen in options.tasks for name in GROUPS.get(chosen, [chosen])):
         task = load_task(options.data, task_name)

@@ -1,4 +1,4 @@
-"""Score Elia's day-ahead forecast of Belgium's wind power, and improve on it up to 6 hours ahead.
+"""Score Elia's day-ahead forecast of Belgium's wind power, and improve on it up to 13 hours ahead.
 
     python examples/elia.py FILE
 
@@ -16,9 +16,9 @@ from sktime_wind.baselines import RidgeBaseline
 from sktime_wind.evaluation import backtest_each, score_log, write_report
 
 ZONE = "Europe/Brussels"
-# Elia's forecast lost most of its bias in mid-2023. This start and the refits were chosen on late 2023.
-FIRST_ROW, FIRST_TEST_ROW, REFIT_EVERY = "2023-07-01", "2024-01-01", "31D"
-STEP, N_LEADS = pd.Timedelta("15min"), 24
+# Elia's forecast lost most of its bias in mid-2023, so most training rows show one that is gone.
+FIRST_ROW, FIRST_TEST_ROW = "2022-01-01", "2024-01-01"
+STEP, N_LEADS = pd.Timedelta("15min"), 52
 # Elia publishes each day's forecast at 11:00 the day before, so every value is out 13 hours ahead or more.
 PUBLISHED, SHORTEST_NOTICE = pd.Timedelta("11h"), pd.Timedelta("13h")
 
@@ -48,9 +48,7 @@ def main() -> None:
         "MST-GCN": MSTGCNForecaster(**shared, max_steps=options.max_steps, random_state=0),
         "ridge": RidgeBaseline(**shared, window_length=N_LEADS),
     }
-    results = backtest_each(
-        models, y, X, N_LEADS, FIRST_TEST_ROW, refit_every=REFIT_EVERY, alpha=[0.1, 0.5, 0.9]
-    )
+    results = backtest_each(models, y, X, N_LEADS, FIRST_TEST_ROW, alpha=[0.1, 0.5, 0.9])
     for result in results.values():
         if result.forecaster.rows_read_ahead(result.forecasts.columns) * STEP > SHORTEST_NOTICE:
             raise SystemExit("These leads read Elia's forecast before it was published. Use align_runs.")

@@ -107,7 +107,7 @@ def test_day_ahead_bid_prices_a_portfolio_and_writes_its_reports(run, data_dir, 
 def test_elia_is_scored_through_the_log_and_beaten_at_some_lead(run, data_dir, tmp_path):
     table = pd.read_parquet(data_dir / "totals" / "elia_belgium.parquet")
     table["2023-11":"2024-01-20"].to_parquet(tmp_path / "elia.parquet")
-    assert re.search(r"ridge beats Elia at [1-9]\d* of 24", run("elia.py", "elia.parquet", "--max-steps", 4))
+    assert re.search(r"ridge beats Elia at [1-9]\d* of 52", run("elia.py", "elia.parquet", "--max-steps", 4))
 
 
 def test_curtailment_compares_three_fits_with_and_without_weather(run):

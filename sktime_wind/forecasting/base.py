@@ -96,6 +96,7 @@ class PanelForecaster(PatchedForecaster):
         panel = Panel.from_frames(power, layout.weather(X), roles)
         history, screened = History.begin(panel, self._capacity(), y.columns[0])
         predictor = self._learn(screened.panel, None if fh is None else leads_of(fh, history))
+        predictor = predictor.waiting(history.screen.rows_to_interpolate)
         self._hold(FittedState(layout, history.trimmed(screened, predictor.memory()), predictor.trimmed()))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
@@ -242,6 +243,13 @@ class PanelForecaster(PatchedForecaster):
         """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
         request = Request(Backend(), None)
         return max(self._fitted.read_each(lambda state, _: state.rows_read_ahead(leads), request, config={}))
+
+    def _weather_steps(self) -> dict[Any, int]:
+        """The step in rows of each forecast column that is interpolated."""
+        request = Request(Backend(), None)
+        return self._fitted.read_each(
+            lambda state, _: state.history.screen.weather_steps, request, config={}
+        )[0]
 
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False), self._constraints)

@@ -108,5 +108,9 @@ class CalibratedModel(Predictor):
         trained_until = max(model.trained_until, panel.grid.stamp(panel.last_row))
         return replace(self, model=replace(model, trained_until=trained_until), trial=trial)
 
+    def waiting(self, n_rows: int) -> Self:
+        schedule = replace(self.calibration.schedule, delay=self.calibration.schedule.delay + n_rows)
+        return replace(self, calibration=replace(self.calibration, schedule=schedule))
+
     def trimmed(self) -> Self:
         return replace(self, calibration=self.calibration.trimmed())

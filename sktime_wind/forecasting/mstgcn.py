@@ -77,7 +77,7 @@ class MSTGCNForecaster(NeuralForecaster):
         In Bi-TGCN.
     use_decomposition, use_graph, use_temporal : bool, default=True
         Switch off the decomposition or one branch, as in the paper's ablation. Without the graph, the
-        sites of a fleet do not read each other.
+        sites of a fleet do not read each other. Without both branches, the head stands alone.
     {training}
     {per_site}
     {shortfall}
@@ -171,8 +171,3 @@ class MSTGCNForecaster(NeuralForecaster):
                 graphs = np.zeros((weights.shape[1], len(names), len(names)), weights.dtype)
                 np.put_along_axis(graphs, networks.fleet.neighbours[None], weights.swapaxes(0, 1), -1)
         return {scale: pd.DataFrame(graph, names, names) for scale, graph in enumerate(graphs)}
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if not (self.use_graph or self.use_temporal):
-            raise ValueError("use_graph and use_temporal cannot both be False: no branch would be left.")

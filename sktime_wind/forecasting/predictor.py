@@ -69,6 +69,10 @@ class Predictor(Part):
         """Having learned from an update, whose last `n_new` rows lie after the old cutoff."""
         return self
 
+    def waiting(self, n_rows: int) -> Self:
+        """Given that a row's weather is final only once these many more have come."""
+        return self
+
     def trimmed(self) -> Self:
         """Without what only earlier cutoffs need."""
         return self

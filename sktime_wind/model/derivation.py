@@ -78,6 +78,11 @@ class Derivation(Part):
         """The variables that say how much power to expect."""
         return self.of_kind("speed", "power", "driver")
 
+    @property
+    def sole_forecasts_of_power(self) -> tuple[Hashable, ...]:
+        """Others' forecasts of power, unless there is a speed to make a forecast of our own from."""
+        return () if self.of_kind("speed") else tuple(self.of_kind("power"))
+
     def apply(self, known: dict[Hashable, np.ndarray]) -> dict[Hashable, np.ndarray]:
         """Each variable whose sources are among the `known` ones."""
         return {

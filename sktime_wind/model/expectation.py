@@ -21,7 +21,7 @@ from .neighbourhood import N_NEIGHBOURS, Neighbourhood
 from .power_curves import PowerCurves
 from .scaling import Scaling, idle_for, learned_power
 
-INDEX, EXPECTED = "(wind index)", "(expected power)"  # names of derived columns
+INDEX, EXPECTED = "(speed index)", "(expected power)"  # names of derived columns
 SHORTFALL_HOURS = (6, 24, 168)
 _LARGEST, _USUAL = 0.5, 0.08  # shortfalls, as loads
 _OUTAGE_HOURS = 12
@@ -30,7 +30,7 @@ _FITTED_LEADS = 4
 
 @dataclass(frozen=True, eq=False)
 class Expectation(Part):
-    """Gives a panel the derived weather, a wind index, the expected load, and the shortfall as measurements.
+    """Gives a panel the derived weather, a speed index, the expected load, and the shortfall as measurements.
 
     A load is power as a share of the site's peak.
     """

@@ -23,7 +23,8 @@ def parts_of(model: WindModel, panel: Panel) -> list[Input]:
 def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, served: Forecast) -> np.ndarray:
     """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from this cutoff."""
     place_of = {part: place for place, part in enumerate(parts_of(model, panel))}
-    values, references, unexplained = np.zeros((len(panel.sites), len(leads), len(place_of))), [], set()
+    values = np.zeros((len(panel.sites), len(leads), len(place_of)))
+    references, unexplained = list[np.ndarray](), set[int]()
     panel = model.extended(panel)
     ((cutoffs, scaling),) = model.scalings_at(panel, np.array([cutoff]))
     queries = model.queries(panel, scaling, cutoffs, leads)

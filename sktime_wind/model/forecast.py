@@ -50,6 +50,7 @@ class Forecast:
     limit: np.ndarray | None = None  # [cutoff, site, lead, 1]: a setpoint, NaN where there is none
     stretch: np.ndarray | float = 1.0  # of the quantiles about their median
     centring_rounds: int = 0  # in which the quantiles are then scaled to have the mean
+    shutdown: np.ndarray | None = None  # [cutoff, site, lead, 1]: its chance, which the mean allows for
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -57,6 +58,8 @@ class Forecast:
         knots = np.sort(self.outputs[..., 1:], -1)
         median = knots[..., MEDIAN, None]
         knots = median + self.stretch * (knots - median)
+        if self.shutdown is not None:
+            knots = _under_shutdown(knots, self.shutdown)
         if self.centring_rounds:
             # Scaling, unlike a shift, leaves a calm's quantiles at zero.
             low, wanted = self.bounds.low, self._possible_mean()
@@ -90,9 +93,16 @@ class Forecast:
             return values[place, None] if isinstance(values, np.ndarray) and values.ndim == 4 else values
 
         arrays: dict = {
-            name: part(getattr(self, name)) for name in ("outputs", "available", "limit", "stretch")
+            name: part(getattr(self, name))
+            for name in ("outputs", "available", "limit", "stretch", "shutdown")
         }
         return replace(self, bounds=self.bounds._replace(high=part(self.bounds.high)), **arrays)  # type: ignore[arg-type]
+
+    def with_shutdown(self, chance: np.ndarray) -> Self:
+        """The forecast with at least this `chance` [cutoff, site, lead] of no power."""
+        outputs, knots = self.outputs.copy(), self.knots.clip(0, self.bounds.high)
+        outputs[..., :1] = self._possible_mean() - mean_of(knots - _under_shutdown(knots, chance[..., None]))
+        return replace(self, outputs=outputs, shutdown=chance[..., None])
 
     def capped(self, ceiling: np.ndarray) -> Self:
         """The forecast under a further upper bound, [cutoff, site]."""
@@ -137,6 +147,12 @@ class Forecast:
 
     def _as_power(self, values: np.ndarray) -> np.ndarray:
         return values if self.available is None else np.maximum(values * self.available, self.floor)
+
+
+def _under_shutdown(knots: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Sorted knots, of which those at levels below the chance fall to zero."""
+    running = (0.5 + (np.array(LEVELS) - chance) / (np.minimum(chance, 1 - chance) + 1e-12)).clip(0, 1)
+    return np.minimum(knots, running * knots[..., -1:].clip(0))
 
 
 def even_levels(count: int) -> np.ndarray:

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..data.frames import describe_site
 from ..data.panel import Panel
+from ..data.quantities import quantity
 from ..data.sites import Capacity, rating_of
 from ..schema import Part, Schema
 from .forecast import Bounds, Forecast
 
 _BULK = (0.02, 0.98)
 _MARGIN = 2.0  # a network knows nothing further outside the bulk than this many times its width
+_WIND_MARGIN = 0.1  # nor of a forecast wind this share of its range outside that
 _CAPACITY_MARGIN = 1.5  # nor of power this many times its capacity
 _LEAST_SWING = 0.15  # the standard deviation of a site, as a share of its capacity
 _PEAK_LEVEL = 0.995
@@ -49,11 +51,17 @@ class Scaling(Part):
     @classmethod
     def learn(cls, panel: Panel, capacity: Capacity) -> Self:
         """Learn from a panel's training rows."""
-        sites = []
+        roles, sites = panel.roles, []
+        forecasts = enumerate((*roles.ahead, *roles.run_variables), 1 + len(roles.measured))
+        winds = [number for number, name in forecasts if quantity(name).kind in ("speed", "u", "v")]
         for site, name in enumerate(panel.sites):
             ceiling = 1.0 if isinstance(capacity, str) else rating_of(capacity, name)
             variables = _variables(panel, site)
             centre, scale, low, high = _moments(variables, ceiling)
+            for number in winds:  # a network that goes far beyond its fastest wind may give anything
+                least, most = np.nanmin(variables[number]), np.nanmax(variables[number])
+                margin = _WIND_MARGIN * (most - least or 1.0)
+                low[number], high[number] = max(low[number], least - margin), min(high[number], most + margin)
             plausible = (variables[0] >= low[0]) & (variables[0] <= high[0])
             power = variables[0][plausible]
             floor, lowest = min(0.0, panel.power[site, plausible].min()), min(0.0, power.min())

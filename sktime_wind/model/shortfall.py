@@ -86,7 +86,9 @@ class Shortfall:
             1 - seen[:, 1::2],
         ]
         # After a silence, nothing is known to hold the site down.
-        highs = np.column_stack([np.where(seen[:, 3:] > 0.01, highs[:, 2:], 1), np.where(seen[:, 1] > 0.01, latest, 0.3)])
+        highs = np.column_stack(
+            [np.where(seen[:, 3:] > 0.01, highs[:, 2:], 1), np.where(seen[:, 1] > 0.01, latest, 0.3)]
+        )
         return np.column_stack(context), ratios[:, 1:6], highs
 
     @cached_property

@@ -71,7 +71,7 @@ class ShortfallWindows:
             :, self.first_time - first :
         ]
 
-    def learnable(self) -> tuple[np.ndarray, np.ndarray]:
+    def learnable(self) -> tuple[np.ndarray, ...]:
         """The sites and the times of the windows whose next row has a load and an expectation."""
         return np.nonzero(~np.isnan(self.load[:, 1:] + self._past[1, :, 1:-1]))
 

@@ -12,11 +12,11 @@ from ..data.sites import SiteChange
 from ..data.timegrid import rows_in_an_hour
 from ..schema import Part, Schema
 from .derivation import TELLING, Derivation, correlation_by_site, forecast_from, latest_forecasts
-from .forecast import LEVELS, mean_of
+from .expectation import INDEX
 from .scaling import idle_for, learned_power
 
 # A usual farm's power curve, which tells a forecast's speeds in m/s at the hub, whatever its height or unit.
-_USUAL_LOADS, _USUAL_SPEEDS = (0.0, 0.05, 0.2, 0.5), (3.0, 4.5, 6.3, 8.5)
+_USUAL_LOADS, _USUAL_SPEEDS = (0.0, 0.05, 0.2, 0.5), (3.0, 4.7, 6.7, 9.0)
 _RATIOS = np.geomspace(0.5, 3, 80)  # of a forecast speed to the presumed cut-out
 _PRIOR_SPREAD = 0.1  # of the true cut-out's logarithm, whose prior has heavy tails
 _BLUR = 0.06  # of the speed's logarithm: forecasts err, and a farm's turbines stop one by one
@@ -45,7 +45,7 @@ class Storms(Part):
         likeness = {
             name: correlation_by_site(forecasts[name], power)
             for name in (derivation.of_kind("speed") if derivation else ())
-            if name in forecasts and not (forecasts[name] < 0).any()  # as it is if it was standardised
+            if name in forecasts.keys() - {INDEX} and not (forecasts[name] < 0).any()  # as if standardised
         }
         if max(likeness.values(), default=0) <= TELLING:
             return None
@@ -65,14 +65,6 @@ class Storms(Part):
         chance = np.stack(list(map(np.interp, speed, self.speeds, self.chances)), 1)
         is_notable = chance > _LEAST_CHANCE
         return np.where(is_notable, chance, 0) if is_notable.any() else None
-
-
-def with_shutdowns(outputs: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """Outputs [..., output] whose quantiles allow for at least this `chance` [...] of no power."""
-    knots, chance = np.sort(outputs[..., 1:], -1), chance[..., None]
-    running = (0.5 + (np.array(LEVELS) - chance) / (np.minimum(chance, 1 - chance) + 1e-12)).clip(0, 1)
-    lowered = np.minimum(knots, running * knots[..., -1:].clip(0))
-    return np.concatenate([outputs[..., :1] - mean_of(knots - lowered), lowered], -1)
 
 
 def _by_site(

@@ -2,6 +2,8 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +20,7 @@ from .leads import knot_leads, knot_shares
 from .members.base import Answer, Member, Query
 from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_power
 from .scope import Scope
-from .storms import Storms, with_shutdowns
+from .storms import Storms
 from .threads import on_one_thread, plain_torch
 
 _MOST_WINDOWS_ON_ONE_THREAD = 256
@@ -119,24 +121,23 @@ class WindModel(Part):
         compute = CPU if is_small else compute  # a GPU would only add the launches and the copies
         first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
         panel = self.extended(panel.span(first, cutoffs.max() + self.reach(leads)))
-        shutdowns = self.storms and self.storms.chance(panel, cutoffs, leads)
+        shutdowns = self.storms.chance(panel, cutoffs, leads) if self.storms else None
         needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
             for own, scaling in self.scalings_at(panel, cutoffs):
                 answers = self.answers(self.queries(panel, scaling, own, leads, needs_quantiles, compute))
-                each = zip(self.shares(answers, leads), answers, strict=True)
+                each = zip(self.shares(answers, leads)[..., None], answers, strict=True)
                 parts.append(
-                    sum(shares[..., None] * answer.outputs for shares, answer in each if shares.any())
+                    reduce(add, (shares * answer.outputs for shares, answer in each if shares.any()))
                 )
         outputs = np.concatenate(parts) if len(parts) > 1 else parts[0]
-        if shutdowns is not None:
-            outputs = with_shutdowns(outputs, shutdowns)[..., : None if with_quantiles else 1]
         times = cutoffs[:, None] + leads - panel.first_row
         available, limit = (
             panel.select(column)[:, times].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
         )
-        return self.scaling.bounded(outputs, available, limit)
+        forecast = self.scaling.bounded(outputs, available, limit)
+        return forecast if shutdowns is None else forecast.with_shutdown(shutdowns)
 
     def scalings_at(self, panel: Panel, cutoffs: np.ndarray) -> list[tuple[np.ndarray, Scaling]]:
         """The cutoffs in runs, each with its scaling. A site's is enlarged once it outgrows training."""

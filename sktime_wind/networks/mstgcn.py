@@ -49,6 +49,8 @@ class MSTGCN(nn.Module):
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         """Power's fused token [batch, width], and the graphs' sparsity loss."""
         x = inputs.past.movedim(-1, 0).contiguous()  # [variable, batch, time]
+        if self.graph is None and self.temporal is None:  # the head stands alone
+            return x.new_zeros(x.shape[1], self.n_features), x.new_zeros(())
         low, high = (x, x) if self.decomposition is None else self.decomposition(x)
         low, high = to_patches(low, self.patch_length), to_patches(high, self.patch_length)
         if self.graph is not None:

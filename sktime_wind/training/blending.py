@@ -41,7 +41,7 @@ def with_further_members(
         is_worthwhile = np.max(usual) >= recipe.least_share
         if validation and judged and is_worthwhile:
             theirs = _validation_outputs(judged, lesson, validation)
-            shares, forecast = _best_blend(validation, theirs, usual, lesson, recipe)
+            shares, forecast = _best_blend(validation, theirs, member, lesson, recipe)
             is_worthwhile = (
                 shares @ knot_shares(validation.leads, model.scope.horizon)
             ).mean() >= recipe.least_share
@@ -53,10 +53,11 @@ def with_further_members(
 
 
 def _best_blend(
-    validation: Validation, theirs: np.ndarray, usual: float | np.ndarray, lesson: Lesson, recipe: Recipe
+    validation: Validation, theirs: np.ndarray, member: Member, lesson: Lesson, recipe: Recipe
 ) -> tuple[np.ndarray, Forecast]:
-    """The newcomer's shares [knot] by least squares, shrunk to the `usual` one, and their forecast."""
+    """The newcomer's shares [knot] by least squares, shrunk to its usual one, and their forecast."""
     forecast, by_lead = validation.forecast, knot_shares(validation.leads, lesson.scope.horizon)
+    usual = member.usual_share(lesson)
     own_mean = mean_of(np.clip(forecast.knots, forecast.bounds.low, forecast.bounds.high))
     errors = (forecast.uncensored_actuals(validation.truth) - own_mean)[..., 0]
     differences = np.where(np.isnan(errors), 0, theirs[..., 0] - own_mean[..., 0])
@@ -64,7 +65,7 @@ def _best_blend(
     # Sites share their weather, so a fleet's errors count for fewer than they are.
     n_independent = validation.n_independent / np.sqrt(lesson.scope.n_sites)
     trust = n_independent / (n_independent + recipe.share_prior_errors) * (size > 0) * (usual > 0)
-    shares = (usual + trust * (agreement / (size + 1e-12) - usual)).clip(0, 1)
+    shares = (usual + trust * (agreement / (size + 1e-12) - usual)).clip(member.kept_of_its_share * usual, 1)
     ours = np.concatenate([own_mean, forecast.knots], -1)
     return shares, replace(forecast, outputs=ours + (shares @ by_lead)[:, None] * (theirs - ours))
 

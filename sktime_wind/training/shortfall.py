@@ -1,6 +1,5 @@
 """Training the shortfall member, on windows of the true rows into which upsets are simulated."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from torch.nn import functional
 from ..data.timegrid import rows_in_an_hour
 from ..model.expectation import EXPECTED
 from ..model.fleet import shows_the_seasons
-from ..model.forecast import KNOT_WEIGHTS, LEVELS
+from ..model.forecast import LEVELS
 from ..model.members.base import Lesson
 from ..model.members.shortfall import ShortfallMember
 from ..model.neighbourhood import N_NEIGHBOURS, Neighbourhood
@@ -27,7 +26,7 @@ from ..networks.shortfall import WEATHER_WEIGHTS, LeadInputs, PastInputs, Shortf
 from .cuda_graph import GraphedStep
 from .optimiser import FlatAdamW
 from .recipe import Recipe
-from .upsets import UPSETS
+from .upsets import UPSETS, log_uniform
 
 _CHUNK_WINDOWS = 2048
 
@@ -46,8 +45,7 @@ class ShortfallRecipe:
     final_rate_share: float = 0.7
     weight_decay: float = 2.0
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
-    squared_error_weight: float = 0.5  # beside the pinball loss
-    upset_weight: float = 0.1
+    upset_weight: float = 0.1  # of the chance of an upset, beside the pinball loss
     gap_chance: float = 0.15  # that a window's meter is silent for a while
     gap_hours: tuple[float, float] = (1, 600)
     short_weather_chance: float = 0.2  # that a window's weather ends before the horizon
@@ -57,7 +55,7 @@ class ShortfallRecipe:
     drift: float = 0.1  # the standard deviation of the gain's logarithm
 
 
-RECIPE = ShortfallRecipe(**eval(f"dict({os.environ.get('SF', '')})"))
+RECIPE = ShortfallRecipe()
 
 
 class Pool(NamedTuple):
@@ -114,7 +112,7 @@ def make_step(
         for name, parameter in network.named_parameters()
     }
     optimiser = FlatAdamW(network, Recipe(weight_decay=recipe.weight_decay), len(batches), rate, decay_shares)
-    levels, knot_weights = pool.truth.new_tensor(LEVELS), pool.truth.new_tensor(KNOT_WEIGHTS)
+    levels = pool.truth.new_tensor(LEVELS)
 
     def step() -> None:
         windows = batches.index_select(0, optimiser.count).flatten()
@@ -123,9 +121,8 @@ def make_step(
         quantiles = network(state, PastInputs(*batch[:3]), LeadInputs(*batch[3:6]))
         errors = (batch.truth - quantiles.minimum(batch.censoring)) * batch.weight
         pinball = (errors * (levels - (errors < 0).float())).mean()
-        squared = (errors @ knot_weights).square().mean()
         doubt = functional.binary_cross_entropy_with_logits(logits, batch.is_upset)
-        optimiser.step(pinball + recipe.squared_error_weight * squared + recipe.upset_weight * doubt)
+        optimiser.step(pinball + recipe.upset_weight * doubt)
 
     return step
 
@@ -146,7 +143,7 @@ def _untrained(lesson: Lesson) -> ShortfallMember:
         lesson.scope.horizon,
         has_seasons,
         hour,
-        ShortfallConstants(**eval(f"dict({os.environ.get('SC', '')})")),
+        ShortfallConstants(),
     )
 
 
@@ -199,7 +196,7 @@ def _lessons(
     past, truth = np.split(load, [past.shape[1]], 1)
     censoring = np.where(is_held, truth, np.nan_to_num(censoring / growth, nan=np.inf))
 
-    length = np.exp(generator.uniform(*np.log(recipe.gap_hours), (size, 1)))
+    length = log_uniform(recipe.gap_hours, size, generator)[:, None]
     end = length * generator.choice([0, 0, 0.5, 2], (size, 1))
     age = -hours[:, : past.shape[1]]
     past[(age >= end) & (age < end + length) & (generator.random((size, 1)) < recipe.gap_chance)] = np.nan

@@ -95,7 +95,7 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     )
     n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
     reads_neighbours = networks.architecture.reads_neighbours()
-    of_power = tuple(expectation.derivation.of_kind("power")) if expectation else ()
+    of_power = expectation.derivation.sole_forecasts_of_power if expectation else ()
     lesson = Lesson(
         panel, scaling, scope, parameters, n_days, job.seed, job.compute, reads_neighbours, of_power
     )

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def log_uniform(limits: tuple[float, float], size: int, generator: np.random.Generator) -> np.ndarray:
+    """Lengths of time, of which each doubling is as likely as the next."""
+    return limits[0] * (limits[1] / limits[0]) ** generator.random(size)
+
+
 @dataclass(frozen=True)
 class Upsets:
     """How they come. Each window is of a farm with its own luck, so a long calm record is worth something."""
@@ -24,7 +29,7 @@ class Upsets:
         ends = np.full(len(windows), earliest - self.hours[1])
         while len(windows):
             starts = ends + generator.exponential(1 / rates[windows])
-            ends = starts + np.exp(generator.uniform(*np.log(self.hours), len(windows)))
+            ends = starts + log_uniform(self.hours, len(windows), generator)
             windows, starts, ends = (part[starts < latest] for part in (windows, starts, ends))
             own, start, end = (part[ends > earliest] for part in (windows, starts, ends))
             progress = (hours[own] - start[:, None].astype(np.float32)) / (end - start)[:, None].astype(

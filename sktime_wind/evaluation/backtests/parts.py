@@ -202,9 +202,19 @@ def screens_its_input(forecaster: BaseForecaster) -> bool:
 
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
     """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
+    inner = _own_forecaster(fitted)
+    return max(int(leads[-1]), inner.rows_read_ahead(leads) if inner else 0)
+
+
+def weather_steps(fitted: BaseForecaster) -> dict[Any, int]:
+    """The step of each forecast column that the forecaster interpolates."""
+    return inner._weather_steps() if (inner := _own_forecaster(fitted)) else {}
+
+
+def _own_forecaster(fitted: BaseForecaster) -> PanelForecaster | None:
     chain = Chain.of(_last_step(fitted))
     inner = by_series(chain.forecaster)[0] if chain else None
-    return max(int(leads[-1]), inner.rows_read_ahead(leads) if isinstance(inner, PanelForecaster) else 0)
+    return inner if isinstance(inner, PanelForecaster) else None
 
 
 def declares_update(fitted: BaseForecaster) -> bool:

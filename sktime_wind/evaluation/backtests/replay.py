@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
+from ...data.coarse_weather import fill_between
 from ...data.frames import describe_stamp, naming_site
 from ...data.panel import Panel
 from ...data.run_columns import parse_run_column
@@ -163,6 +164,10 @@ class Replay:
         if (X := self.X) is None:
             return has_weather
         runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
+        for name, step in parts.weather_steps(fitted).items():
+            if name in X.columns:
+                X = X.copy()
+                X[name] = fill_between(split_by_site(X[name], X.index).astype(float), name, step).ravel()
         has_known, has_runs = (
             split_by_site(X[names].notna().all(axis=1), X.index)
             for names in (parts.needed_columns(fitted, self.known_ahead), runs)

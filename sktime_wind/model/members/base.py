@@ -29,7 +29,7 @@ class Lesson(NamedTuple):
     seed: int
     compute: Compute = CPU
     reads_neighbours: bool = False  # whether the sites of a fleet may read each other
-    forecasts_of_power: tuple[Hashable, ...] = ()  # among the weather's variables
+    forecasts_of_power: tuple[Hashable, ...] = ()  # the weather's variables, if that is all it has to go on
     start: "Member | None" = None  # one of its kind that has learned the earlier rows, to go on from
 
     @property
@@ -67,6 +67,7 @@ class Member(Part):
     """One way to forecast. It is a frozen dataclass with a `Schema`, and must give `outputs`."""
 
     takes_over: ClassVar[bool] = False  # whether its answers do, so that it is needed even with no share
+    kept_of_its_share: ClassVar[float] = 0.0  # of the usual one, whatever validation says
 
     def query(
         self, panel: Panel, scaling: Scaling, cutoffs: np.ndarray, leads: np.ndarray, *how: Any

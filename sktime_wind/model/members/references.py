@@ -26,7 +26,7 @@ _LEVEL_DAYS = 21
 _TRUST_IN_THE_LEVEL = 0.6  # about how much of the recent level the other members carry to far leads
 
 _LOADS = np.array([0.0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.9])  # that errors are grouped round
-_GIVEN_HOURS, _GIVEN_SHARE = (1, 12), 0.5  # the share of another's forecast rises between these leads
+_GIVEN_HOURS, _GIVEN_SHARE = (1, 8), 0.6  # the share of another's forecast rises between these leads
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +89,7 @@ class GivenForecast(Member):
     errors: np.ndarray  # [load of `_LOADS`, level]: quantiles with a mean of zero, as shares of the peak
 
     schema = Schema("given_forecast", "variable errors")
+    kept_of_its_share = 0.75  # since validation rows cannot show such a change
 
     @classmethod
     def learn(cls, lesson: Lesson) -> Self | None:
