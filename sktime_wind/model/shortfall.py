@@ -9,6 +9,7 @@ from ..networks.constants import ShortfallConstants
 from .scaling import IDLE
 
 _FLAT = 0.012  # a load this near its highest is at it
+_LEAST_SEEN = 0.3  # a mean over less of its span shrinks to 0
 _N_HELD = 3  # readings that a size must reach, since one may be a spike
 
 
@@ -49,10 +50,16 @@ class Shortfall:
         """The fields of `PastInputs`. A row counts if it has both a load and an expectation."""
         constants, weights, windows = self.constants, self._weights, np.arange(len(load))
         is_seen = ~np.isnan(load + expected)
-        steps = np.fmax(np.abs(np.diff(load)), 0)
-        change = np.nan_to_num(load[:, 0] - load[:, 1])
+        steps = np.abs(np.diff(load, append=np.float32(np.nan))).clip(max=1)
+        change, swings = np.nan_to_num(load[:, 0] - load[:, 1]), np.fmax(steps, 0) @ weights
+        swings /= np.maximum((~np.isnan(steps)).astype(np.float32) @ weights, _LEAST_SEEN)
         load, expected = np.where(is_seen, load.clip(0, 1.3), 0), np.where(is_seen, expected, 0)
-        seen, made, meant = is_seen.astype(np.float32) @ weights, load @ weights, expected @ weights
+        seen = is_seen.astype(np.float32) @ weights
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return values @ weights / np.maximum(seen, _LEAST_SEEN)
+
+        made, meant = mean(load), mean(expected)
         # In a calm the ratio says nothing, and so tends to 1.
         least = 0.004 + 0.15 / np.array(constants.spans, np.float32) ** 0.7
         ratios = ((made + least) / (meant + least)).clip(max=1.6)
@@ -61,7 +68,7 @@ class Shortfall:
         highest = np.maximum.accumulate(load, 1)
         highs, expected_highs = highest[:, ends], np.maximum.accumulate(expected, 1)[:, ends]
         time_at_the_high = [
-            (load > highs[:, [high]] - _FLAT) @ weights[:, span] * (highs[:, high] > 0.03)
+            mean(load > highs[:, [high]] - _FLAT)[:, span] * (highs[:, high] > 0.03)
             for high, span in ((0, 1), (2, 3), (3, 4), (5, 5))
         ]
         newest = is_seen.argmax(1)
@@ -70,10 +77,10 @@ class Shortfall:
         # Each is brought to about 1.
         context = [
             2 * (ratios - 1),
-            4 * (made - meant) / (seen + 0.05),
+            4 * (made - meant),
             2 * meant[:, :4] - 0.7,
-            6 * np.abs(load - expected) @ weights[:, 3:] - 0.7,
-            2 * ((load <= IDLE) * expected) @ weights[:, 2:] / (meant[:, 2:] + 0.02),
+            6 * mean(np.abs(load - expected))[:, 3:] - 0.7,
+            2 * mean((load <= IDLE) * expected)[:, 2:] / (meant[:, 2:] + 0.02),
             2 * highs - 1.4,
             2 * (highs - expected_highs),
             *(np.log1p(3 * self.unmade_hours(highest, expected, level)) / 2 for level in constants.levels),
@@ -81,9 +88,9 @@ class Shortfall:
             3 * latest - 1,
             4 * (latest - expected[windows, newest]),
             5 * change.clip(-1, 1),
-            4 * np.sqrt(steps.clip(max=1) @ weights[:-1, 1:4:2]) - 1,
+            4 * np.sqrt(swings[:, 1:4:2]) - 1,
             np.log1p(age / self.hour) / 2,
-            1 - seen[:, 1::2],
+            (1 - seen[:, 1::2] / 0.7).clip(0),
         ]
         # After a silence, nothing is known to hold the site down.
         highs = np.column_stack(

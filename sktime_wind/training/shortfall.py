@@ -46,6 +46,8 @@ class ShortfallRecipe:
     weight_decay: float = 2.0
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
     upset_weight: float = 0.1  # of the chance of an upset, beside the pinball loss
+    steps_spared: float = 0.8  # with weather and a short history, which could be learned by heart
+    short_days: float = 100.0  # over all sites, by which that share fades by a factor of e
     gap_chance: float = 0.15  # that a window's meter is silent for a while
     gap_hours: tuple[float, float] = (1, 600)
     short_weather_chance: float = 0.2  # that a window's weather ends before the horizon
@@ -85,6 +87,8 @@ def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
         return member
     if lesson.start:
         steps, rate = recipe.final_steps, recipe.final_rate_share * rate
+    shortness = np.exp(-lesson.panel.n_measured.sum() / lesson.scope.rows_in_a_day / recipe.short_days)
+    steps = round(steps * (1 - recipe.steps_spared * shortness * (not member.neighbourhood)))
     steps = min(steps, parameters["max_steps"] or steps)
     generator = np.random.default_rng([lesson.seed, bool(lesson.start)])
     shape = steps, member.constants.n_networks, recipe.batch_size

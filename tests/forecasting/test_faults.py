@@ -314,10 +314,10 @@ def test_divergence_is_an_error_that_names_the_learning_rate(cls, max_steps):
 
 
 class Logarithm(nn.Module):
-    """Finite on the training rows, and NaN in a gale."""
+    """Finite on the training rows, and not in a wind that never changes."""
 
     def forward(self, past, future):
-        return (5 - future).log()
+        return (future.amax(1) - future.amin(1)).log()
 
 
 def test_a_network_that_returns_nan_gives_an_error_and_not_a_forecast():

@@ -23,13 +23,13 @@ from sktime_wind import MSTGCNForecaster, NetworkForecaster, WeatherToPowerForec
 from sktime_wind.data import history
 from sktime_wind.model import windows
 
-N_TRAIN = 1800
+N_TRAIN = 1920
 
 
 def with_gaps(y, X):
     """NaN and absent stamps, in training and after it."""
     rows = np.arange(len(y))
-    y = y.mask((rows % 37 == 5) | ((rows > 1860) & (rows < 1900)))
+    y = y.mask((rows % 37 == 5) | ((rows > 1980) & (rows < 2020)))
     X = X.assign(mast_speed=X["mast_speed"].mask(rows % 11 < 3))
     return y[rows % 29 != 8], X[rows % 31 != 3], {}
 
@@ -37,13 +37,13 @@ def with_gaps(y, X):
 def with_weather(y, X):
     return (
         y,
-        X.assign(nwp_speed=X["nwp_speed"].mask(X.index == X.index[1881])),
+        X.assign(nwp_speed=X["nwp_speed"].mask(X.index == X.index[2001])),
         {"known_future": ("nwp_speed",)},
     )
 
 
 def with_runs(y, X):
-    return y, X[["mast_speed"]].join(as_runs(X["nwp_speed"].mask(X.index == X.index[1881]))), {}
+    return y, X[["mast_speed"]].join(as_runs(X["nwp_speed"].mask(X.index == X.index[2001]))), {}
 
 
 def with_capacity(y, X):
@@ -56,9 +56,9 @@ def with_capacity(y, X):
 )
 @pytest.mark.parametrize("cls", WINDOWED)
 def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, case, n_skipped):
-    y, X, params = case(*farm(2000))
+    y, X, params = case(*farm(2120))
     model = tiny(cls, **params, **({"n_modes": 1} if cls is NetworkForecaster else {}))
-    result = backtest(model, y, X, LEADS, start=farm(2000)[0].index[N_TRAIN], step=40, alpha=ALPHA)
+    result = backtest(model, y, X, LEADS, start=farm(2120)[0].index[N_TRAIN], step=40, alpha=ALPHA)
     looped, forecasts = result.forecaster, result.forecasts.dropna()
     assert len(looped._fitted.history.recent.rows) < N_TRAIN
     assert (len(forecasts), result.n_skipped) == (5 - n_skipped, n_skipped)
