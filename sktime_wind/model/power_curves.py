@@ -10,6 +10,7 @@ from ..schema import Part, Schema
 _N_KNOTS = 24
 _PENALTY, _PENALTY_OF_A_SITE = 30.0, 300.0  # in hours of rows; the second draws a site towards its fleet
 _MOST_ROWS = 20_000  # of each site
+_CHUNK_ROWS = 20_000
 _FURTHEST = 5.0  # standard deviations
 
 
@@ -45,11 +46,16 @@ class PowerCurves(Part):
 
     def apply(self, drivers: np.ndarray, bearing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The index and the expected load [site, ...]; NaN where a driver is missing."""
-        shape, by_row = drivers.shape[:-1], (len(drivers), -1)
-        terms = _standardised(drivers.reshape(*by_row, drivers.shape[-1]), self.centre, self.scale)
-        index = _weighted(_directional_terms(terms, self.mix, bearing.reshape(*by_row, 2)), self.by_direction)
+        index, n_sites = np.empty((len(drivers), drivers[0, ..., 0].size)), len(drivers)
+        size = max(_CHUNK_ROWS // index.shape[1], 1)
+        for sites in (slice(first, first + size) for first in range(0, n_sites, size)):
+            own, its = (values[sites].reshape(*index[sites].shape, -1) for values in (drivers, bearing))
+            terms = _standardised(own, self.centre[sites], self.scale[sites])
+            index[sites] = _weighted(
+                _directional_terms(terms, self.mix[sites], its), self.by_direction[sites]
+            )
         load = np.array(list(map(np.interp, index, self.indexes, self.loads)))
-        return index.reshape(shape), load.reshape(shape)
+        return index.reshape(drivers.shape[:-1]), load.reshape(drivers.shape[:-1])
 
     def shares_of_drivers(self) -> np.ndarray:
         """How much of the mix each is, [site, driver]."""

@@ -11,7 +11,7 @@ from ..networks.constants import ShortfallConstants
 from .expectation import EXPECTED, INDEX, expected_load
 from .leads import knot_shares
 from .neighbourhood import Neighbourhood
-from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_power
+from .scaling import HIDDEN_AFTER_HOURS, IDLE, Scaling, in_a_long_outage, learned_power
 from .shortfall import shortfall_of
 from .windows import make_tables
 
@@ -52,6 +52,9 @@ class ShortfallWindows:
             self.censoring = censoring(power, limit, scaling.peak) / peaks
         free = np.where(self.load >= self.censoring, np.nan, self.load)
         expected = neighbourhood.apply(free).clip(0, 1) if neighbourhood else expected_load(panel)[:, rows]
+        if np.isnan(expected[free <= IDLE]).any():  # an outage must show even where the weather is missing
+            is_out = in_a_long_outage(learned_power(panel), scaling, self.hour)[:, rows]
+            expected = np.where(is_out & np.isnan(expected), scaling.centre[:, :1] / peaks, expected)
         self._past = np.full((2, len(free), len(rows) + 1), np.nan, np.float32)
         self._past[..., :-1] = free, expected
 
@@ -67,13 +70,14 @@ class ShortfallWindows:
     @cached_property
     def _hidden(self) -> np.ndarray:
         first = max(self.first_time - HIDDEN_AFTER_HOURS * self.hour - 1, 0)
-        return in_a_long_outage(learned_power(self.panel)[:, first:], self.scaling, self.hour)[
-            :, self.first_time - first :
-        ]
+        is_out = in_a_long_outage(learned_power(self.panel)[:, first:], self.scaling, self.hour)
+        return is_out[:, self.first_time - first :]
 
     def learnable(self) -> tuple[np.ndarray, ...]:
-        """The sites and the times of the windows whose next row has a load and an expectation."""
-        return np.nonzero(~np.isnan(self.load[:, 1:] + self._past[1, :, 1:-1]))
+        """The sites and the times of the windows that have weather, and a load within the horizon."""
+        counts = np.pad(np.cumsum(~np.isnan(self.load), 1, np.int32), ((0, 0), (0, self.horizon)), "edge")
+        has_load = counts[:, self.horizon : -1] > counts[:, : -self.horizon - 1]
+        return np.nonzero(has_load & ~np.isnan(self._past[1, :, 1:-1]))
 
     def outcomes(self, sites: np.ndarray, times: np.ndarray, leads: np.ndarray) -> list[np.ndarray]:
         """The load [window, lead] that followed, and the level above which a limit hid it."""

@@ -36,19 +36,20 @@ def with_further_members(
         judged = learn(lesson._replace(panel=earlier)) if earlier else None
         if (member := learn(lesson._replace(start=judged))) is None:
             continue
-        usual = member.usual_share(lesson)
-        shares, blended = np.full(model.blend.shape[1], usual), None
-        is_worthwhile = np.max(usual) >= recipe.least_share
+        shares, blended = np.full(model.blend.shape[1], member.usual_share(lesson)), validation
+        is_worthwhile = shares.max() >= recipe.least_share
         if validation and judged and is_worthwhile:
             theirs = _validation_outputs(judged, lesson, validation)
             shares, forecast = _best_blend(validation, theirs, member, lesson, recipe)
-            is_worthwhile = (
-                shares @ knot_shares(validation.leads, model.scope.horizon)
-            ).mean() >= recipe.least_share
-            blended = validation._replace(forecast=forecast)
-        if is_worthwhile or member.takes_over:
-            model = model.with_member(member, shares * is_worthwhile)
-        validation = blended if is_worthwhile and blended else validation
+            by_lead = shares @ knot_shares(validation.leads, model.scope.horizon)
+            is_worthwhile, blended = (
+                by_lead.mean() >= recipe.least_share,
+                validation._replace(forecast=forecast),
+            )
+        if is_worthwhile:
+            model, validation = model.with_member(member, shares), blended
+        elif member.takes_over:
+            model = model.with_member(member, 0 * shares)
     return model, validation
 
 

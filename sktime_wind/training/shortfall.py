@@ -51,10 +51,11 @@ class ShortfallRecipe:
     gap_chance: float = 0.15  # that a window's meter is silent for a while
     gap_hours: tuple[float, float] = (1, 600)
     short_weather_chance: float = 0.2  # that a window's weather ends before the horizon
+    upset_hours: int = 3  # an upset counts as in force if it was within these
     dead_hours: float = 4.0  # at full load, that a true outage has lost before it counts as an upset
     # A forecast's bias drifts, so some windows are of a site that makes more or less of the same weather.
     drift_chance: float = 0.3
-    drift: float = 0.1  # the standard deviation of the gain's logarithm
+    drift: float = 0.1  # the standard deviation of the change at half load, as a share of it
 
 
 RECIPE = ShortfallRecipe()
@@ -77,19 +78,13 @@ class Pool(NamedTuple):
 
 def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
     """The member, unless the forecaster does without it or the series is no power."""
-    parameters, recipe = lesson.parameters, RECIPE
-    if not (parameters.get("use_shortfall") and lesson.is_tuned and is_power(lesson.scaling)):
+    if not (lesson.parameters.get("use_shortfall") and lesson.is_tuned and is_power(lesson.scaling)):
         return None
-    member, rate = lesson.start or _untrained(lesson), recipe.learning_rate
+    member, recipe = lesson.start or _untrained(lesson), RECIPE
     assert isinstance(member, ShortfallMember)
-    steps = recipe.steps_without_weather if member.neighbourhood else recipe.steps
-    if lesson.start and member.neighbourhood:
-        return member
-    if lesson.start:
-        steps, rate = recipe.final_steps, recipe.final_rate_share * rate
-    shortness = np.exp(-lesson.panel.n_measured.sum() / lesson.scope.rows_in_a_day / recipe.short_days)
-    steps = round(steps * (1 - recipe.steps_spared * shortness * (not member.neighbourhood)))
-    steps = min(steps, parameters["max_steps"] or steps)
+    if member.weights and member.neighbourhood:
+        return member  # the last rows would teach it nothing more of upsets
+    steps, rate = _schedule(member, lesson, recipe)
     generator = np.random.default_rng([lesson.seed, bool(lesson.start)])
     shape = steps, member.constants.n_networks, recipe.batch_size
     n_windows = np.prod(shape) // recipe.uses_per_window
@@ -131,24 +126,26 @@ def make_step(
     return step
 
 
+def _schedule(member: ShortfallMember, lesson: Lesson, recipe: ShortfallRecipe) -> tuple[int, float]:
+    """The steps and the peak rate."""
+    steps, rate = recipe.steps_without_weather, recipe.learning_rate
+    if not member.neighbourhood:
+        n_days = lesson.panel.n_measured.sum() / lesson.scope.rows_in_a_day
+        share = 1 - recipe.steps_spared * np.exp(-n_days / recipe.short_days)
+        steps = round(share * (recipe.final_steps if member.weights else recipe.steps))
+        rate *= recipe.final_rate_share if member.weights else 1
+    return min(steps, lesson.parameters["max_steps"] or steps), rate
+
+
 def _untrained(lesson: Lesson) -> ShortfallMember:
     panel, roles, neighbourhood = lesson.panel, lesson.panel.roles, None
     if EXPECTED not in (*roles.ahead, *roles.run_variables):
         load = learned_power(panel) / lesson.scaling.peak[:, None]
-        neighbourhood = Neighbourhood.learn(
-            load, load, min(lesson.reads_neighbours * (len(load) - 1), N_NEIGHBOURS)
-        )
+        n_read = min(len(load) - 1, N_NEIGHBOURS) if lesson.reads_neighbours else 0
+        neighbourhood = Neighbourhood.learn(load, load, n_read)
     has_seasons = not neighbourhood and shows_the_seasons(panel.power, panel.grid.time_of_year(panel.rows))
-    hour = rows_in_an_hour(panel.grid.step)
-    return ShortfallMember(
-        {},
-        (),
-        neighbourhood,
-        lesson.scope.horizon,
-        has_seasons,
-        hour,
-        ShortfallConstants(),
-    )
+    horizon, hour = lesson.scope.horizon, rows_in_an_hour(panel.grid.step)
+    return ShortfallMember({}, (), neighbourhood, horizon, has_seasons, hour, ShortfallConstants())
 
 
 def _draw_pool(
@@ -159,13 +156,13 @@ def _draw_pool(
     if not len(sites):
         return None
     chosen = np.array_split(generator.integers(len(sites), size=n_windows), n_windows // _CHUNK_WINDOWS + 1)
-    chunks = [_lessons(windows, sites[own], times[own], recipe, generator) for own in chosen]
+    chunks = [_examples(windows, sites[own], times[own], recipe, generator) for own in chosen]
     return Pool(
         *(torch.from_numpy(np.concatenate(part, dtype=np.float32)) for part in zip(*chunks, strict=True))
     )
 
 
-def _lessons(
+def _examples(
     windows: ShortfallWindows,
     sites: np.ndarray,
     times: np.ndarray,
@@ -173,41 +170,44 @@ def _lessons(
     generator: np.random.Generator,
 ) -> tuple[np.ndarray, ...]:
     """The fields of `Pool` for these windows."""
-    shortfall, horizon, size, n_leads = (
-        windows.shortfall,
-        windows.horizon,
-        len(sites),
-        recipe.leads_per_window,
-    )
-    leads = 1 + ((np.arange(n_leads) + generator.random((size, n_leads))) / n_leads * horizon).astype(int)
-    is_short = generator.random(size) < recipe.short_weather_chance
-    n_shown = np.where(is_short, generator.integers(1, horizon + 1, size), horizon)
-    leads = np.ceil(leads * n_shown[:, None] / horizon).astype(int)
+    shortfall, size = windows.shortfall, len(sites)
+    leads, n_shown = _draw_leads(size, windows.horizon, recipe, generator)
     weather, expected_ahead, timing = windows.ahead(sites, times, leads, n_shown)
     (past, expected), (truth, censoring) = windows.past(sites, times), windows.outcomes(sites, times, leads)
+    is_held, growth, ages = truth >= censoring, shortfall.growth(past), shortfall.lags / windows.hour
 
-    drift = (
-        recipe.drift
-        * generator.standard_normal((size, 1))
-        * (generator.random((size, 1)) < recipe.drift_chance)
-    )
-    growth = shortfall.growth(past)
     load = np.hstack([past, truth], dtype=np.float32) / growth
+    drift = recipe.drift * generator.standard_normal((size, 1))
+    drift *= generator.random((size, 1)) < recipe.drift_chance
     load += (drift * 2 * load * (1 - load).clip(0)).astype(np.float32)
     hours = np.hstack([np.broadcast_to(-shortfall.lags, past.shape), leads], dtype=np.float32) / windows.hour
-    is_upset = UPSETS.apply(load, hours, generator)[:, : shortfall.n_lags(3)].any(1)
-    is_held = truth >= censoring
-    past, truth = np.split(load, [past.shape[1]], 1)
+    is_upset = UPSETS.apply(load, hours, generator)[:, : shortfall.n_lags(recipe.upset_hours)].any(1)
+    past, truth = np.split(load, [len(ages)], 1)
     censoring = np.where(is_held, truth, np.nan_to_num(censoring / growth, nan=np.inf))
+    past[_draw_gaps(size, ages, recipe, generator)] = np.nan
 
-    length = log_uniform(recipe.gap_hours, size, generator)[:, None]
-    end = length * generator.choice([0, 0, 0.5, 2], (size, 1))
-    age = -hours[:, : past.shape[1]]
-    past[(age >= end) & (age < end + length) & (generator.random((size, 1)) < recipe.gap_chance)] = np.nan
-    highest = np.fmax.accumulate(np.fmax(past, 0), 1)
-    unmade = shortfall.unmade_hours(highest, np.nan_to_num(expected + 0 * past), IDLE)
-    is_upset |= unmade > recipe.dead_hours
-
+    highest, expected_if_seen = np.fmax.accumulate(np.fmax(past, 0), 1), np.nan_to_num(expected + 0 * past)
+    is_upset |= shortfall.unmade_hours(highest, expected_if_seen, IDLE) > recipe.dead_hours
     weight = ~np.isnan(truth[..., None] + expected_ahead)
     targets = np.nan_to_num(truth).clip(0, 1.3)[..., None], weight, censoring[..., None], is_upset
     return *shortfall.describe(past, expected), weather, np.nan_to_num(expected_ahead), timing, *targets
+
+
+def _draw_leads(
+    size: int, horizon: int, recipe: ShortfallRecipe, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leads [window, lead] from equal parts of those whose weather is shown, and how many that is."""
+    count = recipe.leads_per_window
+    leads = 1 + ((np.arange(count) + generator.random((size, count))) / count * horizon).astype(int)
+    is_short = generator.random(size) < recipe.short_weather_chance
+    n_shown = np.where(is_short, generator.integers(1, horizon + 1, size), horizon)
+    return np.ceil(leads * n_shown[:, None] / horizon).astype(int), n_shown
+
+
+def _draw_gaps(
+    size: int, ages: np.ndarray, recipe: ShortfallRecipe, generator: np.random.Generator
+) -> np.ndarray:
+    """Where the meter is silent, [window, lag]. Half the gaps last up to the cutoff."""
+    length = log_uniform(recipe.gap_hours, size, generator)[:, None]
+    end = length * generator.choice([0, 0, 0.5, 2], (size, 1))
+    return (ages >= end) & (ages < end + length) & (generator.random((size, 1)) < recipe.gap_chance)

@@ -1,6 +1,7 @@
 """Outages, derates and caps that nobody announced, on a simulated farm."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from tiny_models import assert_batch_equals_loop, assert_close
 
@@ -59,6 +60,14 @@ def test_three_days_after_the_return_the_outage_is_forgotten(either, n_days):
         forecasts(model, y, X, n_days + 3, n_days + 17) for y in (upset(n_days, np.zeros_like), Y)
     )
     assert rmse(*after) < 1.05 * rmse(*never)
+
+
+def test_a_long_outage_is_followed_even_if_its_weather_was_never_stored(model):
+    y, cutoff = upset(9, np.zeros_like), Y.index[START + 5 * DAY]
+    mean, _ = model.predict_rolling(
+        y, X.drop(X.index[START : START + 5 * DAY + 1]), pd.Index([cutoff]), LEADS
+    )
+    assert mean[0, 0] < 0.02 * CAPACITY
 
 
 def test_a_derate_is_followed_and_its_unknown_end_widens_the_far_leads(model):

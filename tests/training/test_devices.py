@@ -32,6 +32,7 @@ from sktime_wind.model import devices
 from sktime_wind.model.devices import CUDA_OPTIONS, resolve_device
 from sktime_wind.model.inference import Ensemble
 from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
+from sktime_wind.training import shortfall
 from sktime_wind.training.optimiser import FlatAdamW
 from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.split import Samples
@@ -89,6 +90,18 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
         outputs, *_ = ensemble.map_chunks(windows, rows.origins, windows.steps, lambda _, outputs: outputs)
     assert outputs.is_meta
     assert outputs.shape[1:3] == (windows.horizon, 1)
+
+
+def test_nor_does_a_step_of_the_shortfall_member(monkeypatch):
+    jobs, make_step = [], shortfall.make_step
+    monkeypatch.setattr(shortfall, "make_step", lambda *job: jobs.append(job) or make_step(*job))
+    fitted(PAPERS[0])
+    network, pool, batches, *how = jobs[0]
+    pool = shortfall.Pool(*(part.to(META) for part in pool))
+    step = make_step(network.to(META), pool, batches.to(META), *how)
+    with DeviceOnly():
+        step()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
 
 
 @pytest.mark.parametrize("cls", NEURAL)

@@ -18,7 +18,7 @@ from ..forecast import LEVELS, Forecast, mean_of
 from ..neighbourhood import Neighbourhood
 from ..orders import in_every_order
 from ..randomness import PrivateStream
-from ..scaling import Scaling, learned_power
+from ..scaling import HIDDEN_AFTER_HOURS, Scaling, learned_power
 from ..shortfall_windows import ShortfallWindows
 from ..weights import Weights, load_weights
 from .base import SHORTFALL, Answer, Contributions, Input, Lesson, Member, Query
@@ -28,7 +28,7 @@ _CHUNK_WINDOWS = 1024
 _SHARE_WITH_WEATHER = 0.5
 
 
-def tensors(*arrays: np.ndarray) -> list[Tensor]:
+def _tensors(*arrays: np.ndarray) -> list[Tensor]:
     """Inputs that every network of the stack reads alike."""
     return [torch.from_numpy(np.array(array, np.float32))[None] for array in arrays]
 
@@ -50,7 +50,7 @@ class ShortfallMember(Member):
 
     @property
     def memory(self) -> int:
-        return (self.constants.spans[-1] + 1) * self.hour + self.horizon
+        return (self.constants.spans[-1] + HIDDEN_AFTER_HOURS + 1) * self.hour + self.horizon
 
     def reach(self, leads: np.ndarray) -> int:
         return self.horizon
@@ -71,30 +71,12 @@ class ShortfallMember(Member):
         return self.answer(query, has_share=True).outputs
 
     def answer(self, query: Query, has_share: bool) -> Answer:
-        windows, shape = self.windows(query.panel, query.scaling, query.times), query.panel.power.shape
-        times, sites = query.times.repeat(shape[0]), np.tile(np.arange(shape[0]), len(query.times))
-        outputs = np.zeros((len(sites), len(query.leads), 1 + len(LEVELS) * query.with_quantiles))
-        takeover, size = np.empty(len(sites)), max(_CHUNK_POINTS // len(query.leads), 1)
-        chances = self.constants.takeover_without_weather if self.neighbourhood else self.constants.takeover
-        for first in range(0, len(sites), _CHUNK_WINDOWS):
-            chunk = np.arange(first, min(first + _CHUNK_WINDOWS, len(sites)))
-            past, growth = self._past(windows, sites[chunk], times[chunk])
-            with torch.inference_mode():
-                state, logits = self.network.read(past.context)
-            takeover[chunk] = np.interp(logits.sigmoid().mean(0), chances, (0, 1))
-            takeover[chunk[windows.is_out(sites[chunk], times[chunk])]] = 1
-            needed = np.flatnonzero(has_share | (takeover[chunk] > 0))
-            for start in range(0, len(needed), size):
-                own, places = chunk[needed[start : start + size]], needed[start : start + size]
-                leads = np.broadcast_to(query.leads, (len(own), len(query.leads)))
-                ahead = LeadInputs(*tensors(*windows.ahead(sites[own], times[own], leads)))
-                load = self._load(state[:, places], PastInputs(*(part[:, places] for part in past)), ahead)
-                outputs[own] = _as_outputs(load * growth[places, None], query.scaling, sites[own])[
-                    ..., : outputs.shape[-1]
-                ]
-        return Answer(
-            outputs.reshape(len(query.times), -1, *outputs.shape[1:]), takeover.reshape(-1, shape[0])
-        )
+        windows, n_sites = self.windows(query.panel, query.scaling, query.times), len(query.panel.sites)
+        times, sites = query.times.repeat(n_sites), np.tile(np.arange(n_sites), len(query.times))
+        chunks = np.array_split(np.arange(len(sites)), len(sites) // _CHUNK_WINDOWS + 1)
+        answers = [self._answer(windows, sites[own], times[own], query, has_share) for own in chunks]
+        outputs, takeover = map(np.concatenate, zip(*answers, strict=True))
+        return Answer(outputs.reshape(-1, n_sites, *outputs.shape[1:]), takeover.reshape(-1, n_sites))
 
     def contributions(self, query: Query, served: Forecast) -> Contributions:
         windows, scaling = self.windows(query.panel, query.scaling, query.times), query.scaling
@@ -103,7 +85,7 @@ class ShortfallMember(Member):
         def load_at(site: np.ndarray, given: Tensor) -> np.ndarray:
             """With only the inputs that each row of `given` [batch, input] marks."""
             past, growth = self._past(windows, site, query.times)
-            weather, expected, timing = tensors(*windows.ahead(site, query.times, query.leads[None]))
+            weather, expected, timing = _tensors(*windows.ahead(site, query.times, query.leads[None]))
             usual = float(scaling.centre[site[0], 0] / scaling.peak[site[0]])
             reads_past, reads = given[:, :1], torch.cat([given[:, 1:], torch.ones_like(given[:, :1])], 1)
             expected = usual + (expected - usual) * reads[:, windows.place_of_expected, None, None]
@@ -126,12 +108,8 @@ class ShortfallMember(Member):
     def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
         if self.neighbourhood is None:
             return self
-        load = learned_power(recent) / scaling.peak[:, None]
-        added = (
-            Neighbourhood.learn(load, load, self.neighbourhood.weights.shape[1])
-            if change.is_new.any()
-            else None
-        )
+        load, n_read = learned_power(recent) / scaling.peak[:, None], self.neighbourhood.weights.shape[1]
+        added = Neighbourhood.learn(load, load, n_read) if change.is_new.any() else None
         return replace(self, neighbourhood=self.neighbourhood.with_sites(change, added))
 
     def new_network(self, seed: int) -> ShortfallNetwork:
@@ -148,12 +126,34 @@ class ShortfallMember(Member):
         """The networks in service. They are too small to gain from a GPU."""
         return self.new_network(0).eval()
 
+    def _answer(
+        self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray, query: Query, has_share: bool
+    ) -> Answer:
+        """For some windows, which are its first axis."""
+        past, growth = self._past(windows, sites, times)
+        with torch.inference_mode():
+            state, logits = self.network.read(past.context)
+        chances = self.constants.takeover_without_weather if self.neighbourhood else self.constants.takeover
+        takeover = np.fmax(np.interp(logits.sigmoid().mean(0), chances, (0, 1)), windows.is_out(sites, times))
+        n_leads, n_outputs = len(query.leads), 1 + len(LEVELS) * query.with_quantiles
+        outputs, needed = (
+            np.zeros((len(sites), n_leads, n_outputs)),
+            np.flatnonzero(has_share | (takeover > 0)),
+        )
+        size = max(_CHUNK_POINTS // n_leads, 1)
+        for own in (needed[first : first + size] for first in range(0, len(needed), size)):
+            leads = np.broadcast_to(query.leads, (len(own), n_leads))
+            ahead = LeadInputs(*_tensors(*windows.ahead(sites[own], times[own], leads)))
+            load = self._load(state[:, own], PastInputs(*(part[:, own] for part in past)), ahead)
+            outputs[own] = _as_outputs(load * growth[own, None], query.scaling, sites[own])[..., :n_outputs]
+        return Answer(outputs, takeover)
+
     def _past(
         self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray
     ) -> tuple[PastInputs, np.ndarray]:
         load, expected = windows.past(sites, times)
         growth = windows.shortfall.growth(load)
-        return PastInputs(*tensors(*windows.shortfall.describe(load / growth, expected))), growth
+        return PastInputs(*_tensors(*windows.shortfall.describe(load / growth, expected))), growth
 
     def _load(self, state: Tensor, past: PastInputs, ahead: LeadInputs) -> np.ndarray:
         with torch.inference_mode():
