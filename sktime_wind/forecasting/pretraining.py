@@ -57,6 +57,12 @@ def leads_within(start: Pretrained, panel: Panel, leads: np.ndarray | None) -> n
             f"The weights were pretrained on the columns {list(fleet.columns)} with known_future "
             f"{list(fleet.ahead)}, but these are {list(roles.columns)} with {list(roles.ahead)}."
         )
+    variables = start.derivation.variables if start.derivation else ()
+    if roles.capacity != fleet.capacity and any(variable.formula == "share" for variable in variables):
+        raise ValueError(
+            f"The weights were pretrained on a forecast of power as a share of {fleet.capacity[0]!r}. "
+            "Pass that column as capacity here too."
+        )
     if rows_per_day(panel.grid.step) != pretrained.rows_per_day:
         raise ValueError(
             f"The weights were pretrained at a step of {pretrained.step}, but y has a step of "

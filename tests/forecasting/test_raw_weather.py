@@ -107,6 +107,24 @@ def test_one_that_is_a_share_already_is_not_divided():
     assert variables(X.assign(fc=X["fc"] / X["capacity"]), y, capacity="capacity")["fc"].formula == "same"
 
 
+def test_weights_that_were_pretrained_on_its_share_need_the_capacity_column():
+    y, X = (pd.concat({"a": part, "b": part}, names=["site", "time"]) for part in growing())
+    model = tiny(MSTGCNForecaster, known_future=("fc",), capacity="capacity").pretrain(y.to_frame(), X, LEADS)
+    with pytest.raises(ValueError, match="share of 'capacity'"):
+        model.set_params(capacity=None).fit(y["a"], X.loc["a", ["fc"]], LEADS)
+
+
+def test_a_site_that_never_ran_or_never_had_weather_beside_its_power_does_not_stop_a_fleet():
+    y, X = fleet(n_rows=400)
+    rows = np.tile(np.arange(400), 3)
+    sites = y.index.get_level_values("site")
+    y.loc[sites == "a"] = 0.0
+    y.loc[(sites == "b") & (rows >= 200)] = np.nan
+    X.loc[(sites == "b") & (rows < 200), "nwp_speed"] = np.nan
+    model = weather_driven(MSTGCNForecaster).fit(first_rows(y, 390), X, LEADS)
+    assert np.isfinite(model.predict_quantiles(X=X)).all(axis=None)
+
+
 def test_one_that_looks_like_a_speed_brings_no_storm():
     X = pd.DataFrame({"operator_mw": 4 + Y / 12})
     assert tiny(MSTGCNForecaster, known_future="all").fit(Y, X, LEADS)._model.storms is None
