@@ -74,7 +74,8 @@ def make_jobs(site1, site4):
         for p in points
     ]
     no_norm = make_baseline("itransformer", model_params={"use_norm": False})
-    alone = partial(MSTGCNForecaster, use_zero_shot=False)  # the paper's claims are about its network
+    # The paper's claims are about its network.
+    alone = partial(MSTGCNForecaster, use_zero_shot=False, use_shortfall=False)
     variants = {
         "whole": alone(),
         "D": alone(use_decomposition=False),

@@ -73,7 +73,8 @@ def load_tasks(options):
 def make_jobs(tasks, ablated, budget):
     """Every job, the most important first."""
     jobs = []
-    alone = partial(TimeAttentionForecaster, use_zero_shot=False)  # the paper's claims are about its network
+    # The paper's claims are about its network.
+    alone = partial(TimeAttentionForecaster, use_zero_shot=False, use_shortfall=False)
     for task in tasks:
         jobs += [
             Job(task, "defaults", "ours", alone()),
