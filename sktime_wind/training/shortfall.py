@@ -87,7 +87,7 @@ def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
     steps, rate = _schedule(member, lesson, recipe)
     generator = np.random.default_rng([lesson.seed, bool(lesson.start)])
     shape = steps, member.constants.n_networks, recipe.batch_size
-    n_windows = np.prod(shape) // recipe.uses_per_window
+    n_windows = int(np.prod(shape)) // recipe.uses_per_window
     if not (pool := _draw_pool(member.windows(lesson.panel, lesson.scaling), n_windows, recipe, generator)):
         return None
     member = replace(member, sizes=tuple(part.shape[-1] for part in pool[:6]))
