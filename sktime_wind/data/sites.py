@@ -63,6 +63,12 @@ class SiteChange(NamedTuple):
         """Which of the sites afterwards have joined."""
         return self.sources < 0
 
+    def new_places(self, n_before: int) -> np.ndarray:
+        """For each site before the change, its place afterwards; -1 for one that has left."""
+        places = np.full(n_before, -1)
+        places[self.sources[~self.is_new]] = np.flatnonzero(~self.is_new)
+        return places
+
     def apply(self, old: Any, new: Any = None, axis: int = 0) -> Any:
         """Rearrange an array or a tuple by site, or a dataclass of those.
 

@@ -37,11 +37,18 @@ def fade_gaps(values: np.ndarray, fade: int) -> np.ndarray:
     return filled
 
 
-def trailing_means(values: np.ndarray, spans: Sequence[int], first: int = 0) -> np.ndarray:
+def trailing_means(values: np.ndarray, spans: Sequence[int]) -> np.ndarray:
     """The mean over each span, [..., row, span]. Where few values were measured, it shrinks to 0."""
+    return _means(*_totals_and_counts(values), spans, 0)
+
+
+def _totals_and_counts(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     seen = ~np.isnan(values)
-    totals, counts = _running(np.where(seen, values, 0), torch.float64), _running(seen, torch.int32)
-    means = np.empty((*values[..., first:].shape, len(spans)), np.float32)
+    return _running(np.where(seen, values, 0), torch.float64), _running(seen, torch.int32)
+
+
+def _means(totals: np.ndarray, counts: np.ndarray, spans: Sequence[int], first: int) -> np.ndarray:
+    means = np.empty((*totals[..., first:].shape, len(spans)), np.float32)
     for place, span in enumerate(spans):
         n_seen = np.maximum(_trailing(counts, span, first), span / 4, dtype=np.float32)
         np.divide(_trailing(totals, span, first), n_seen, out=means[..., place])
@@ -53,12 +60,13 @@ def long_context(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The means over the trends' spans and then the level's, [..., row, span], and the daily profile."""
     level_span, days = _spans(day, constants)
-    means = trailing_means(power, (*constants.trend_spans, level_span), first)
+    totals, counts = _totals_and_counts(power)
+    means = _means(totals, counts, (*constants.trend_spans, level_span), first)
     if not days:
         return means, np.zeros_like(power[..., first:])
     *sites, n_rows = power.shape
     anomaly = np.zeros((*sites, n_rows + -n_rows % day), np.float32)
-    daily_mean = trailing_means(power, [day])[..., 0]
+    daily_mean = _means(totals, counts, [day], 0)[..., 0]
     np.subtract(power, daily_mean, out=anomaly[..., :n_rows], where=~np.isnan(power))
     return means, _daily_profile(anomaly.reshape(*sites, -1, day), days, first, n_rows)
 

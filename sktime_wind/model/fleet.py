@@ -40,8 +40,7 @@ class Fleet(Part):
     def with_sites(self, change: SiteChange, power: np.ndarray, pooled: np.ndarray) -> Self:
         """The fleet after the change. New sites read the others, and none reads them."""
         kept, new = np.flatnonzero(~change.is_new), np.flatnonzero(change.is_new)
-        places = np.full(len(self.neighbours), -1)
-        places[change.sources[kept]] = kept
+        places = change.new_places(len(self.neighbours))
         added = _describe(power, new, kept, pooled, self.neighbours.shape[1]) if len(new) else (0, 0, 0)
         neighbours = change.apply(places[self.neighbours], added[0])
         return replace(

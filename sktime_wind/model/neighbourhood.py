@@ -56,9 +56,7 @@ class Neighbourhood(Part):
 
     def with_sites(self, change: SiteChange, added: "Neighbourhood | None") -> Self:
         """Once sites have joined or left. Newcomers take theirs from `added`, the new fleet's, or give 0."""
-        places = np.full(len(self.means), -1)
-        places[change.sources[~change.is_new]] = np.flatnonzero(~change.is_new)
-        neighbours = places[self.neighbours]
+        neighbours = change.new_places(len(self.means))[self.neighbours]
         kept = replace(self, neighbours=neighbours.clip(0), is_heard=self.is_heard & (neighbours >= 0))
         return change.apply(kept, added and SiteChange(np.flatnonzero(change.is_new)).apply(added))
 
