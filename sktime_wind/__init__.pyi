@@ -3,6 +3,7 @@ from . import datasets as datasets
 from . import evaluation as evaluation
 from . import market as market
 from .data.tally import ImpossibleReadingsWarning as ImpossibleReadingsWarning
+from .data.tally import InputFaultWarning as InputFaultWarning
 from .datasets.simulated import make_wind_farm as make_wind_farm
 from .evaluation.backtests.backtesting import backtest as backtest
 from .evaluation.comparison import compare as compare

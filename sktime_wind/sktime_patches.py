@@ -21,7 +21,9 @@ from sktime.utils.validation.forecasting import check_fh
 
 from .by_site import BySite, Split, call, join
 from .checks import check_horizon_size
-from .data.tally import one_warning
+from .data import tally
+from .data.intake import tidied
+from .data.journal import Journal
 from .saving import Versioned
 
 ANY_FRAME = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]  # a series, a panel or a hierarchy
@@ -62,15 +64,26 @@ def in_a_loop(is_so: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def next_state(estimator: Estimator) -> Iterator[Estimator]:
+def next_state(estimator: Estimator, is_a_fit: bool = False) -> Iterator[Estimator]:
     """A copy to work on, whose state becomes the estimator's if no error ends the block.
 
     sktime changes a state piece by piece. So our attributes must be replaced, never changed in place.
     """
     draft = copy(estimator)
-    with one_warning():
+    with _one_warning_of_news(draft, Journal() if is_a_fit else getattr(draft, "_journal", None)):
         yield draft
     estimator.__dict__ = draft.__dict__
+
+
+@contextmanager
+def _one_warning_of_news(estimator: Any, journal: Journal | None) -> Iterator[None]:
+    """A fitted forecaster notes the block's faults in its journal, and warns only of those that are new."""
+    with tally.collecting() as found:
+        yield
+    news = found
+    if journal is not None and (found or journal.events) and hasattr(estimator, "_fitted"):
+        estimator._journal, news = journal.after(found, estimator.cutoff[0])
+    tally.report(found, news)
 
 
 class PatchedForecaster(Versioned, BaseForecaster):
@@ -80,10 +93,11 @@ class PatchedForecaster(Versioned, BaseForecaster):
     """
 
     _fh: ForecastingHorizon | None
+    _journal = Journal()
 
     def fit(self, y: Any, X: Any = None, fh: Any = None) -> Self:
         """Fit to power `y` and the columns of `X`, for the leads `fh`; see sktime's `BaseForecaster.fit`."""
-        with next_state(self) as draft:
+        with next_state(self, is_a_fit=True) as draft:
             BaseForecaster.fit(draft, y, X, fh)
         return self
 
@@ -99,7 +113,7 @@ class PatchedForecaster(Versioned, BaseForecaster):
 
     def fit_predict(self, y: Any, X: Any = None, fh: Any = None, X_pred: Any = None) -> Any:
         """`fit`, then `predict` with `X_pred`, or without it with `X`."""
-        with next_state(self) as draft:
+        with next_state(self, is_a_fit=True) as draft:
             return draft.fit(y, X, fh).predict(fh, X if X_pred is None else X_pred)
 
     def update_predict_single(
@@ -137,8 +151,10 @@ class PatchedForecaster(Versioned, BaseForecaster):
     def _snapshot(self) -> Iterator[Self]:
         """A copy to predict from, which no other thread's call can change."""
         snapshot = copy(self)
-        with one_warning():
+        with _one_warning_of_news(snapshot, journal := snapshot._journal):
             yield snapshot
+        if snapshot._journal != journal and self._journal is journal:
+            self._journal = snapshot._journal
         self._fh = snapshot._fh  # sktime remembers the last horizon that was asked for
 
     def _keep_pretrained(self, name: str, value: Any) -> None:
@@ -161,7 +177,11 @@ class PatchedForecaster(Versioned, BaseForecaster):
         return pd.Series(forecast.to_numpy()[:, 0], forecast.index, name=self._converter_store_y.get("name"))
 
     def _check_X_y(self, X: Any = None, y: Any = None, **inner_types: Any) -> tuple[Any, Any, Any, Any]:
-        """Accept plain frames like the last ones, and leave any other to sktime, whose check is slow."""
+        """Set aside the rows for which sktime would refuse a whole frame.
+
+        Then accept plain frames like the last ones, and leave any other to sktime, whose check is slow.
+        """
+        y, X = self._tidied(y, X)
         if inner_types or not self._is_fitted:
             return super()._check_X_y(X, y, **inner_types)
         knows_y = y is None or (self._is_like_last_y(y) and _is_plain(y))
@@ -172,11 +192,20 @@ class PatchedForecaster(Versioned, BaseForecaster):
             return X, y.to_frame() if isinstance(y, pd.Series) else y, None, None
         return super()._check_X_y(X, y)
 
+    def _tidied(self, y: Any, X: Any) -> tuple[Any, Any]:
+        """y and X as sktime accepts them, with their sites spelt alike."""
+        y = tidied(y, "y")
+        is_panel = isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1
+        return y, tidied(X, "X", y.index.droplevel(-1).unique().tolist() if is_panel else ())
+
     def _is_like_last_y(self, y: Any) -> bool:
         kind, names = self._y_metadata["mtype"], self._y_metadata["feature_names"]
         if isinstance(y, pd.Series):
-            return kind == "pd.Series" and y.name == self._converter_store_y.get("name")
-        return isinstance(y, pd.DataFrame) and kind == "pd.DataFrame" and list(y.columns) == names
+            return (
+                kind == "pd.Series" and y.index.nlevels == 1 and y.name == self._converter_store_y.get("name")
+            )
+        is_alike = isinstance(y, pd.DataFrame) and kind == ANY_FRAME[min(y.index.nlevels, 3) - 1]
+        return is_alike and list(y.columns) == names
 
     def _update_y_X(self, y: Any, X: Any = None, enforce_index_type: Any = None) -> None:
         """sktime's search for y's cutoff is a fifth of an update's time, and an update sets its own."""
@@ -228,13 +257,13 @@ class PatchedTransformer(Versioned, BaseTransformer):
         """sktime pairs series with each other and with transformers by position, whatever their names."""
         data, beside = Split.of("X", X[0]), Split.of("y", y[0])
         if methodname == "fit":
-            self._by_site = BySite.fit(self, data, beside)
+            self._by_site = BySite(
+                BySite.clones(self, data).map(partial(call, "fit"), self.get_config(), beside, data)
+            )
             return self
         if X[1] is None or not hasattr(self, "_by_site"):
             raise ValueError("X must be a panel if, and only if, the X given to fit was. Fit again.")
-        results = self._by_site.map(
-            partial(call, methodname), self.get_config(), beside, data, needs_all=False
-        )
+        results = self._by_site.map(partial(call, methodname), self.get_config(), beside, data)
         if methodname == "update":
             self._by_site = BySite(self._by_site.estimators | results)
             return self
@@ -242,8 +271,8 @@ class PatchedTransformer(Versioned, BaseTransformer):
 
 
 def _is_plain(data: pd.Series | pd.DataFrame) -> bool:
-    """Whether it holds floats on stamps in order, which sktime would pass as they are."""
-    if not (isinstance(data.index, pd.DatetimeIndex) and data.index.is_monotonic_increasing):
+    """Whether tidy data holds floats on stamps, which sktime would pass as they are."""
+    if not isinstance(data.index.levels[-1] if data.index.nlevels > 1 else data.index, pd.DatetimeIndex):
         return False
     if isinstance(data, pd.Series):
         return data.dtype == np.float64

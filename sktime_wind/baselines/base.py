@@ -1,7 +1,8 @@
 """What the baselines share: their scaling, and the windows that they are given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from ..checks import POSITIVE, check_integer, integer, optional
 from ..data.panel import Panel
 from ..data.roles import Roles
+from ..data.sites import Capacity
 from ..forecasting.base import PanelForecaster, fitted
 from ..forecasting.predictor import Backend, Predictor
 from ..model.forecast import Bounds, Forecast
@@ -65,12 +67,15 @@ class WindowModel(Predictor):
             )
         return self.horizon
 
+    def with_capacity(self, capacity: Capacity, ratings: Mapping[int, float]) -> Self:
+        return replace(self, capacity=ratings[0])
+
     def forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
     ) -> Forecast:
         panel = panel.span(cutoffs.min() + 1 - self.window_length, panel.last_row)
         windows, ends = self.windows(panel), cutoffs - panel.first_row
-        power = np.full((len(ends), len(leads)), np.nan)
+        power = np.full((len(ends), len(leads)), self.centre[0])  # for a window with no power
         usable = np.flatnonzero(windows.has_power(ends))
         for first in range(0, len(usable), _BATCH):
             batch = usable[first : first + _BATCH]
@@ -126,7 +131,7 @@ class WindowBaseline(PanelForecaster):
         if leads is None:
             default = np.arange(1, max(min(DEFAULT_HORIZON, n_rows // 4), 1) + 1)
             leads = roles.run_leads if roles.runs else default
-        roles.run_columns_for(leads)
+        roles.check_run_leads(leads)
         horizon = int(leads.max())
         check_integer("The largest lead", horizon, 1, MAX_STEPS)
         needed = horizon + _SPARE_ROWS if self._learns_each_lead else 1

@@ -1,6 +1,5 @@
 """What power under a limit says of the power that was possible."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from .frames import describe_site
 from .meter import Meter
 from .panel import Panel
 from .ranges import find_peak, is_usual_code, without_codes
+from .tally import Problem, report_one
 from .timegrid import rows_in_a_day
 
 TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
@@ -17,6 +17,11 @@ FAR_ABOVE = 0.1  # of the peak
 _FEWEST_ROWS = 10  # that show a limit to be in another unit
 MOST_IGNORED = 0.2  # the share of limits that power may lie far above, as while it ramps down
 OTHER_UNIT = 20  # times the peak
+_HELD = Problem(
+    "X ends under a limit, which is held for the later leads",
+    "Pass their rows, with NaN where there is none.",
+    sets_aside=False,
+)
 
 
 def censoring(power: np.ndarray, limit: np.ndarray, peak: np.ndarray) -> np.ndarray:
@@ -45,11 +50,7 @@ def with_limits_held(
         if panel.first_row <= end < panel.last_row and not np.isnan(held := own[end - panel.first_row]):
             own[end - panel.first_row :] = held
             if last_asked is not None and end < last_asked:
-                warnings.warn(
-                    f"X ends at {panel.grid.stamp(end)}{describe_site(site)}, so the limit of {held:g} in "
-                    f"{name!r} is held for the later leads. Pass their rows, with NaN where there is none.",
-                    stacklevel=2,
-                )
+                report_one(site, f"column {name!r}", _HELD, panel.grid.stamps(np.arange(end, last_asked) + 1))
     return replace(panel, values=values)
 
 

@@ -8,17 +8,21 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..schema import Part, Schema
+from ..schema import Part, Schema, adding
 from .curtailment import with_limits_held
 from .frames import check_has_columns
 from .panel import Panel
+from .run_columns import parse_run_column
 from .screen import Screen, Screened
 from .sites import Capacity, SiteChange
 from .strays import Progress, last_sure_row
+from .tally import Problem, report_one
 from .timegrid import rows_in_a_day
 
 BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
 _SPARE_DAYS = 7  # before those that a model reads: the screen judges a row by them, and a loop may step back
+_SILENT = Problem("Power has been missing for over a day, and is still forecast", sets_aside=False)
+_ABSENT = Problem("Columns that X had at fit are absent, and treated as missing", sets_aside=False)
 
 
 class ChangedRows(NamedTuple):
@@ -37,8 +41,13 @@ class History(Part):
     screen: Screen
     progress: Progress
     fitted_rows: tuple[int, int]  # the first and the last
+    last_readings: np.ndarray | None = None  # [site]: rows, as of the last update; -inf for none
 
-    schema = Schema("history", "recent screen progress fitted_rows")
+    schema = Schema(
+        "history",
+        "recent screen progress fitted_rows last_readings",
+        migrations=(adding(last_readings=None),),
+    )
 
     @classmethod
     def begin(cls, panel: Panel, capacity: Capacity, name: Hashable = None) -> tuple[Self, Screened]:
@@ -62,7 +71,19 @@ class History(Part):
         # Blank rows are kept in any case, to know them when they are sent again.
         has_later_power = self.recent.span(self.cutoff + 1, self.recent.last_row).n_measured.any()
         last = self.cutoff if has_later_power and not self.progress.keeps_later_rows else self.recent.last_row
-        return replace(self, recent=self.recent.span(first, last), screen=screen)
+        readings = self.rows_of_last_readings(screened.panel)
+        return replace(self, recent=self.recent.span(first, last), screen=screen, last_readings=readings)
+
+    def rows_of_last_readings(self, screened: Panel) -> np.ndarray:
+        """The row of each site's last believed reading up to the cutoff; -inf if it has none."""
+        is_read = ~np.isnan(screened.power) & (screened.rows <= self.cutoff)
+        earlier = -np.inf if self.last_readings is None else self.last_readings
+        earlier = np.where(earlier < screened.first_row, earlier, -np.inf)
+        return np.where(is_read.any(1), screened.last_row - is_read[:, ::-1].argmax(1), earlier)
+
+    def is_silent(self, last_readings: np.ndarray) -> np.ndarray:
+        """Which sites have had no reading for over a day."""
+        return self.cutoff - last_readings > rows_in_a_day(self.recent.grid.step)
 
     def last_sure_row(self, screened: Panel) -> int:
         """The last row that this history held for true and not stray, of those that are still believed."""
@@ -76,18 +97,26 @@ class History(Part):
             return np.zeros(len(y), bool)
         return ~y.index.droplevel(-1).isin(self.recent.sites)
 
-    def with_sites(self, newcomers: "History") -> tuple[Self, SiteChange]:
-        """The history with the newcomers' screens, and room for their rows."""
-        old = self.recent
-        sites = tuple(pd.Index([*old.sites, *newcomers.recent.sites]).sort_values())
-        change = SiteChange(pd.Index(old.sites).get_indexer(pd.Index(sites)))
-        recent = replace(old, sites=sites, values=change.apply(old.values, np.nan))
-        return replace(self, recent=recent, screen=self.screen.with_sites(change, newcomers.screen)), change
+    def with_sites(self, change: SiteChange, newcomers: "History | None" = None) -> Self:
+        """The history once sites have joined or left."""
+        old, added = (
+            self.recent,
+            newcomers and newcomers.recent.span(self.recent.first_row, self.recent.last_row),
+        )
+        sites, values = (
+            change.apply(old.sites, added and added.sites),
+            change.apply(old.values, added and added.values),
+        )
+        return replace(
+            self,
+            recent=replace(old, sites=sites, values=values),
+            screen=self.screen.with_sites(change, newcomers and newcomers.screen),
+            last_readings=None if self.last_readings is None else change.apply(self.last_readings, -np.inf),
+        )
 
     def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
-        """The first and the last row of an update. Refuses a stamp that lies years ahead."""
+        """The first and the last row of an update."""
         rows = self.recent.grid.rows(y.index)
-        self.recent.grid.check_no_stray(rows, self.recent.last_row, y.index)
         return int(rows.min()), int(rows.max())
 
     def progress_after(self, y: pd.DataFrame, is_in_a_loop: bool) -> Progress:
@@ -102,8 +131,28 @@ class History(Part):
         return self.progress.after(self.recent, last, max(measured, default=None))
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
-        """Refuse an X that lacks a column of fit."""
-        check_has_columns(X, self.recent.roles.columns)
+        """Refuse an X that has no column of fit, or lacks a capacity or a limit. Other gaps are reported."""
+        roles, present = self.recent.roles, set(self.recent.roles.among(X))
+        check_has_columns(X, (*roles.capacity, *roles.limit) if present else roles.columns)
+        absent = (parse_run_column(name) or (name,) for name in roles.columns if name not in present)
+        for name in dict.fromkeys(name for name, *_ in absent):
+            report_one(None, f"column {name!r}", _ABSENT)
+
+    def require_horizon(self, X: pd.DataFrame | None, reach: int) -> None:
+        """Refuse an X with none of the weather's columns, or with no row ahead at any site."""
+        roles, grid = self.recent.roles, self.recent.grid
+        check_has_columns(
+            X, (*roles.capacity, *roles.limit) if roles.among(X, roles.ahead) else roles.known_ahead
+        )
+        if X is None or not roles.needed_ahead:
+            return
+        leads = grid.rows(X.index) - self.cutoff
+        if not ((leads > 0) & (leads <= reach) & ~self.is_of_new_sites(X)).any():
+            raise ValueError(
+                f"X lacks the horizon: it has no row from {grid.stamp(self.cutoff + 1)} to "
+                f"{grid.stamp(self.cutoff + reach)}{' at any fitted site' * self.recent.is_fleet}. Pass the "
+                f"column {roles.needed_ahead[0]!r} for those stamps, with NaN where there is no forecast."
+            )
 
     def updated(
         self, y: pd.DataFrame, X: pd.DataFrame | None, progress: Progress, memory: int
@@ -117,17 +166,22 @@ class History(Part):
             min(cutoff, self.cutoff, self.progress.behind_since if cutoff < self.cutoff else cutoff) + 1
         )
         first_changed = min(panel.first_difference(self.recent), first_new)
+        readings, grid = history.rows_of_last_readings(screened.panel), panel.grid
+        for site in np.flatnonzero(history.is_silent(readings)):
+            since = int(max(readings[site] + 1, min(self.cutoff, cutoff - 1)))
+            report_one(panel.sites[site], "y", _SILENT, grid.stamps(np.arange(since, cutoff + 1)))
         return history, screened, ChangedRows(screened.first_revised(first_changed), first_new, cutoff)
 
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
         recent, roles = self.recent, self.recent.roles
-        check_has_columns(X, roles.known_ahead)
         if recent.last_row > self.cutoff:
             recent = recent.span(recent.first_row, self.cutoff)
         known = recent.span(recent.first_row, self.cutoff + reach)
-        panel = known if X is None else known.merge(None, X, roles.known_ahead, since=self.cutoff + 1)
-        if X is not None and (runs := [column for column in roles.runs if column in X.columns]):
+        panel = (
+            known if X is None else known.merge(None, X, roles.among(X, roles.known_ahead), self.cutoff + 1)
+        )
+        if runs := roles.among(X, roles.runs):
             # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
             given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)
             panel = panel.join(given.or_else(known))
@@ -135,14 +189,12 @@ class History(Part):
         screened = self.screen.read(panel, self.cutoff)
         if panel is not known:
             self.screen.check(panel, screened, _is_new(panel, known))
-        screened.panel.require_forecasts(self.cutoff, leads, given=panel)
         return screened
 
     def blocks(
         self, y: pd.DataFrame, X: pd.DataFrame | None, cutoffs: np.ndarray, memory: int, reach: int
     ) -> Iterator[tuple[np.ndarray, Screened, ChangedRows]]:
         """For each block in which no verdict changes, the places of its cutoffs, and all that they read."""
-        self.require_columns(X)
         if not len(cutoffs):
             return
         begin, last_cutoff = min(int(cutoffs.min()), self.cutoff), int(cutoffs.max())
@@ -201,7 +253,8 @@ class History(Part):
     ) -> tuple[Panel, Screened]:
         """These rows, raw and screened. No measurement after `cutoff` is checked or reported."""
         known = self.recent.span(first, last)
-        panel = with_limits_held(known.merge(y, X), X, self.cutoff) if holds_limits else known.merge(y, X)
+        panel = known.merge(y, X, known.roles.among(X))
+        panel = with_limits_held(panel, X, self.cutoff) if holds_limits else panel
         is_new, screened = _is_new(panel, known), screen.read(panel, cutoff)
         is_ahead = np.isin(np.arange(is_new.shape[-1]), panel.roles.places(panel.roles.known_ahead))
         is_new[:, cutoff + 1 - first :] &= is_ahead

@@ -1,6 +1,6 @@
 """How a user's y lies on a panel: columns that are sites, totals that are not, and the sites' order."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..schema import Part, Schema
 from .frames import check_distinct_columns
+from .names import in_order_of_name
 from .panel import Panel, index_of
 from .sites import check_fleet_size, find_totals
 
@@ -22,13 +23,19 @@ class Layout(Part):
 
     labels: tuple[Hashable, ...] = ()  # of y's rows less their stamps, as they came; none for a series
     columns: tuple[Hashable, ...] = ()  # of y, if it has several
+    columns_as_text: bool = False  # in the sites' names
 
-    schema = Schema("layout", "labels columns")
+    schema = Schema(
+        "layout",
+        "labels columns columns_as_text",
+        migrations=(lambda state: state | {"columns_as_text": _are_mixed(state["columns"])},),
+    )
 
     @classmethod
     def of(cls, y: pd.DataFrame, n_variables: int) -> Self:
         """The layout of the y of fit. Refuses a fleet that is too large."""
-        layout = cls(_labels(y), tuple(y.columns) if y.shape[1] > 1 else ())
+        columns = tuple(y.columns) if y.shape[1] > 1 else ()
+        layout = cls(_labels(y), columns, _are_mixed(columns))
         check_fleet_size(max(1, len(layout.labels) - len(layout.totals)) * y.shape[1], y.size * n_variables)
         return layout
 
@@ -37,25 +44,14 @@ class Layout(Part):
         """Each label that is a total, with those that it sums."""
         return find_totals(self.labels)
 
-    @cached_property
-    def _names(self) -> dict[Hashable, Hashable]:
-        """Each column's name as one level of an index that can be sorted."""
-        is_plain = len(set(map(type, self.columns))) == 1 and not isinstance(self.columns[0], tuple)
-        return {column: column if is_plain else str(column) for column in self.columns}
-
     def sorted(self) -> Self:
         """The layout with its sites in order of name."""
-        return replace(self, labels=tuple(pd.Index(self.labels).sort_values()))
+        return replace(self, labels=tuple(self.labels[place] for place in in_order_of_name(self.labels)))
 
     def extended(self, y: pd.DataFrame) -> Self:
         """The layout with any further sites that an update has."""
         if y.shape[1] > 1 and not self.columns:
             raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
-        if absent := [column for column in self.columns if column not in y.columns]:
-            raise ValueError(
-                f"y lacks the column {absent[0]!r}, which fit saw. "
-                "Pass it too, with NaN where there is no value."
-            )
         labels = tuple(dict.fromkeys([*self.labels, *_labels(y)])) if self.labels else ()
         columns = tuple(dict.fromkeys([*self.columns, *y.columns])) if self.columns else ()
         return (
@@ -64,6 +60,33 @@ class Layout(Part):
             else replace(self, labels=labels, columns=columns)
         )
 
+    def of_sites(self, sites: Collection[Hashable]) -> Self:
+        """The layout of these sites alone, and of their totals. A label needs all of its columns."""
+        present, labels, columns = set(sites), self.labels or (None,), self.columns or (None,)
+        columns = tuple(own for own in columns if any(self._site(label, own) in present for label in labels))
+        kept = {label for label in labels if all(self._site(label, own) in present for own in columns)}
+        kept |= {total for total, members in self.totals.items() if kept.intersection(members)}
+        labels = tuple(label for label in self.labels if label in kept)
+        return replace(self, labels=labels, columns=columns if self.columns else ())
+
+    def without(self, names: Collection[Hashable]) -> Self:
+        """Less these labels or columns."""
+        labels, columns = (
+            tuple(own for own in axis if own not in names) for axis in (self.labels, self.columns)
+        )
+        return replace(self, labels=labels, columns=columns)
+
+    def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
+        """The layout with new names for some labels or columns, and each site's new name."""
+        labels, columns = (tuple(names.get(own, own) for own in axis) for axis in (self.labels, self.columns))
+        layout = replace(self, labels=labels, columns=columns)
+        return layout, dict(zip(self.sites, layout.sites, strict=True))
+
+    @property
+    def sites(self) -> list[Hashable]:
+        """The panel's name for each series, totals included."""
+        return [self._site(label, own) for label in self.labels or (None,) for own in self.columns or (None,)]
+
     def power(self, y: pd.DataFrame) -> pd.DataFrame:
         """y as one column, on the sites and the stamps."""
         if self.totals:
@@ -71,11 +94,13 @@ class Layout(Part):
         if not self.columns:
             return y
         check_distinct_columns(y, "y")
-        return _stack({self._names[column]: power.to_frame("y") for column, power in y.items()})
+        return _stack({self._name(column): power.to_frame("y") for column, power in y.items()})
 
     def weather(self, X: pd.DataFrame | None) -> pd.DataFrame | None:
         """X on the sites and the stamps."""
-        return _stack(dict.fromkeys(self._names.values(), X)) if self.columns and X is not None else X
+        return (
+            _stack(dict.fromkeys(map(self._name, self.columns), X)) if self.columns and X is not None else X
+        )
 
     def arrange(
         self,
@@ -109,13 +134,21 @@ class Layout(Part):
         names = (*names[:-2], names[-1]) if self.columns else names
         return index_of(self.labels, stamps, names), np.vstack(table)
 
+    def _name(self, column: Hashable) -> Hashable:
+        return str(column) if self.columns_as_text else column
+
     def _site(self, label: Hashable, column: Hashable) -> Hashable:
         if not self.columns:
             return label
-        column = self._names[column]
+        column = self._name(column)
         if not self.labels:
             return column
         return (*label, column) if isinstance(label, tuple) else (label, column)
+
+
+def _are_mixed(columns: tuple[Hashable, ...]) -> bool:
+    """Whether they could not be one level of an index."""
+    return len(set(map(type, columns))) > 1 or any(isinstance(column, tuple) for column in columns)
 
 
 def _labels(y: pd.DataFrame) -> tuple[Hashable, ...]:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..schema import Part, Schema
-from .frames import check_has_columns, check_unique, describe_site, to_numbers
-from .ranges import is_usual_code
+from .frames import check_has_columns, check_unique, to_numbers
+from .names import in_order_of_name
 from .roles import Roles
 from .timegrid import MAX_ROWS, TimeGrid
 
@@ -19,7 +19,7 @@ class Panel(Part):
     """Consecutive rows of a grid, with NaN in the gaps. It never changes: each method gives a new one."""
 
     grid: TimeGrid
-    sites: tuple[Hashable, ...]  # sorted; (None,) for a single series
+    sites: tuple[Hashable, ...]  # (None,) for a single series
     index_names: tuple[Hashable, ...]  # of the sites' levels, then of time
     roles: Roles
     first_row: int
@@ -37,7 +37,8 @@ class Panel(Part):
         rows = grid.rows(index)
         grid.check_no_stray(rows, index=index)
         first, last = (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
-        sites = tuple(index.droplevel(-1).unique().sort_values()) if index.nlevels > 1 else (None,)
+        labels = index.droplevel(-1).unique() if index.nlevels > 1 else pd.Index([None])
+        sites = tuple(labels[in_order_of_name(labels)])
         shape = len(sites), last + 1 - first, roles.has_power + len(roles.columns)
         return cls(grid, sites, tuple(index.names), roles, first, np.broadcast_to(np.nan, shape))
 
@@ -87,11 +88,16 @@ class Panel(Part):
 
     def runs(self, horizon: int) -> np.ndarray:
         """The weather runs known at each row, as [site, time, lead, variable]."""
-        runs = np.full((*self.values.shape[:2], horizon, len(self.roles.run_variables)), np.nan)
-        for place, lead, variable in self.roles.run_layout:
-            if lead <= horizon:
-                runs[:, :, lead - 1, variable] = self.values[..., place]
+        places = np.full((horizon, len(self.roles.run_variables)), -1)
+        places[: len(self.roles.run_places)] = self.roles.run_places[:horizon]
+        runs = self.values.take(places, -1)
+        runs[:, :, places < 0] = np.nan
         return runs
+
+    def without_weather(self) -> Self:
+        """The panel less its weather forecasts."""
+        roles = replace(self.roles, ahead=(), runs=())
+        return replace(self, roles=roles, values=self.values[..., [0, *self.roles.places(roles.columns)]])
 
     def index(self, rows: np.ndarray) -> pd.Index:
         """The labels of these rows, site by site."""
@@ -112,6 +118,11 @@ class Panel(Part):
     def of_site(self, site: int) -> Self:
         """The site at this place, as a fleet of one."""
         return replace(self, sites=self.sites[site : site + 1], values=self.values[site : site + 1])
+
+    def of_sites(self, is_kept: Sequence[bool] | np.ndarray) -> Self:
+        """The sites that a mask marks."""
+        places = np.flatnonzero(is_kept)
+        return replace(self, sites=tuple(self.sites[place] for place in places), values=self.values[places])
 
     def tail(self, n_rows: int) -> Self:
         """The last `n_rows` rows, or all if there are fewer."""
@@ -146,55 +157,18 @@ class Panel(Part):
     ) -> Self:
         """The same span, with the frames' values at each stamp that they have, and its own at the rest.
 
-        `columns` limits what is read of X, and `since` is the first row that may change.
+        Other sites are passed over. `columns` limits what is read of X, and `since` is the first row that may change.
         """
         values, since = self.values.copy(), self.first_row if since is None else since
         columns = self.roles.columns if columns is None else columns
         if y is not None:
-            sites, times, y = self._locate(y, since, refuse_new_sites=True)
+            sites, times, y = self._locate(y, since)
             values[sites, times, :1] = to_numbers(y)
         if X is not None and len(columns):
-            sites, times, X = self._locate(X, since, refuse_new_sites=False)
+            sites, times, X = self._locate(X, since)
             places = self.roles.places(columns)
             values[sites[:, None], times[:, None], places] = to_numbers(X, columns, allow_infinite)
         return replace(self, values=values)
-
-    def has_forecasts(self, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        """Whether all that must be known ahead for these leads is there, as [cutoff, site]."""
-        times = cutoffs - self.first_row
-        complete = ~np.isnan(self.select(self.roles.run_columns_for(leads))[:, times]).any(-1)
-        if self.roles.needed_ahead:
-            known = ~np.isnan(self.select(self.roles.needed_ahead)).any(-1)
-            complete &= known[:, times[:, None] + leads].all(-1)
-        return complete.T
-
-    def require_forecasts(self, cutoff: int, leads: np.ndarray, given: "Panel") -> None:
-        """Refuse a gap in what must be known ahead for these leads. `given` is the panel before screening."""
-        remedy = "Pass an X that holds it at every requested lead, or ask for fewer leads."
-        self._require(self.roles.needed_ahead, cutoff + leads, given, remedy)
-        for name in self.roles.limit:
-            times = cutoff + leads - self.first_row
-            limit, raw = (panel.select([name])[:, times, 0] for panel in (self, given))
-            if (wrong := np.isnan(limit) & ~np.isnan(raw) & ~is_usual_code(raw)).any():
-                site, lead = np.argwhere(wrong)[0]
-                where = f"{self.grid.stamp(cutoff + leads[lead])}{describe_site(self.sites[site])}"
-                raise ValueError(
-                    f"The limit column {name!r} is {raw[site, lead]:g} at {where}. "
-                    "Give it in y's unit, with NaN where there is no limit."
-                )
-        remedy = "Pass the cutoff's row of the aligned runs to update or predict."
-        self._require(self.roles.run_columns_for(leads), np.array([cutoff]), given, remedy)
-
-    def _require(self, columns: Sequence[Hashable], rows: np.ndarray, given: "Panel", remedy: str) -> None:
-        if not columns:
-            return
-        times, places = rows - self.first_row, self.roles.places(columns)
-        if (missing := np.isnan(self.values[:, times][..., places])).any():
-            site, lead, column = np.argwhere(missing)[0]
-            where = f"{self.grid.stamp(rows[lead])}{describe_site(self.sites[site])}"
-            value = given.values[site, times[lead], places[column]]
-            why = "" if np.isnan(value) else f", since {value:g} cannot be true"
-            raise ValueError(f"Column {columns[column]!r} has no value for {where}{why}. {remedy}")
 
     def _copy_into(self, values: np.ndarray, first_row: int) -> None:
         """Write the rows that this panel shares with `values`, which begins at `first_row`."""
@@ -203,9 +177,7 @@ class Panel(Part):
             shared = self.values[:, start - self.first_row : stop - self.first_row]
             values[:, start - first_row : stop - first_row] = shared
 
-    def _locate(
-        self, frame: pd.DataFrame, since: int, refuse_new_sites: bool
-    ) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+    def _locate(self, frame: pd.DataFrame, since: int) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """The frame's rows that fall in this panel, with the site and the time of each as places."""
         if frame.index.nlevels != len(self.index_names):
             raise ValueError(
@@ -215,13 +187,7 @@ class Panel(Part):
         check_unique(frame.index)
         rows, sites = self.grid.rows(frame.index), np.zeros(len(frame), np.int64)
         if frame.index.nlevels > 1:
-            labels = frame.index.droplevel(-1)
-            sites = pd.Index(self.sites).get_indexer(labels)
-            if refuse_new_sites and (sites < 0).any():
-                raise ValueError(
-                    f"y has the site {labels[sites < 0][0]!r}, but fit saw {list(self.sites)}. "
-                    "Fit again to add it."
-                )
+            sites = pd.Index(self.sites).get_indexer(frame.index.droplevel(-1))
         inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
         return sites[inside], rows[inside] - self.first_row, frame if inside.all() else frame[inside]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..checks import name_list
-from ..schema import Part, Schema
+from ..schema import Part, Schema, adding
 from .quantities import quantity
 from .run_columns import parse_run_column, run_column
 
@@ -37,8 +37,11 @@ class Roles(Part):
     runs: tuple[str, ...] = ()  # read at the cutoff's row
     has_power: bool = True  # a transformer's panel has none
     limit: tuple[Hashable, ...] = ()  # none or one, read at the leads too, where it may be NaN
+    notes: tuple[Hashable, ...] = ()  # a model's own columns, which no network reads
 
-    schema = Schema("roles", "measured ahead capacity runs has_power limit")
+    schema = Schema(
+        "roles", "measured ahead capacity runs has_power limit notes", migrations=(adding(notes=()),)
+    )
 
     @classmethod
     def assign(
@@ -69,7 +72,7 @@ class Roles(Part):
     @property
     def columns(self) -> tuple[Hashable, ...]:
         """The columns of X, in a panel's order."""
-        return (*self.measured, *self.ahead, *self.capacity, *self.limit, *self.runs)
+        return (*self.measured, *self.ahead, *self.capacity, *self.limit, *self.notes, *self.runs)
 
     @property
     def known_ahead(self) -> tuple[Hashable, ...]:
@@ -105,10 +108,18 @@ class Roles(Part):
             for place, (variable, lead) in zip(self.places(self.runs), parsed, strict=True)
         )
 
-    @property
+    @cached_property
     def run_leads(self) -> np.ndarray:
         """The leads that the runs hold, in order."""
-        return np.unique([column.lead for column in self.run_layout])
+        return np.unique(np.array([column.lead for column in self.run_layout], int))
+
+    @cached_property
+    def run_places(self) -> np.ndarray:
+        """Where each lead of each variable lies in a panel, [lead, variable]; -1 where it has no column."""
+        places = np.full((self.run_leads.max(initial=0), len(self.run_variables)), -1)
+        for place, lead, variable in self.run_layout:
+            places[lead - 1, variable] = place
+        return places
 
     def warn_of_unused_forecasts(self, columns: Sequence[Hashable]) -> None:
         """Warn of those among X's columns that are named as forecasts, and are not read ahead."""
@@ -123,19 +134,22 @@ class Roles(Part):
                 stacklevel=6,
             )
 
+    def among(self, X: Any, columns: Iterable[Hashable] | None = None) -> list[Hashable]:
+        """Those of these columns, by default of all, that a frame has. It may be None."""
+        present = set() if X is None else set(X.columns.tolist())
+        return [column for column in (self.columns if columns is None else columns) if column in present]
+
     def places(self, columns: Iterable[Hashable]) -> list[int]:
         """Where these columns lie among a panel's variables."""
         return [self._places[column] for column in columns]
 
-    def run_columns_for(self, leads: Iterable[int]) -> list[str]:
-        """The run columns that these leads need."""
-        needed = [run_column(variable, lead) for variable in self.run_variables for lead in leads]
-        if absent := [column for column in needed if column not in self._places]:
+    def check_run_leads(self, leads: np.ndarray) -> None:
+        """Refuse a lead for which no variable of the runs has a column."""
+        if self.runs and len(absent := np.setdiff1d(leads, self.run_leads)):
             raise ValueError(
-                f"fh needs the weather column {absent[0]!r}, which X did not have at fit. "
-                "Ask for the leads that align_runs gave, or align more leads."
+                f"fh needs the weather column {run_column(self.run_variables[0], absent[0])!r}, which X did "
+                "not have at fit. Ask for the leads that align_runs gave, or align more leads."
             )
-        return needed
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:

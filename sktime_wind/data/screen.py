@@ -1,6 +1,6 @@
 """The screen between a user's readings and every forecaster."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -20,7 +20,7 @@ from .ranges import ABSURD, SUSTAINED, Ranges, is_usual_code, without_codes
 from .sites import Capacity, SiteChange, rating_of
 from .timegrid import rows_in_a_day
 from .training_faults import FAR_ABOVE
-from .winds import Wind, check_wind_units, is_like_a_speed, learn_winds
+from .winds import WIND_UNIT, Wind, in_another_unit, is_like_a_speed, learn_winds, report_storms
 
 _LARGEST_EXPANSION = 2.5  # of a capacity column, beyond what it was in training or power has since shown
 _LONGEST_DOUBT = 30  # days for which rows are kept because a verdict on them is open
@@ -34,6 +34,7 @@ class Screened(NamedTuple):
     revisions: dict[int, int]  # each row that changed the verdict on earlier ones, and the first of those
     verdicts: dict[int, Verdict]  # of the sites whose power needed a closer look
     is_false: np.ndarray  # like the panel's values
+    is_other_unit: np.ndarray  # those of them that are speeds in another unit
 
     def first_revised(self, row: int) -> int:
         """The first row whose verdict was given or changed at this row or later."""
@@ -42,7 +43,8 @@ class Screened(NamedTuple):
     def report(self, raw: Panel, is_new: np.ndarray | bool = True) -> None:
         """Tell the user of the false readings among these."""
         if (is_told := self.is_false & is_new).any():
-            tally.report(tally_of(raw, is_told))
+            tally.report(tally_of(raw, is_told & ~self.is_other_unit))
+            tally.report(tally_of(raw, is_told & self.is_other_unit, WIND_UNIT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +111,15 @@ class Screen(Part):
             verdict = meter.judge(np.where(is_usual_code(own), np.nan, own), self.first_row, day)
             lookalikes.judge_codes(verdict, own, meter.capacity, day)
             lookalikes.judge_small_readings(verdict, meter.capacity, day)
-            tops = np.where(verdict.has_ceiling, meter.headroom * verdict.peaks, np.inf)
+            tops = np.where(
+                verdict.has_ceiling & (not meter.capacity), meter.headroom * verdict.peaks, np.inf
+            )
             power[site, rows], ceilings[site, rows] = verdict.power[n_blank:], tops[n_blank:]
             verdicts[site] = verdict
+        is_other_unit = np.zeros(values.shape, bool)
+        for site in self._stormy_sites(panel):
+            is_other_unit[site] = in_another_unit(self.winds[site], replace(panel, values=values[:]), site)
+            values[site, is_other_unit[site]] = np.nan
         is_false = np.isnan(values) & ~np.isnan(panel.values)
         is_false[:, n_rows:, 0] = False
         for place in panel.roles.places(panel.roles.capacity):
@@ -122,19 +130,18 @@ class Screen(Part):
         # Where sites revise at one row, the earliest start comes last, and so is kept.
         pairs = sorted((pair for own in verdicts.values() for pair in own.revisions.items()), reverse=True)
         revisions = {self.first_row + time: self.first_row + since for time, since in pairs}
-        return Screened(replace(panel, values=values), ceilings, revisions, verdicts, is_false)
+        return Screened(replace(panel, values=values), ceilings, revisions, verdicts, is_false, is_other_unit)
 
     def check(self, panel: Panel, screened: Screened, is_new: np.ndarray) -> None:
         """Refuse new values that are wrong as a whole, and report the false readings among the rest."""
         if not is_new.any():
             return
         is_given, is_false = is_new[..., 0] & ~is_usual_code(panel.power), screened.is_false[..., 0]
-        is_false, n_readings = is_given & is_false, (is_given & ((panel.power > 0) | is_false)).sum()
-        is_widespread = 2 * is_false.any(1).sum() > is_given.any(1).sum()  # one site does not stop a fleet
-        if is_widespread and is_false.sum() > 0.9 * n_readings:
+        is_false, n_readings = is_given & is_false, (is_given & ((panel.power > 0) | is_false)).sum(1)
+        if is_false.any() and (is_false.sum(1) >= 0.9 * n_readings).all():  # one site does not stop a fleet
             self._refuse_another_unit(panel, is_false)
-        for site, winds in enumerate(self.winds):
-            check_wind_units(winds, screened.panel, site, is_new[site], since="fit")
+        for site in self._stormy_sites(screened.panel):
+            report_storms(self.winds[site], screened.panel, site, is_new[site])
         if (has_power := is_new[..., 0].any(0)).any():  # earlier rows that these put in doubt are told too
             first_new, is_new = panel.first_row + int(has_power.argmax()), is_new.copy()
             is_new[:, (panel.rows >= screened.first_revised(first_new)) & (panel.rows < first_new), 0] = True
@@ -164,11 +171,42 @@ class Screen(Part):
         """The screen as fit left it, for rows from this one on, which later ones must not judge."""
         return replace(self, meters=self.meters_at_fit, first_row=row - row % day)
 
-    def with_sites(self, change: SiteChange, newcomers: "Screen") -> Self:
+    def with_sites(self, change: SiteChange, newcomers: "Screen | None") -> Self:
         """The screen once sites have joined or left."""
         names = ("ranges", "winds", "available", "meters_at_fit", "meters")
-        parts = {name: change.apply(getattr(self, name), getattr(newcomers, name)) for name in names}
+        parts = {name: change.apply(getattr(self, name), getattr(newcomers, name, None)) for name in names}
         return replace(self, **parts)
+
+    def with_ratings(self, ratings: Mapping[int, float]) -> Self:
+        """The screen with a capacity for the sites at these places."""
+        at_fit, meters = (
+            tuple(
+                replace(meter, capacity=ratings.get(site, meter.capacity)) for site, meter in enumerate(own)
+            )
+            for own in (self.meters_at_fit, self.meters)
+        )
+        return replace(self, meters_at_fit=at_fit, meters=meters)
+
+    def with_capacity_held(self, panel: Panel) -> Panel:
+        """The panel with the last capacity of a week, or else the site's usual one, in each gap of its column."""
+        places = panel.roles.places(panel.roles.capacity)
+        if not np.isnan(column := panel.values[..., places]).any():
+            return panel
+        held = pd.DataFrame(column[..., 0].T).ffill(limit=7 * rows_in_a_day(panel.grid.step)).to_numpy().T
+        values = panel.values.copy()
+        values[..., places[0]] = np.where(np.isnan(held), self.available[:, 1:], held)
+        return replace(panel, values=values)
+
+    def _stormy_sites(self, panel: Panel) -> list[int]:
+        columns, storms = self._storms
+        return np.flatnonzero((np.abs(panel.select(columns)) > storms[:, None]).any((1, 2))).tolist()
+
+    @cached_property
+    def _storms(self) -> tuple[list[Hashable], np.ndarray]:
+        """The columns of wind, and each site's `Wind.storm` in them, [site, column]."""
+        storms = [{wind.column: wind.storm for wind in winds} for winds in self.winds]
+        columns = list({column: None for own in storms for column in own})
+        return columns, np.array([[own.get(column, np.inf) for column in columns] for own in storms])
 
     @cached_property
     def _by_site(self) -> np.ndarray:
@@ -176,7 +214,9 @@ class Screen(Part):
         columns = [
             (*meter.bounds, np.inf if meter.capacity else meter.peak, meter.size, ceiling, is_known)
             for meter in self.meters
-            for ceiling in [meter.headroom * meter.peak if meter.has_ceiling else np.inf]
+            for ceiling in [
+                meter.headroom * meter.peak if meter.has_ceiling and not meter.capacity else np.inf
+            ]
             for is_known in [meter.is_settled and (meter.has_ceiling or bool(meter.capacity))]
         ]
         return np.array(columns).T[..., None]
@@ -191,7 +231,7 @@ class Screen(Part):
                 usual[site] *= 2 ** doublings[-1]
                 for time in 1 + np.flatnonzero(np.diff(doublings)):
                     verdict.revise(int(time), int(time) - 1)
-        is_doubted = (column > _LARGEST_EXPANSION * usual) | ((column > 0) & (column < least))
+        is_doubted = (column > _LARGEST_EXPANSION * usual) | ((column != 0) & (column < least))
         np.copyto(column, usual, where=is_doubted)
         return is_doubted
 
@@ -215,14 +255,14 @@ class Screen(Part):
         raise ValueError(f"From {where}, where it is {readings[0]:.4g}, y {fault}")
 
 
-def tally_of(panel: Panel, masked: np.ndarray) -> tally.Tally:
+def tally_of(panel: Panel, masked: np.ndarray, problem: tally.Problem = tally.IMPOSSIBLE) -> tally.Tally:
     """The values that are `masked` [site, time, variable], to be reported."""
     names = ["y"] * panel.roles.has_power + [f"column {name!r}" for name in panel.roles.columns]
     found = {}
     for site, variable in np.argwhere(masked.any(1)):
         times = np.flatnonzero(masked[site, :, variable])
         readings = pd.Series(panel.values[site, times, variable], panel.grid.stamps(panel.first_row + times))
-        found[panel.sites[site], names[variable]] = readings
+        found[tally.Fault(panel.sites[site], names[variable], problem)] = readings
     return found
 
 

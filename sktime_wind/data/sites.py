@@ -6,28 +6,41 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .names import as_known
+from .tally import Problem, report_one
+
 Capacity: TypeAlias = float | str | Mapping[Any, float] | None
 TOTAL = "__total"  # sktime's label for a sum over a level of a hierarchy
+_UNRATED = Problem(
+    "capacity has no value, so only the readings bound the forecast",
+    "Give it with set_capacity.",
+    sets_aside=False,
+)
 MAX_SITES = 2000
 MAX_VALUES = 250_000_000
 
 
-def capacity_of(capacity: Capacity, site: Hashable, source: str = "capacity") -> float | str | None:
-    """One site's capacity. In a hierarchy, a mapping may name a site in full or by its last level."""
+def rating_of(capacity: Capacity, site: Hashable) -> float | None:
+    """One site's capacity, if it is known as a number. In a hierarchy, its last level may name it."""
     if not isinstance(capacity, Mapping):
-        return capacity
+        return None if isinstance(capacity, str) else capacity
     if site is None:
         raise ValueError("capacity is a mapping by site, but y is one series. Pass that site's number.")
-    for key in (site, site[-1]) if isinstance(site, tuple) else (site,):
-        if key in capacity:
-            return capacity[key]
-    raise ValueError(f"{source} has no value for the site {site!r}. Pass capacity= with every site.")
+    names = as_known((site, site[-1]) if isinstance(site, tuple) else (site,), capacity)
+    return next((capacity[name] for name in names if name in capacity), None)
 
 
-def rating_of(capacity: Capacity, site: Hashable) -> float | None:
-    """One site's capacity, if it is known as a number."""
-    own = capacity_of(capacity, site)
-    return None if isinstance(own, str) else own
+def report_unrated(capacity: Capacity, sites: Sequence[Hashable]) -> None:
+    """Name the sites that a mapping lacks."""
+    for site in sites:
+        if isinstance(capacity, Mapping) and not rating_of(capacity, site):
+            report_one(site, "y", _UNRATED)
+
+
+def check_rates_any(capacity: Capacity, sites: Sequence[Hashable], source: str = "capacity") -> None:
+    """Refuse a mapping that lacks all these sites."""
+    if isinstance(capacity, Mapping) and not any(rating_of(capacity, site) for site in sites):
+        raise ValueError(f"{source} has no value for the site {sites[0]!r}, nor for any other.")
 
 
 def find_totals(labels: Sequence[Hashable]) -> dict[Hashable, list[Hashable]]:

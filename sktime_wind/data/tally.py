@@ -1,22 +1,54 @@
-"""One warning for all the readings that a call turns into gaps, however many steps the call has."""
+"""One warning for all the faults that a call works round, however many steps the call has."""
 
 import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .frames import describe_site
 
-Tally = dict[tuple[Hashable, str], pd.Series]  # by site and column: the readings, on their stamps
 
+class Problem(NamedTuple):
+    """A kind of fault, in the words of its warning."""
+
+    finding: str
+    remedy: str = ""
+    sets_aside: bool = True  # whether values that were given go unused
+
+
+class Fault(NamedTuple):
+    """A problem at one site. That of a single series, or of rows that all sites share, is None."""
+
+    site: Hashable
+    subject: str  # such as "y", or "column 'speed'"
+    problem: Problem
+
+
+Tally = dict[Fault, pd.Series]  # the values on their stamps, if the fault has any
+
+IMPOSSIBLE = Problem("Readings that cannot be true")
 _MOST_NAMED = 5
 _open_tally: ContextVar[Tally | None] = ContextVar("open_tally", default=None)
 
 
-class ImpossibleReadingsWarning(UserWarning):
-    """Readings that cannot be true were treated as gaps.
+class InputFaultWarning(UserWarning):
+    """Some of a call's input was missing or could not be used, and the call went on without it.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from sktime_wind import InputFaultWarning
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", InputFaultWarning)  # refuse the call instead
+    """
+
+
+class ImpossibleReadingsWarning(InputFaultWarning):
+    """The `InputFaultWarning` of a call in which readings that cannot be true were treated as gaps.
 
     Examples
     --------
@@ -46,25 +78,46 @@ def one_warning() -> Iterator[None]:
     report(tally)
 
 
-def report(found: Tally) -> None:
-    """Add to the tally that is open, or without one, warn."""
+def report(found: Tally, news: Tally | None = None) -> None:
+    """Add to the tally that is open. Without one, warn of the `news`, by default of all that was found."""
     if (tally := _open_tally.get()) is not None:
-        for key, readings in found.items():
-            tally[key] = tally[key].combine_first(readings) if key in tally else readings
-    elif found:
-        warnings.warn(_describe(found), ImpossibleReadingsWarning, stacklevel=5)
+        for fault, values in found.items():
+            if len(earlier := tally.get(fault, ())):
+                values = pd.concat([earlier, values[~values.index.isin(tally[fault].index)]]).sort_index()
+            tally[fault] = values
+    elif told := found if news is None else news:
+        is_impossible = any(fault.problem == IMPOSSIBLE for fault in told)
+        category = ImpossibleReadingsWarning if is_impossible else InputFaultWarning
+        warnings.warn(_describe(told), category, stacklevel=5)
+
+
+def report_one(site: Hashable, subject: str, problem: Problem, stamps: pd.Index | None = None) -> None:
+    """`report` a fault that has no values."""
+    report({Fault(site, subject, problem): pd.Series(np.nan, [] if stamps is None else stamps)})
 
 
 def _describe(tally: Tally) -> str:
-    parts = [
-        f"{len(readings):,} in {column}{describe_site(site)} "
-        f"(first {readings.iloc[0]:g} at {readings.index[0]})"
-        for (site, column), readings in list(tally.items())[:_MOST_NAMED]
-    ]
-    if len(tally) > _MOST_NAMED:
-        parts.append(f"the rest in {len(tally) - _MOST_NAMED} more columns")
-    count = sum(map(len, tally.values()))
-    subject = (
-        "1 reading cannot be true, and is" if count == 1 else f"{count:,} readings cannot be true, and are"
-    )
-    return f"{subject} treated as missing: {'; '.join(parts)}."
+    by_problem: dict[Problem, Tally] = {}
+    for fault, values in tally.items():
+        by_problem.setdefault(fault.problem, {})[fault] = values
+    sentences = []
+    for problem, own in list(by_problem.items())[: 2 * _MOST_NAMED]:
+        places = [_place(fault, values) for fault, values in list(own.items())[:_MOST_NAMED]]
+        if len(own) > _MOST_NAMED:
+            places.append(f"the rest in {len(own) - _MOST_NAMED} more columns")
+        finding = problem.finding
+        if problem == IMPOSSIBLE:
+            count = sum(map(len, own.values()))
+            subject = "reading cannot be true, and is" if count == 1 else "readings cannot be true, and are"
+            finding = f"{count:,} {subject} treated as missing"
+        sentences.append(f"{finding}: {'; '.join(places)}. {problem.remedy}".strip())
+    more = ["status() has the rest."] * (len(sentences) < len(by_problem))
+    return "\n".join(sentences + more)
+
+
+def _place(fault: Fault, values: pd.Series) -> str:
+    place = f"{fault.subject}{describe_site(fault.site)}"
+    if not len(values):
+        return place
+    value = "" if np.isnan(values.iloc[0]) else f" {values.iloc[0]:g}"
+    return f"{len(values):,} in {place} (first{value} at {values.index[0]})"

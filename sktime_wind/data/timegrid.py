@@ -1,5 +1,6 @@
 """Time indexes as row numbers on a regular grid, so that an absent stamp is just a gap."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -37,26 +38,32 @@ class TimeGrid(Part):
         times = index.unique(-1).sort_values() if index.nlevels > 1 else index
         return cls(times.min(), _infer_step(times))
 
-    def rows(self, index: pd.Index) -> np.ndarray:
-        """The row of each stamp of a series or a panel; negative before the origin."""
+    def locate(self, index: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+        """The row at or before each stamp of a series or a panel, and whether the stamp is off the grid."""
         if len(index) == 0:
-            return np.empty(0, np.int64)
+            return np.empty(0, np.int64), np.empty(0, bool)
         times = index.get_level_values(-1)
         if (given := _kind(times[0])) != (expected := _kind(self.origin)):
             raise ValueError(f"This index holds {given}, but the series has {expected}. Convert it to match.")
         rows, remainder = self._divide(times)
-        if (off_grid := remainder.astype(bool)).any():
+        return rows.astype(np.int64, copy=False), remainder.astype(bool)
+
+    def rows(self, index: pd.Index) -> np.ndarray:
+        """The row of each stamp of a series or a panel; negative before the origin."""
+        rows, is_off = self.locate(index)
+        if is_off.any():
             raise ValueError(
-                f"The stamp {describe_stamp(index[off_grid][0])} is off the grid of step "
+                f"The stamp {describe_stamp(index[is_off][0])} is off the grid of step "
                 f"{getattr(self.step, 'freqstr', self.step)} through {self.origin}. "
                 "Resample the data to one regular step, as sktime_wind.market.to_step does."
             )
-        if rows.max() - rows.min() >= MAX_ROWS:
+        if len(rows) and rows.max() - rows.min() >= MAX_ROWS:
+            times = index.get_level_values(-1)
             raise ValueError(
                 f"The stamps from {times.min()} to {times.max()} span more than {MAX_ROWS:,} steps. "
                 "Look for a mistyped date."
             )
-        return rows.astype(np.int64, copy=False)
+        return rows
 
     def row(self, stamp: Any) -> int:
         """The row of one stamp."""
@@ -78,14 +85,26 @@ class TimeGrid(Part):
         """The stamp of one row."""
         return self.stamps(np.array([row]))[0]
 
+    def strays(self, rows: np.ndarray, known_until: int | None = None) -> np.ndarray:
+        """Which rows lie years from the rest, or from the last row that is already known."""
+        is_stray = np.zeros(len(rows), bool)
+        for stray, other in self._stray_gaps(rows, known_until):
+            is_stray |= rows >= stray if stray > other else rows <= stray
+        return is_stray
+
     def check_no_stray(
         self, rows: np.ndarray, known_until: int | None = None, index: pd.Index | None = None
     ) -> None:
-        """Refuse stamps that lie years from the rest, or from the last row that is already known.
+        """Refuse `strays`. `index` holds the labels of `rows`, by which the error names a panel's site."""
+        for stray, other in self._stray_gaps(rows, known_until):
+            label = self.stamp(stray) if index is None else describe_stamp(index[rows == stray][0])
+            raise ValueError(
+                f"The stamp {label} lies {abs(stray - other):,} steps from the nearest, {self.stamp(other)}. "
+                "Correct it if it is mistyped. If the outage is real, pass its rows as NaN, as reindex does."
+            )
 
-        `index` holds the labels of `rows`, by which the error names a panel's site.
-        """
-        given = rows
+    def _stray_gaps(self, rows: np.ndarray, known_until: int | None) -> Iterator[tuple[int, int]]:
+        """For each gap that is too long, the stray row beside it, and the row on its other side."""
         if known_until is not None:
             rows = np.r_[known_until, rows[rows > known_until]]
         if not len(rows) or np.ptp(rows) <= _LONE_GAP_ROWS:
@@ -100,13 +119,8 @@ class TimeGrid(Part):
             lone = min(n_before, n_after) <= max(_FEW_STAMPS, len(distinct) // 100)
             is_mistyped = known_until is not None and (days >= _LONGEST_GAP_DAYS or days in _ONE_YEAR_DAYS)
             if days >= _LONE_GAP_DAYS and (lone or is_mistyped):
-                stray, other = ends if n_before < n_after else ends[::-1]
-                if index is not None:
-                    stray = describe_stamp(index[given == self.row(stray)][0])
-                raise ValueError(
-                    f"The stamp {stray} lies {gaps[place]:,} steps from the nearest, {other}. Correct it "
-                    "if it is mistyped. If the outage is real, pass its rows as NaN, as reindex does."
-                )
+                before, after = distinct[place : place + 2].tolist()
+                yield (before, after) if n_before < n_after else (after, before)
 
     def time_of_day(self, rows: np.ndarray) -> np.ndarray:
         """Each row's share of the day, or NaN on a grid with no clock.

@@ -1,21 +1,25 @@
 """Telling wind in another unit from a storm."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..schema import Part, Schema
-from .frames import describe_site
 from .panel import Panel
 from .quantities import quantity
 from .ranges import SUSTAINED
+from .run_columns import parse_run_column
+from .tally import Fault, Problem, report
 from .timegrid import rows_in_a_day
 
 # Each is a mean speed in m/s, and as a multiple of the usual one: a column may have been in km/h all along.
 _STORM, _HURRICANE = (22.0, 2.5), (50.0, 6.0)
 _LONGEST_STORM = 3  # days
+_KM_PER_HOUR = "If they are in another unit, such as km/h for m/s, convert them to that of training."
+WIND_UNIT = Problem("Speeds that no weather explains are treated as missing", _KM_PER_HOUR)
+_STORMY = Problem("Speeds far above the usual are taken for a storm", _KM_PER_HOUR, sets_aside=False)
 _FEWEST_ROWS = 100
 _LIKE_A_SPEED = 0.7  # a column with no telling name is a speed if it correlates so well with power
 
@@ -28,6 +32,16 @@ class Wind(Part):
     typical: float
 
     schema = Schema("wind", "column typical")
+
+    @property
+    def storm(self) -> float:
+        """The mean speed that no weather keeps up for days."""
+        return max(_STORM[0], _STORM[1] * self.typical)
+
+    @property
+    def hurricane(self) -> float:
+        """And that which none reaches."""
+        return max(_HURRICANE[0], _HURRICANE[1] * self.typical)
 
 
 def is_like_a_speed(values: np.ndarray) -> bool:
@@ -60,27 +74,30 @@ def windiest(farms: list[tuple[Wind, ...]]) -> tuple[Wind, ...]:
     return tuple({wind.column: wind for wind in by_strength}.values())
 
 
-def check_wind_units(
-    winds: tuple[Wind, ...], panel: Panel, site: int, is_new: np.ndarray, since: str
-) -> None:
-    """Refuse new speeds that no storm reaches or keeps up, and warn of those that a storm may explain.
+def in_another_unit(winds: tuple[Wind, ...], panel: Panel, site: int) -> np.ndarray:
+    """A site's speeds [time, variable] that no storm reaches or keeps up, each judged by the rows up to it.
 
     Power is no evidence: an outage or a derate leaves it short of any wind.
     """
+    roles, is_false = panel.roles, np.zeros(panel.values.shape[1:], bool)
     n_rows = _LONGEST_STORM * rows_in_a_day(panel.grid.step)
     for wind in winds:
-        place = panel.roles.places([wind.column])[0]
+        speed = np.abs(panel.values[site, :, roles.places([wind.column])[0]])
+        if (speed > wind.storm).any():
+            lasting = pd.Series(speed).rolling(n_rows, min_periods=n_rows * 3 // 4).mean() > wind.storm
+            extreme = pd.Series(speed).rolling(SUSTAINED).mean() > wind.hurricane
+            run = parse_run_column(wind.column) if wind.column in roles.runs else None
+            leads = [name for name in roles.runs if run and name.startswith(f"{run[0]}[")]
+            is_false[:, roles.places(leads or [wind.column])] = (lasting | extreme).to_numpy()[:, None]
+    return is_false & ~np.isnan(panel.values[site])
+
+
+def report_storms(winds: tuple[Wind, ...], panel: Panel, site: int, is_new: np.ndarray) -> None:
+    """Tell the user of new speeds that only a storm explains."""
+    for wind in winds:
+        (place,) = panel.roles.places([wind.column])
         speed = np.abs(panel.values[site, :, place])
-        storm, hurricane = (max(least, ratio * wind.typical) for least, ratio in (_STORM, _HURRICANE))
-        if not (speed[is_new[:, place]] > storm).any():
-            continue
         times = np.flatnonzero(is_new[:, place] & ~np.isnan(speed))
-        for piece in np.array_split(times, max(1, len(times) // n_rows)):
-            if (level := speed[piece].mean()) > storm:
-                first = panel.grid.stamp(panel.first_row + piece[0])
-                finding = f"Column {wind.column!r}{describe_site(panel.sites[site])} averages {level:.3g}"
-                finding += f" from {first}, where {wind.typical:.3g} was typical at {since}."
-                remedy = f"in another unit, such as km/h for m/s. Convert it to that of {since}."
-                if len(np.unique(speed[piece])) >= SUSTAINED and (level > hurricane or len(piece) >= n_rows):
-                    raise ValueError(f"{finding} No weather explains that, so it must be {remedy}")
-                warnings.warn(f"{finding} It is taken for a storm, but may be {remedy}", stacklevel=2)
+        if len(times) and speed[times].mean() > wind.storm:
+            readings = pd.Series(speed[times], panel.grid.stamps(panel.first_row + times))
+            report({Fault(panel.sites[site], f"column {wind.column!r}", _STORMY): readings})

@@ -12,11 +12,12 @@ from sktime.forecasting.base import BaseForecaster
 from sktime.utils.parallel import parallelize
 
 from ..checks import check_choice
+from ..data.names import number_sites
 from ..market.prices import Prices, check_prices
 from .backtests.backtesting import DECILES, backtest
 from .backtests.chains import may_draw_scenarios
 from .backtests.schedule import Step
-from .indexes import number_sites, times_of
+from .indexes import times_of
 from .result import BacktestResult
 from .scores import formulas
 from .scores.scenario_summary import ScenarioSummary

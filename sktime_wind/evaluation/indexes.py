@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.names import number_sites
+
 _MOST_NAMED = 10
 
 
@@ -17,14 +19,6 @@ def times_of(index: pd.Index) -> pd.Index:
 def sites_of(index: pd.Index) -> list[Hashable]:
     """The distinct sites, in the order in which they first occur. A single series has the site None."""
     return number_sites(index)[1].tolist()
-
-
-def number_sites(index: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Each row's site as a number, and the site of each number."""
-    if index.nlevels == 1:
-        return np.zeros(len(index), int), pd.Index([None])
-    numbers = pd.factorize(np.ravel_multi_index(index.codes[:-1], index.levshape[:-1]))[0]
-    return numbers, index[np.unique(numbers, return_index=True)[1]].droplevel(-1)
 
 
 def is_at(index: pd.Index, sites: list[Hashable]) -> np.ndarray:

@@ -8,7 +8,7 @@ from ..data.lookalikes import KILO
 from ..data.panel import Panel
 from ..data.ranges import ABSURD, is_usual_code, within
 from ..data.sites import Capacity, rating_of
-from ..data.tally import report
+from ..data.tally import IMPOSSIBLE, Fault, report
 from ..market.intervals import step_length
 
 # How many times a site's size a bad forecast can be. A short y may have seen only a calm.
@@ -53,7 +53,7 @@ def without_impossible(
                 )
         if (is_out := is_wrong.any(1) | is_small).any():
             found = pd.Series(forecasts[is_out, is_wrong[is_out].argmax(1)], stamps[is_out])
-            report({(name, "log"): found})
+            report({Fault(name, "log", IMPOSSIBLE): found})
             is_kept[own.index[is_out]] = False
     return entries[is_kept]
 

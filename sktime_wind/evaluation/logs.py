@@ -26,6 +26,7 @@ from .result import BacktestResult
 _TIMES = ["issue_time", "valid_time"]
 
 
+@one_warning()
 def score_log(
     log: pd.DataFrame | pd.Series,
     y: pd.Series | pd.DataFrame,
@@ -83,10 +84,9 @@ def score_log(
     delay = to_duration("meter_delay", 0 if meter_delay is None else meter_delay)
     entries, values, alpha = _read_log(log, panel)
     rating = choose_capacity(capacity, panel, y, None)
-    with one_warning():
-        actuals, _ = screen_actuals(panel, y, None, rating)
-        panel = replace(panel, values=split_by_site(actuals, actuals.index)[..., None])
-        entries = without_impossible(entries, values, panel, rating)
+    actuals, _ = screen_actuals(panel, y, None, rating)
+    panel = replace(panel, values=split_by_site(actuals, actuals.index)[..., None])
+    entries = without_impossible(entries, values, panel, rating)
     _check_any(len(entries), panel)
 
     first = 0 if start is None else row_before(start, panel, y.index)

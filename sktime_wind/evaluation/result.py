@@ -49,6 +49,8 @@ class BacktestResult(Versioned):
         Wall-clock totals, less the time for scenarios.
     scenarios : ScenarioSummary or None
         What was read from the paths of a backtest with `n_scenarios`.
+    degraded : pd.Index or None
+        Rows that were forecast with some of their weather missing, if any. `n_degraded` counts them.
 
     Examples
     --------
@@ -69,6 +71,7 @@ class BacktestResult(Versioned):
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
     scenarios: ScenarioSummary | None = None
+    degraded: pd.Index | None = None
 
     @classmethod
     def from_arrays(
@@ -93,7 +96,8 @@ class BacktestResult(Versioned):
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
         sites = f"{len(self.sites):,} sites by " if self.sites else ""
         shape = f"{sites}{len(times_of(self.forecasts.index)):,} cutoffs by {self.forecasts.shape[1]} leads"
-        return f"BacktestResult({name}{shape}, {self.n_skipped:,} skipped)"
+        degraded = f", {self.n_degraded:,} degraded" if self.n_degraded else ""
+        return f"BacktestResult({name}{shape}, {self.n_skipped:,} skipped{degraded})"
 
     @property
     def sites(self) -> list[Hashable]:
@@ -104,6 +108,11 @@ class BacktestResult(Versioned):
     def n_skipped(self) -> int:
         """How many cutoffs, or in a fleet pairs of site and cutoff, had no usable forecast."""
         return len(self.skipped)
+
+    @property
+    def n_degraded(self) -> int:
+        """How many cutoffs, or pairs of site and cutoff, were forecast with some of their weather missing."""
+        return 0 if self.degraded is None else int(self.forecasts.index.isin(self.degraded).sum())
 
     @property
     def errors(self) -> pd.DataFrame:
@@ -147,10 +156,13 @@ class BacktestResult(Versioned):
     def at_site(self, site: Hashable) -> "BacktestResult":
         """One site of a fleet, as the result of a single series."""
         own = self._on_sites([site])
-        capacity = own.capacity[site] if isinstance(own.capacity, dict) else own.capacity
+        capacity = own.capacity.get(site) if isinstance(own.capacity, dict) else own.capacity
         if isinstance(capacity, pd.Series):
             capacity = drop_site_levels(capacity.reindex(own.y.index))
-        tables = {name: getattr(own, name) for name in ("forecasts", "actuals", "quantiles", "skipped", "y")}
+        tables = {
+            name: getattr(own, name)
+            for name in ("forecasts", "actuals", "quantiles", "skipped", "degraded", "y")
+        }
         tables = {name: drop_site_levels(table) for name, table in tables.items() if table is not None}
         scenarios = own.scenarios and own.scenarios._at_site(site)
         return replace(own, capacity=capacity, scenarios=scenarios, **tables)
@@ -322,6 +334,7 @@ class BacktestResult(Versioned):
             actuals=actuals.loc[forecasts.index],
             quantiles=quantiles,
             skipped=times_of(self.skipped).union(sums.index).difference(forecasts.index),
+            degraded=None if self.degraded is None else times_of(self.degraded),
             scenarios=summary,
             **sum_power_and_capacity(self.y, self.capacity),
         )
@@ -332,7 +345,10 @@ class BacktestResult(Versioned):
         if absent := [site for site in sites if site not in known]:
             raise ValueError(f"The site {absent[0]!r} has no forecast here. These have: {name_sites(known)}.")
         skipped, y = self.skipped[is_at(self.skipped, sites)], self.y[is_at(self.y.index, sites)]
-        return replace(self.select(is_at(self.forecasts.index, sites)), skipped=skipped, y=y)
+        degraded = None if self.degraded is None else self.degraded[is_at(self.degraded, sites)]
+        return replace(
+            self.select(is_at(self.forecasts.index, sites)), skipped=skipped, degraded=degraded, y=y
+        )
 
     def _fleet_rows(self, cutoffs: Any) -> Any:
         """What picks these cutoffs from a fleet's frames."""

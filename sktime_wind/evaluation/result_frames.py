@@ -1,6 +1,6 @@
 """The fields of a result: arrays [cutoff, site, lead] as its frames, and its capacity."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 
 from ..checks import check_real
 from ..data.frames import describe_site, describe_stamp
-from ..data.sites import capacity_of
-from .indexes import number_sites, sites_of, split_by_site, times_of
+from ..data.names import number_sites
+from ..data.sites import check_rates_any, rating_of
+from .indexes import sites_of, split_by_site, times_of
 
 
 def cutoff_index(index: pd.Index, cutoffs: np.ndarray) -> pd.Index:
@@ -65,12 +66,13 @@ def _count_finite(forecasts: pd.DataFrame) -> np.ndarray:
 
 
 def capacity_by_site(capacity: Any, sites: Iterable[Hashable], source: str = "capacity") -> dict[Any, float]:
-    """Each site's capacity, checked, from one number or a mapping."""
+    """Each site's capacity, checked, from one number or a mapping. One that it lacks has no normalised scores."""
     capacity, ratings = capacity.to_dict() if isinstance(capacity, pd.Series) else capacity, {}
+    check_rates_any(capacity, sites := list(sites), source)
     for site in sites:
-        rating: Any = capacity_of(capacity, site, source)
-        check_real(f"{source}{describe_site(site)}", rating, 0, strict=True)
-        ratings[site] = float(rating)
+        if (rating := rating_of(capacity, site) if isinstance(capacity, Mapping) else capacity) is not None:
+            check_real(f"{source}{describe_site(site)}", rating, 0, strict=True)
+            ratings[site] = float(rating)
     return ratings
 
 

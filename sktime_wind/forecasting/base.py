@@ -1,10 +1,10 @@
 """The one adapter under every forecaster: sktime's calls, on a state that never changes."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,20 @@ from sktime.forecasting.base import ForecastingHorizon
 from sktime.utils.validation.forecasting import check_alpha
 
 from ..checks import Constraint, check_integer, check_parameters
-from ..data.history import History
+from ..data import stamps, tally
+from ..data.intake import tidied
 from ..data.layout import Layout
+from ..data.names import as_known, find_named
 from ..data.panel import Panel
 from ..data.roles import Roles
-from ..data.sites import Capacity
-from ..data.stretches import check_one_step
-from ..data.tally import one_warning
+from ..data.sites import Capacity, check_rates_any, report_unrated
+from ..data.triage import NO_POWER, at_other_steps, report_left_out, triage
+from ..data.weather_gaps import report_empty_columns
 from ..extras import import_extra
 from ..schema import saved_as
 from ..sktime_patches import ANY_FRAME, PatchedForecaster, next_state
-from . import moving_cutoff, views
+from . import fleet_changes, moving_cutoff, status, views
+from .newcomers import Newcomers
 from .per_site import PerSite
 from .predictor import Backend, Predictor
 from .state import FittedState, Request, leads_of
@@ -52,13 +55,18 @@ class PanelForecaster(PatchedForecaster):
         "capability:update": True,
     }
     _constraints: Mapping[str, Constraint] = {}
-    _saved = saved_as("_fitted pretrained_")
+    _saved = saved_as("_fitted pretrained_ _journal")
     _fitted: FittedState | PerSite
 
     known_ahead_ = fitted(
         "history.recent.roles.known_ahead", "The columns of X that are read after the cutoff."
     )
     trained_until_ = fitted("predictor.trained_until", "The last stamp whose power may have been learned.")
+
+    @property
+    def sites_(self) -> list[Hashable]:
+        """The sites that are forecast, in order of name; None stands for a single series."""
+        return list(attrgetter("_fitted.sites")(self))
 
     @property
     def forecasters_(self) -> pd.DataFrame:
@@ -91,13 +99,24 @@ class PanelForecaster(PatchedForecaster):
             return
         self._check_parameters()
         roles = self._roles([] if X is None else list(X.columns))
-        layout = Layout.of(y, 1 + len(roles.columns))
-        check_one_step(power := layout.power(y))
-        panel = Panel.from_frames(power, layout.weather(X), roles)
-        history, screened = History.begin(panel, self._capacity(), y.columns[0])
+        layout, capacity = Layout.of(y, 1 + len(roles.columns)), self._capacity()
+        power, grid = stamps.for_training(layout.power(y))
+        X = layout.weather(stamps.on_grid(X, grid, "X")) if X is not None and roles.columns else None
+        panel, other_steps = Panel.from_frames(power, X, roles, grid), at_other_steps(power, grid)
+        check_rates_any(capacity, panel.sites)
+        panel = panel.of_sites([site not in other_steps for site in panel.sites]) if other_steps else panel
+        history, screened, left_out = triage(panel, capacity, y.columns[0])
+        absent = set(layout.sites) - set(layout.of_sites(screened.panel.sites).sites)
+        left_out = {
+            site: NO_POWER for site in layout.without(layout.totals).sites if site in absent
+        } | left_out
+        report_left_out(left_out := left_out | other_steps)
+        report_unrated(capacity, screened.panel.sites)
+        report_empty_columns(screened.panel)
         predictor = self._learn(screened.panel, None if fh is None else leads_of(fh, history))
         predictor = predictor.waiting(history.screen.rows_to_interpolate)
-        self._hold(FittedState(layout, history.trimmed(screened, predictor.memory()), predictor.trimmed()))
+        layout, history = layout.of_sites(screened.panel.sites), history.trimmed(screened, predictor.memory())
+        self._hold(FittedState(layout, history, predictor.trimmed(), Newcomers(left_out)))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
         self._hold(self._fitted.updated(Request(self._backend(), X, y), update_params, self._parallelism()))
@@ -142,6 +161,82 @@ class PanelForecaster(PatchedForecaster):
             )
 
     # Beyond sktime
+
+    def status(self, X: Any = None, fh: Any = None) -> pd.DataFrame:
+        """What each site's forecast rests on. It changes nothing, and warns of nothing.
+
+        Parameters
+        ----------
+        X, fh : optional
+            As for `predict`. With X, the table also tells of the weather.
+
+        Returns
+        -------
+        pd.DataFrame
+            A row for each site, with these columns:
+
+            - state: "ok"; "degraded" if it lacks weather, or had input set aside in the last day; "silent"
+              with no reading for over a day, though it is still forecast and summed; or "not forecast".
+            - last_reading, silent_for: the stamp of the last believed reading, and the time from it to the
+              cutoff.
+            - availability: the share of the site that the model takes to be running; NaN if it infers none.
+            - set_aside, why: how many values went unused in the faults of the last week, and the reasons.
+            - missing_weather, weather_lost: the variables that are missing, and the share of what the
+              weather usually tells of power that is lost with them.
+            - run_age: the time since `align_runs`' columns last showed a new run; of several weather
+              models, the longest. Add the runs' `delay` for the time since its issue.
+        """
+        self.check_is_fitted()
+        own = copy(self)
+        with tally.collecting():
+            if X is not None:
+                leads = range(1, getattr(own, "horizon_", 1) + 1) if fh is None and own._fh is None else fh
+                fh, X = own._checked_horizon_and_X(leads, X)
+            each = own._fitted.read_each(status.facts_by_site, Request(own._backend(), X, fh=fh), config={})
+        facts = each[0]
+        if isinstance(own._fitted, PerSite):
+            facts = {
+                name if site is None else (site, name): of_site
+                for name, of_series in zip(own._fitted.sites, each, strict=True)
+                for site, of_site in of_series.items()
+            }
+        return status.table(facts, own._fitted.left_out, own._journal, with_weather=X is not None)
+
+    def drop_sites(self, sites: Any) -> Self:
+        """Stop forecasting these sites, with no new fit. The others take them for silent neighbours."""
+        self.check_is_fitted()
+        with next_state(self) as draft:
+            state, gone = draft._fitted.without(fleet_changes.to_drop(draft._fitted, sites))
+            draft._hold(state)
+            if isinstance(capacity := draft._capacity(), Mapping):  # or its rows would be gathered again
+                names = [name for site in gone for name in find_named(site, capacity)]
+                draft._hold_capacity({name: value for name, value in capacity.items() if name not in names})
+        self._journal = self._journal.without(gone)
+        return self
+
+    def rename_sites(self, names: Mapping[Any, Any]) -> Self:
+        """Give sites new names, as ``{old: new}``, with no new fit. The `capacity` parameter follows."""
+        self.check_is_fitted()
+        with next_state(self) as draft:
+            names = fleet_changes.to_rename(draft._fitted, names)
+            state, of_sites = draft._fitted.renamed(names)
+            draft._hold(state)
+            if isinstance(capacity := draft._capacity(), Mapping):
+                draft._hold_capacity(fleet_changes.under_new_names(capacity, names))
+        self._journal = self._journal.renamed(of_sites)
+        return self
+
+    def set_capacity(self, capacity: float | Mapping[Any, float]) -> Self:
+        """Give some sites a capacity, or all one number, with no new fit. The `capacity` parameter follows.
+
+        A site that is not forecast yet is then expected: its rows are gathered until it can join.
+        """
+        self.check_is_fitted()
+        if "capacity" not in self.get_param_names():
+            raise TypeError(f"{type(self).__name__} takes no capacity.")
+        with next_state(self) as draft:
+            draft._hold_capacity(fleet_changes.with_ratings(draft._fitted, draft._capacity(), capacity))
+        return self
 
     def predict_scenarios(
         self, fh: Any = None, X: Any = None, n_scenarios: int = 500, random_state: int | None = None
@@ -194,20 +289,18 @@ class PanelForecaster(PatchedForecaster):
         Returns
         -------
         mean : np.ndarray [cutoff, lead]
-            A row is NaN where a weather forecast that it needs is missing, or a baseline has no power
-            in its window. For a fleet, both arrays have an axis of sites after the first, sorted by name;
-            one model of a hierarchy leaves out its totals.
+            For a fleet, both arrays have an axis of `sites_` after the first.
         quantiles : np.ndarray [cutoff, lead, alpha] or None
         """
         self.check_is_fitted()
-        request = Request(self._backend(), X, frame := pd.DataFrame(y))
         if alpha is not None and not self.get_tag("capability:pred_int"):
             raise ValueError(f"{type(self).__name__} gives no quantiles. Leave out alpha.")
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
         view = partial(views.rolling, cutoffs=pd.Index(cutoffs), leads=_checked_leads(leads), alpha=levels)
-        with one_warning():
-            forecasts = np.concatenate(self._fitted.read_each(view, request, self._parallelism()), axis=1)
-        if frame.index.nlevels == 1 and frame.shape[1] == 1:
+        with tally.one_warning():
+            each = self._fitted.read_each(view, self._batch_request(y, X), self._parallelism())
+        forecasts = np.concatenate(each, axis=1)
+        if self._fitted.grid_of_one_series:
             forecasts = forecasts[:, 0]
         return forecasts[..., 0], None if alpha is None else forecasts[..., 1:]
 
@@ -223,7 +316,7 @@ class PanelForecaster(PatchedForecaster):
         """For each cutoff in turn, what `update` without learning, then `predict_scenarios`, would give.
 
         The arguments are those of `predict_rolling`, with the cutoffs in order. Each item is
-        [site, lead, scenario], with the sites sorted by name, and NaN at one that has no forecast.
+        [site, lead, scenario], for the sites of `sites_`.
         """
         seed, cutoffs = self._seed_of_paths(n_scenarios, random_state), pd.Index(cutoffs)
         if not cutoffs.is_monotonic_increasing:
@@ -236,7 +329,8 @@ class PanelForecaster(PatchedForecaster):
             seed=seed,
         )
         # With no config there are no workers, which a generator could not leave.
-        each = self._fitted.read_each(view, Request(self._backend(), X, pd.DataFrame(y)), config={})
+        with tally.one_warning():
+            each = self._fitted.read_each(view, self._batch_request(y, X), config={})
         return each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
@@ -268,6 +362,27 @@ class PanelForecaster(PatchedForecaster):
         if state.columns:
             self._label_forecasts(state.columns)
 
+    def _hold_capacity(self, capacity: Capacity) -> None:
+        self.capacity = capacity
+        self._hold(self._fitted.with_capacity(self._capacity()))
+
+    def _tidied(self, y: Any, X: Any) -> tuple[Any, Any]:
+        if not hasattr(self, "_fitted"):
+            return super()._tidied(y, X)
+        labels, columns = self._fitted.labels, self._fitted.columns
+        if columns and isinstance(y, pd.Series | pd.DataFrame):
+            y = pd.DataFrame(y)
+            y = y.set_axis(as_known(y.columns, [*columns, *self._fitted.left_out]), axis=1)
+        known = [*labels, *self._fitted.left_out] if labels else []
+        y = tidied(y, "y", known)
+        if labels and isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1:
+            known += y.index.droplevel(-1).unique().tolist()
+        return y, tidied(X, "X", known)
+
+    def _batch_request(self, y: Any, X: Any) -> Request:
+        y, X = self._tidied(y, X)
+        return Request(self._backend(), X, pd.DataFrame(y))
+
     def _read(self, view: Callable[..., pd.DataFrame], fh: Any, X: pd.DataFrame | None) -> pd.DataFrame:
         request = Request(self._backend(), X, fh=fh, names=self._get_columns("predict"))
         return self._fitted.read(view, request, self._parallelism())
@@ -281,7 +396,7 @@ class PanelForecaster(PatchedForecaster):
     def _named(self, table: pd.DataFrame, levels: list[str]) -> pd.DataFrame:
         """A table whose columns are y's and then these levels, less the first if y has only one."""
         table = table.rename_axis(columns=[None, *levels])
-        return table if len(self._get_columns("predict")) > 1 else table.droplevel(0, axis=1)
+        return table if self._fitted.columns else table.droplevel(0, axis=1)
 
     def _check_has_distribution(self) -> None:
         if not self.get_tag("capability:pred_int"):

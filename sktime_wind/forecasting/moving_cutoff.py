@@ -65,11 +65,6 @@ def _in_one_batch(
     seen = y[(positions >= starts[next_window]) & (positions <= ends[-1])]
     cutoffs = y.index[ends]
     mean, _ = forecaster.predict_rolling(seen, None if X is None else pd.DataFrame(X), cutoffs, leads)
-    if (unusable := np.isnan(mean[:, 0])).any():
-        raise ValueError(
-            f"The forecast from {cutoffs[unusable][0]} lacks a value of X that it needs ahead, or any recent "
-            "power. Complete the data, or use backtest, which skips and counts such cutoffs."
-        )
     with in_a_loop():
         forecaster.update(seen, X, update_params=False)
 

@@ -21,6 +21,7 @@ from ..model.devices import CUDA_OPTIONS, resolve_device
 from ..model.explanation import explain, parts_of
 from ..sktime_patches import next_state
 from ..training.recipe import RECIPES, Recipe
+from ..training.standby import train_standby
 from ..training.train import Job, Pretrained, pretrain, train
 from ..training.trials import networks_of
 from . import calibrated, pretraining
@@ -96,8 +97,9 @@ class NeuralForecaster(PanelForecaster):
         -------
         pd.DataFrame
             `predict`'s index, and columns on (kind, name). The kinds are "reference", "recent power",
-            "shortfall", "measurement" and "weather" by column of X, "neighbour" by site, "other sites", and
-            "limit". If y has a column for each site, that is the columns' first level.
+            "shortfall", "measurement" and "weather" by column of X, "neighbour" by site, "other sites",
+            "missing weather" if any is, and "limit". If y has a column for each site, that is the columns'
+            first level.
         """
         return self._named(self._ask(_explanation, fh, X), ["kind", "name"])
 
@@ -138,7 +140,7 @@ class NeuralForecaster(PanelForecaster):
         longest = farms[np.argmax([farm.n_measured[0] for farm in farms])]
         job = self._job(longest, None if fh is None else fh.to_numpy())
         for farm in farms:
-            pretraining.check_units(start, farm)
+            pretraining.in_its_units(start, farm)
         winds = start.winds if start else windiest([screen.winds[0] for screen in screens])
         self.pretrained_ = replace(pretrain(farms, job), winds=winds)
         return self
@@ -163,12 +165,16 @@ class NeuralForecaster(PanelForecaster):
         return Backend(self.device, tuple(self.cuda_options), self._recipe())
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
-        pretraining.check_units(self._start(), panel)
-        return CalibratedModel(*train(panel, self._job(panel, leads), self.get_params(deep=False)))
+        panel = pretraining.in_its_units(self._start(), panel)
+        job, parameters = self._job(panel, leads), self.get_params(deep=False)
+        trained, standby = train(panel, job, parameters), train_standby(panel, job, parameters)
+        return CalibratedModel(
+            *trained, standby=standby and CalibratedModel(standby.model, standby.calibration)
+        )
 
     def _job(self, panel: Panel, leads: np.ndarray | None) -> Job:
         window_length, horizon, leads = self._shape(panel, leads)
-        panel.roles.run_columns_for(leads)
+        panel.roles.check_run_leads(leads)
         configuration = Configuration(
             architecture=self._architecture,
             settings=deepcopy({name: getattr(self, name) for name in self._settings}),
@@ -235,8 +241,9 @@ class NeuralForecaster(PanelForecaster):
 def _explanation(state: FittedState, request: Request) -> pd.DataFrame:
     assert isinstance(state.predictor, CalibratedModel)
     (screened, leads), model = state.rows_to_read(request), state.predictor.model
-    parts, n_sites = parts_of(model, screened.panel), model.scope.n_sites
-    checks.check_size(n_sites, len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
+    panel = state.history.screen.with_capacity_held(screened.panel)
     served, _ = state.forecast(request, with_quantiles=False)
+    parts, n_sites = parts_of(model, panel, served), model.scope.n_sites
+    checks.check_size(n_sites, len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
     columns = pd.MultiIndex.from_tuples([(name, *part) for name in request.names for part in parts])
-    return state.frame(leads, explain(model, screened.panel, state.history.cutoff, leads, served), columns)
+    return state.frame(leads, explain(model, panel, state.history.cutoff, leads, served), columns)

@@ -48,8 +48,6 @@ class NielsenForecaster(PanelForecaster):
         super().__init__()
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> Predictor:
-        if not panel.n_measured[0]:
-            raise ValueError("y has no observed value to fit on.")
         return DecayToMean.learn(panel, len(panel.rows))
 
 

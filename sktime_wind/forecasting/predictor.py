@@ -1,5 +1,6 @@
 """What a fitted forecaster forecasts with."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Predictor(Part):
     def forecast(
         self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
     ) -> Forecast:
-        """Forecast from rows of the panel's grid; NaN from a cutoff with nothing to go on."""
+        """Forecast from rows of the panel's grid, whatever is missing from it."""
         raise NotImplementedError
 
     def memory(self, n_new: int = 0) -> int:
@@ -50,16 +51,29 @@ class Predictor(Part):
     @property
     def needs_ceiling(self) -> bool:
         """Whether only the readings say how high a forecast can be."""
-        return self.capacity is None
+        return self.capacity is None or isinstance(self.capacity, Mapping)
 
     @property
     def takes_new_sites(self) -> bool:
         """Whether an update may add sites."""
         return False
 
-    def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel) -> Self:
-        """With the newcomers' sites too. `recent` holds the last rows of every site."""
+    @property
+    def rows_to_join(self) -> int:
+        """The fewest rows of power that a new site must bring."""
         raise NotImplementedError
+
+    def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel | None) -> Self:
+        """Once sites have joined or left. `recent` holds the last rows of the sites afterwards."""
+        raise NotImplementedError
+
+    def with_capacity(self, capacity: Capacity, ratings: Mapping[int, float]) -> Self:
+        """With a new `capacity`, which gives the sites at these places these ratings."""
+        raise TypeError("This forecaster takes no capacity.")
+
+    def availability(self, panel: Panel) -> np.ndarray:
+        """The share of each site that it takes to be running at the panel's last row; NaN if it infers none."""
+        return np.full(len(panel.sites), np.nan)
 
     def observed(self, panel: Panel, changed: ChangedRows, backend: Backend) -> Self:
         """Having seen new and corrected rows, whether or not they are to be learned from."""

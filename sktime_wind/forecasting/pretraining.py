@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..data.frames import naming_site, split_sites
+from ..data import tally
+from ..data.frames import describe_site, naming_site, split_sites
 from ..data.history import History
 from ..data.layout import Layout
 from ..data.panel import Panel
 from ..data.roles import Roles
-from ..data.screen import Screen
+from ..data.screen import Screen, tally_of
 from ..data.sites import Capacity
 from ..data.stretches import check_one_step
 from ..data.timegrid import TimeGrid, rows_per_day
-from ..data.winds import check_wind_units
+from ..data.winds import WIND_UNIT, in_another_unit
 from ..training.train import Pretrained
 
 _FEWEST_ROWS = 4
@@ -39,13 +40,21 @@ def each_farm(
             yield screened.panel, history.screen
 
 
-def check_units(start: Pretrained | None, panel: Panel) -> None:
-    """A farm's weather is scaled as the fleet's was, so it must be in the fleet's units."""
-    if start is not None:
-        winds = tuple(wind for wind in start.winds if wind.column in panel.roles.columns)
-        is_new = np.ones(panel.values.shape[1:], bool)
-        for site in range(len(panel.sites)):
-            check_wind_units(winds, panel, site, is_new, since="pretrain")
+def in_its_units(start: Pretrained | None, panel: Panel) -> Panel:
+    """A farm's weather is scaled as the fleet's was, so a site's speeds in another unit cannot be read."""
+    if start is None:
+        return panel
+    winds = tuple(wind for wind in start.winds if wind.column in panel.roles.columns)
+    is_false = np.array([in_another_unit(winds, panel, site) for site in range(len(panel.sites))])
+    if is_false.any((1, 2)).all():
+        column = panel.roles.columns[is_false[0].any(0).argmax() - 1]
+        raise ValueError(
+            f"No weather explains the speeds in the column {column!r}{describe_site(panel.sites[0])}, so they must "
+            "be in another unit, such as km/h for m/s. Convert it to that of pretrain."
+        )
+    is_false = is_false.any(1, keepdims=True) & ~np.isnan(panel.values)
+    tally.report(tally_of(panel, is_false, WIND_UNIT))
+    return replace(panel, values=np.where(is_false, np.nan, panel.values))
 
 
 def leads_within(start: Pretrained, panel: Panel, leads: np.ndarray | None) -> np.ndarray:

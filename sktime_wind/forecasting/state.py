@@ -1,7 +1,7 @@
 """A fitted forecaster's state: how its frames lie, its recent rows, and what it has learned."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -9,16 +9,22 @@ import pandas as pd
 from sktime.forecasting.base import ForecastingHorizon
 
 from ..checks import MAX_LEAD, check_integer
+from ..data import stamps
 from ..data.frames import describe_stamp
 from ..data.history import History
+from ..data.intake import set_aside
 from ..data.layout import Layout, OfTotal
-from ..data.panel import Panel
+from ..data.names import in_order_of_name
 from ..data.screen import Screened
+from ..data.sites import Capacity, SiteChange, rating_of, report_unrated
 from ..data.strays import last_sure_row
 from ..data.timegrid import TimeGrid
+from ..data.triage import Reasons
+from ..data.weather_gaps import report_missing_weather
 from ..model.forecast import Forecast
-from ..schema import Part, Schema
+from ..schema import Part, Schema, adding
 from ..sktime_patches import called_from_a_loop
+from .newcomers import CANNOT_JOIN, Newcomers
 from .predictor import Backend, Predictor
 
 Result = TypeVar("Result")
@@ -33,13 +39,13 @@ class Request(NamedTuple):
     fh: Any = None
     names: Sequence[Hashable] = ()  # of y's columns
     stream: int = 0  # tells apart the random draws of sites that are fitted one by one
+    needs_horizon: bool = True  # whether an X that lacks it is an error
 
 
 class Block(NamedTuple):
     """The forecasts from some of a batch's cutoffs."""
 
     places: np.ndarray  # among the cutoffs
-    is_usable: np.ndarray  # [cutoff, site]
     forecast: Forecast
     predictor: Predictor  # as it was at the last of them
 
@@ -51,8 +57,31 @@ class FittedState(Part):
     layout: Layout
     history: History
     predictor: Predictor
+    newcomers: Newcomers = field(default_factory=Newcomers)
 
-    schema = Schema("fitted", "layout history predictor")
+    schema = Schema(
+        "fitted", "layout history predictor newcomers", migrations=(adding(newcomers=Newcomers()),)
+    )
+
+    @property
+    def sites(self) -> tuple[Hashable, ...]:
+        """In order of name, which the panel's need not be once sites have joined or been renamed."""
+        return tuple(self.history.recent.sites[place] for place in self.order)
+
+    @property
+    def order(self) -> np.ndarray:
+        """The places of `sites` in the panel."""
+        return in_order_of_name(self.history.recent.sites)
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        """Of the rows of y, less their stamps."""
+        return self.layout.labels
+
+    @property
+    def left_out(self) -> Reasons:
+        """The sites that have been given, and are not forecast."""
+        return self.newcomers.reasons
 
     @property
     def cutoff(self) -> pd.Index:
@@ -84,50 +113,60 @@ class FittedState(Part):
         """The state with the request's rows in it."""
         assert request.y is not None
         layout, history, predictor = self.layout.extended(request.y), self.history, self.predictor
-        y, X, newcomers = layout.power(request.y), layout.weather(request.X), None
+        y, X = layout.power(request.y), self._weather(layout, request)
+        y = stamps.for_update(y, history.recent.grid, history.cutoff, history.recent.last_row)
+        newcomers, joining = self.newcomers, None
+        if (is_new := history.is_of_new_sites(y)).any():
+            newcomers, joining = newcomers.offered(y[is_new], X, history, predictor)
+        if joining:
+            sites = joining.history.recent.sites
+            report_unrated(predictor.capacity, sites)
+            change = SiteChange(np.r_[np.arange(len(history.recent.sites)), [-1] * len(sites)])
+            history = history.with_sites(change, joining.history)
+            is_new = history.is_of_new_sites(y)
+        if is_new.all() and y.index.droplevel(-1).isin(list(newcomers.reasons)).any():
+            return replace(self, newcomers=newcomers)
+        self._check_has_a_fitted_site(y, is_new)
+        y = y[~is_new] if is_new.any() else y
+        layout = layout if layout is self.layout else layout.of_sites(history.recent.sites)
         progress = history.progress_after(y, called_from_a_loop())
-        if predictor.takes_new_sites and (is_new := history.is_of_new_sites(y)).any():
-            rows = Panel.from_frames(y[is_new], X, history.recent.roles, history.recent.grid)
-            theirs, newcomers = History.begin(rows, predictor.capacity)
-            history, change = history.with_sites(theirs)
         old_cutoff, cutoff = history.cutoff, progress.cutoff
         needs_X = predictor.reads_the_past or learns or history.recent.roles.runs
-        if X is not None or (cutoff > old_cutoff and needs_X):
+        if request.X is not None or (cutoff > old_cutoff and needs_X):
             history.require_columns(X)
         before = history
         history, screened, changed = history.updated(y, X, progress, predictor.memory())
         panel = screened.panel.span(changed.first_new - predictor.memory(), cutoff)
-        if newcomers is not None:
-            predictor = predictor.with_sites(change, panel, newcomers.panel)
+        if joining:
+            predictor = predictor.with_sites(change, panel, joining.screened.panel)
         predictor = predictor.observed(panel, changed, request.backend)
         if learns:  # but not from rows that may prove stray
             sure = last_sure_row(screened.panel, cutoff)
             n_new = max(0, sure - before.last_sure_row(screened.panel))
             rows = screened.panel.span(sure + 1 - predictor.memory(n_new), sure)
             predictor = predictor.learned(rows, n_new, request.backend)
-        return replace(self, layout=layout, history=history, predictor=predictor.trimmed())
+        return replace(
+            self, layout=layout, history=history, predictor=predictor.trimmed(), newcomers=newcomers
+        )
 
     def rows_to_read(self, request: Request) -> tuple[Screened, np.ndarray]:
         """All that a forecast from the cutoff reads, and its leads."""
         leads = leads_of(request.fh, self.history)
-        return self.history.ahead(self.layout.weather(request.X), leads, self.rows_read_ahead(leads)), leads
+        X, reach = self._weather(self.layout, request), self.rows_read_ahead(leads)
+        if request.needs_horizon:
+            self.history.require_horizon(X, reach)
+        return self.history.ahead(X, leads, reach), leads
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
         """How many rows of X after the cutoff are read for these leads."""
+        self.history.recent.roles.check_run_leads(leads)
         return self.predictor.rows_read_ahead(leads) + self.history.screen.rows_to_interpolate
 
     def forecast(self, request: Request, with_quantiles: bool) -> tuple[Forecast, np.ndarray]:
         """The forecast from the cutoff, and its leads."""
         (screened, leads), cutoff = self.rows_to_read(request), self.history.cutoff
-        forecast = self._bounded(screened, np.array([cutoff]), leads, with_quantiles, request.backend)
-        if np.isnan(forecast.outputs).all():
-            n_rows = self.predictor.memory()
-            if not screened.panel.span(cutoff + 1 - n_rows, cutoff).n_measured.any():
-                raise ValueError(
-                    f"Power is missing in all {n_rows} rows up to {self.cutoff[0]}. "
-                    "Call update with a measurement, or raise window_length."
-                )
-        return forecast, leads
+        report_missing_weather(screened.panel, cutoff, leads)
+        return self._bounded(screened, np.array([cutoff]), leads, with_quantiles, request.backend), leads
 
     def forecasts_in_blocks(
         self, request: Request, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool
@@ -135,17 +174,23 @@ class FittedState(Part):
         """The forecasts from these rows, as the request's y and X are observed in their order."""
         assert request.y is not None
         layout, history, state = self.layout.extended(request.y), self.history, self
-        y, X = layout.power(request.y), layout.weather(request.X)
+        y, X = (
+            stamps.on_grid(layout.power(request.y), history.recent.grid, "y"),
+            self._weather(layout, request),
+        )
+        if (is_new := history.is_of_new_sites(y)).any():
+            self._check_has_a_fitted_site(y, is_new)
+            y = set_aside(y, is_new, "y", CANNOT_JOIN)
+        if request.needs_horizon:
+            history.require_columns(X)
         memory, reach = self.predictor.memory(), self.rows_read_ahead(leads)
         for places, screened, changed in history.blocks(y, X, cutoffs, memory, reach):
             panel = screened.panel
             if with_quantiles or panel.roles.limit:
                 state = replace(state, predictor=state.predictor.observed(panel, changed, request.backend))
-            is_usable = panel.has_forecasts(cutoffs[places], leads)
-            places, is_usable = places[is_usable.any(1)], is_usable[is_usable.any(1)]
             if len(places):
                 forecast = state._bounded(screened, cutoffs[places], leads, with_quantiles, request.backend)
-                yield Block(places, is_usable, forecast, state.predictor)
+                yield Block(places, forecast, state.predictor)
 
     def frame(
         self, leads: np.ndarray, values: np.ndarray, columns: Any, of_total: OfTotal | None = None
@@ -159,6 +204,48 @@ class FittedState(Part):
             )
         return pd.DataFrame(table, index, columns)
 
+    def without(self, names: Sequence[Hashable]) -> tuple[Self, list[Hashable]]:
+        """The state less these labels, columns or sites that are left out; and the sites that have gone."""
+        recent, layout = self.history.recent, self.layout.without(names)
+        kept = set(layout.sites)
+        gone = [*names, *(site for site in recent.sites if site not in kept)]
+        change = SiteChange(np.flatnonzero([site in kept for site in recent.sites]))
+        history = self.history.with_sites(change)
+        predictor = self.predictor.with_sites(change, history.ahead(None, np.ones(1, int), 0).panel, None)
+        layout, newcomers = layout.of_sites(history.recent.sites), self.newcomers.without(tuple(gone))
+        return replace(self, layout=layout, history=history, predictor=predictor, newcomers=newcomers), gone
+
+    def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
+        """The state with new names for these labels or columns, and each site's new name."""
+        layout, new_names = self.layout.renamed(names)
+        recent = self.history.recent
+        history = replace(self.history, recent=replace(recent, sites=tuple(map(new_names.get, recent.sites))))
+        newcomers = self.newcomers.without(tuple(new_names.values()))
+        return replace(self, layout=layout, history=history, newcomers=newcomers), new_names
+
+    def with_capacity(self, capacity: Capacity) -> Self:
+        """The state with these ratings, for its sites and for those that may join."""
+        each = enumerate(self.history.recent.sites)
+        ratings = {place: rating for place, site in each if (rating := rating_of(capacity, site))}
+        history = replace(self.history, screen=self.history.screen.with_ratings(ratings))
+        return replace(self, history=history, predictor=self.predictor.with_capacity(capacity, ratings))
+
+    def _weather(self, layout: Layout, request: Request) -> pd.DataFrame | None:
+        if request.X is None or not self.history.recent.roles.columns:
+            return None
+        return layout.weather(stamps.on_grid(request.X, self.history.recent.grid, "X"))
+
+    def _check_has_a_fitted_site(self, y: pd.DataFrame, is_new: np.ndarray) -> None:
+        if is_new.all():
+            site, predictor = y.index.droplevel(-1)[0], self.predictor
+            remedy = "Fit again to add it."
+            if predictor.takes_new_sites:
+                remedy = f"To join the fleet it needs {predictor.rows_to_join} rows of power in one update."
+            raise ValueError(
+                f"y has the site {site!r}, which fit did not see, and none that it did. "
+                f"If it was renamed, call rename_sites. {remedy}"
+            )
+
     def _bounded(
         self,
         screened: Screened,
@@ -167,7 +254,8 @@ class FittedState(Part):
         with_quantiles: bool,
         backend: Backend,
     ) -> Forecast:
-        forecast = self.predictor.forecast(screened.panel, cutoffs, leads, with_quantiles, backend)
+        panel = self.history.screen.with_capacity_held(screened.panel)
+        forecast = self.predictor.forecast(panel, cutoffs, leads, with_quantiles, backend)
         if not self.predictor.needs_ceiling:
             return forecast
         return forecast.capped(screened.ceilings[:, cutoffs - screened.panel.first_row].T)

@@ -73,20 +73,18 @@ def rolling(
     recent = state.history.recent
     values = np.full((len(cutoffs), len(recent.sites), len(leads), 1 + len(alpha)), np.nan)
     for block in state.forecasts_in_blocks(request, recent.grid.rows(cutoffs), leads, bool(alpha)):
-        values[block.places, ..., 0] = np.where(block.is_usable[..., None], block.forecast.mean(), np.nan)
+        values[block.places, ..., 0] = block.forecast.mean()
         if alpha:
             values[block.places, ..., 1:] = block.forecast.quantiles(alpha)
-    values[np.isnan(values[..., 0]).any(-1)] = np.nan
-    return values
+    return values[:, state.order]
 
 
 def rolling_scenarios(
     state: FittedState, request: Request, cutoffs: pd.Index, leads: np.ndarray, n_scenarios: int, seed: int
 ) -> Iterator[np.ndarray]:
     """For each cutoff in turn, paths [site, lead, scenario]."""
-    rows, n_given = state.history.recent.grid.rows(cutoffs), 0
-    nothing = np.broadcast_to(np.nan, (len(state.history.recent.sites), len(leads), n_scenarios))
-    blocks = state.forecasts_in_blocks(request, rows, leads, with_quantiles=True)
+    rows = state.history.recent.grid.rows(cutoffs)
+    blocks, order = state.forecasts_in_blocks(request, rows, leads, with_quantiles=True), state.order
     while True:
         # A warning must not be left open across a yield, when the caller's code runs.
         with one_warning():
@@ -94,15 +92,10 @@ def rolling_scenarios(
                 break
         calibration, ranked_at = _calibration(block.predictor), None
         for number, place in enumerate(block.places):
-            yield from [nothing] * (place - n_given)
             if (n_scored := calibration.n_scored(rows[place])) != ranked_at:
                 ranks = _ranks(calibration, rows[place], leads, n_scenarios, seed, request.stream)
                 ranked_at = n_scored
-            paths = block.forecast.at(number).paths(ranks)[..., :n_scenarios]
-            paths[~block.is_usable[number]] = np.nan
-            yield paths
-            n_given = place + 1
-    yield from [nothing] * (len(rows) - n_given)
+            yield block.forecast.at(number).paths(ranks)[order, :, :n_scenarios]
 
 
 def _calibration(predictor: Any) -> Calibration:

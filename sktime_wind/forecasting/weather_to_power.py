@@ -98,12 +98,8 @@ class WeatherToPowerForecaster(NeuralForecaster):
             self._hold(replace(self._fitted, layout=self._fitted.layout.sorted()))
 
     def _shape(self, panel: Panel, leads: np.ndarray | None) -> tuple[int, int, np.ndarray]:
-        for site, n_rows in zip(panel.sites, panel.n_measured, strict=True):
-            if n_rows < _FEWEST_ROWS:
-                where = "y" if site is None else f"site {site!r}"
-                raise ValueError(
-                    f"Training needs {_FEWEST_ROWS} rows of measured power, but {where} has {n_rows}."
-                )
+        if (n_rows := panel.n_measured.max()) < _FEWEST_ROWS:
+            raise ValueError(f"Training needs {_FEWEST_ROWS} rows of measured power, but y has {n_rows}.")
         leads = panel.roles.run_leads if panel.roles.runs else np.arange(1, _SEGMENT + 1)
         return 0, int(leads.max()), leads
 

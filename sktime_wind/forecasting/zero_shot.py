@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..checks import BOOLEAN
-from ..data.frames import describe_site
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
@@ -83,10 +82,6 @@ class ZeroShotForecaster(PanelForecaster):
         return replace(roles, measured=(), runs=())
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
-        if not panel.n_measured.all():
-            raise ValueError(
-                f"y has no observed value{describe_site(panel.sites[panel.n_measured.argmin()])}."
-            )
         step_hours = _step_hours(panel)
         member = ZeroShot(zero_shot.shipped_weights(), step_hours, self.use_graph, longest_lead(step_hours))
         leads = np.array([member.max_lead]) if leads is None else leads

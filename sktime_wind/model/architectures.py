@@ -7,7 +7,7 @@ from torch import nn
 from ..networks.bitgcn import DILATIONS
 from ..networks.custom import CustomNetwork, NetworkShape, Perceptron
 from ..networks.fleet import FleetLayer
-from ..networks.heads import Headed, LinearHead, WindHead
+from ..networks.heads import Headed, LinearHead, NoBody, WindHead
 from ..networks.mstgcn import MSTGCN
 from ..networks.patches import count_patches
 from ..networks.sites import MixerShape, SiteAttention, SiteGraph, SiteMixer, WeatherMixer
@@ -166,6 +166,18 @@ class CustomArchitecture(Architecture):
         return Decomposition(n_modes, self.window_length, self.window_length) if n_modes else None
 
 
+class HeadArchitecture(Architecture):
+    """The head with no body, which is the quickest to train."""
+
+    sizes = "window_length"
+
+    def body(self) -> nn.Module:
+        return NoBody()
+
+    def floats_per_window(self) -> int:
+        return self.window_length * self.n_series
+
+
 class WeatherToPowerArchitecture(Architecture):
     """It has neither a window nor a separate head."""
 
@@ -192,6 +204,7 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
     "mstgcn": MSTGCNArchitecture,
     "time_attention": TimeAttentionArchitecture,
     "custom": CustomArchitecture,
+    "head": HeadArchitecture,
     "weather_to_power": WeatherToPowerArchitecture,
 }
 

@@ -42,17 +42,20 @@ class ProbeSchedule(Part):
     schema = Schema("probe_schedule", "anchor stride delay n_kept days")
 
     @classmethod
-    def of(cls, scope: Scope, anchor: int, delay: int) -> Self:
-        """As many probes as the fleet's size allows."""
+    def of(cls, scope: Scope, anchor: int, delay: int, draws_scenarios: bool = True) -> Self:
+        """As many probes as the fleet's size allows. Widths alone need few, and none to be kept."""
         n_sites, horizon, day = scope.n_sites, scope.horizon, scope.rows_in_a_day
         affordable = min(_MOST_PROBED_WINDOWS // n_sites, _MOST_SCORES // (n_sites * horizon))
         n_kept = int(np.clip(affordable, _FEWEST_PROBES, MOST_PROBES))
         stride = horizon  # end to end, so that they can be joined for a longer forecast
         if scope.has_horizon:
             least = max(day / _PROBES_IN_A_DAY, horizon / _PROBES_IN_A_HORIZON) * MOST_PROBES / n_kept
+            least = least if draws_scenarios else max(least, day / 2)
             # One that shared a factor with the day would never meet some hours.
             stride = next(rows for rows in count(int(np.ceil(least))) if gcd(rows, day) == 1)
-        return cls(anchor, stride, delay, n_kept, stride / day)
+        return cls(
+            anchor, stride, delay, n_kept if draws_scenarios else scope.week // stride + 2, stride / day
+        )
 
     def due(self, first: int, last: int) -> np.ndarray:
         """The probes that can first be scored at one of the rows from `first` to `last`."""

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -50,8 +51,16 @@ class Derivation(Part):
 
     roles: Roles  # of the user's columns
     variables: tuple[Variable, ...]
+    # Networks could learn little of these variables, so they count only towards the expected power.
+    short: tuple[Hashable, ...] = ()
 
-    schema = Schema("derivation", "roles variables")
+    schema = Schema("derivation", "roles variables short")
+
+    @classmethod
+    def none(cls, roles: Roles) -> Self:
+        """Every variable as it is."""
+        names = (*roles.ahead, *roles.run_variables)
+        return cls(roles, tuple(Variable(name, "same", (name,), "other") for name in names))
 
     @classmethod
     def learn(cls, panel: Panel) -> Self | None:
@@ -83,13 +92,44 @@ class Derivation(Part):
         """Others' forecasts of power, unless there is a speed to make a forecast of our own from."""
         return () if self.of_kind("speed") else tuple(self.of_kind("power"))
 
-    def apply(self, known: dict[Hashable, np.ndarray]) -> dict[Hashable, np.ndarray]:
-        """Each variable whose sources are among the `known` ones."""
-        return {
-            variable.name: _FORMULAS[variable.formula](*(known[source] for source in variable.sources))
-            for variable in self.variables
-            if known.keys() >= set(variable.sources)
-        }
+    @cached_property
+    def of_ahead(self) -> tuple[Hashable, ...]:
+        """The names of the variables that come from columns by valid time."""
+        return tuple(variable.name for variable in self.variables if variable.sources[0] in self.roles.ahead)
+
+    @cached_property
+    def of_runs(self) -> tuple[Hashable, ...]:
+        """And of those that come from runs."""
+        return tuple(variable.name for variable in self.variables if variable.name not in self.of_ahead)
+
+    def apply(self, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+        """`of_ahead` as [site, time, variable], and `of_runs` as [site, time, lead, variable]."""
+        leads = panel.roles.run_leads
+        ahead = np.empty((*panel.power.shape, len(self.of_ahead)))
+        runs = np.empty((*panel.power.shape, len(leads), len(self.of_runs)))
+        for names, values in ((self.of_ahead, ahead), (self.of_runs, runs)):
+            known = (by_valid_time(panel) if values is ahead else by_lead(panel, leads)) if names else {}
+            for place, variable in enumerate(own for own in self.variables if own.name in names):
+                values[..., place] = _FORMULAS[variable.formula](*(known[name] for name in variable.sources))
+        return ahead, runs
+
+    def panel_of(self, panel: Panel, ahead: np.ndarray, runs: np.ndarray) -> Panel:
+        """The panel with what `apply` gives in place of its weather."""
+        roles, given = with_own_limits(self._derived_roles, panel.roles), panel.roles
+        measured, limits = panel.values[..., : 1 + len(given.measured)], (*given.capacity, *given.limit)
+        columns = measured, ahead, panel.select(limits), runs.mT.reshape(*panel.power.shape, -1)
+        return replace(panel, roles=roles, values=np.concatenate(columns, -1))
+
+    @cached_property
+    def _derived_roles(self) -> Roles:
+        runs = tuple(run_column(name, lead) for name in self.of_runs for lead in self.roles.run_leads)
+        return replace(self.roles, ahead=self.of_ahead, runs=runs)
+
+
+def with_own_limits(roles: Roles, given: Roles) -> Roles:
+    """A farm may have a capacity or limit column that the fleet of its pretraining lacked."""
+    is_same = (given.capacity, given.limit) == (roles.capacity, roles.limit)
+    return roles if is_same else replace(roles, capacity=given.capacity, limit=given.limit)
 
 
 def latest_forecasts(panel: Panel, names: Sequence[Hashable] | None = None) -> dict[Hashable, np.ndarray]:
@@ -97,10 +137,18 @@ def latest_forecasts(panel: Panel, names: Sequence[Hashable] | None = None) -> d
     roles = panel.roles
     names = (*roles.ahead, *roles.run_variables) if names is None else names
     known = {name: panel.select([name])[..., 0] for name in names if name in roles.ahead}
-    for place, lead, variable in sorted(roles.run_layout, key=lambda column: column.lead):
-        if (name := roles.run_variables[variable]) in names:
-            later = known.setdefault(name, np.full(panel.power.shape, np.nan))[:, lead:]
-            np.copyto(later, panel.values[:, :-lead, place], where=np.isnan(later))
+    if of_runs := [name for name in roles.run_variables if name in names]:
+        leads = roles.run_leads
+        runs = panel.runs(leads[-1])[:, :, leads - 1]
+        known |= {name: latest(runs[..., roles.run_variables.index(name)], leads) for name in of_runs}
+    return known
+
+
+def latest(forecasts: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """Of forecasts [site, time, lead], the last that was made for each row, [site, time]."""
+    known = np.full(forecasts.shape[:2], np.nan)
+    for place, lead in enumerate(leads):
+        np.copyto(known[:, lead:], forecasts[:, :-lead, place], where=np.isnan(known[:, lead:]))
     return known
 
 
@@ -111,13 +159,24 @@ def forecast_from(panel: Panel, name: Hashable, times: np.ndarray, leads: np.nda
     return panel.select([run_column(name, lead) for lead in leads])[:, times].swapaxes(0, 1)
 
 
+def at_leads(values: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """Values [site, time] as they lie these leads after each row, [site, time, lead]; NaN past the end."""
+    padded = np.pad(values, ((0, 0), (0, leads.max(initial=0))), constant_values=np.nan)
+    return padded[:, np.arange(values.shape[1])[:, None] + leads]
+
+
+def by_valid_time(panel: Panel) -> dict[Hashable, np.ndarray]:
+    """The forecast columns and the capacity column, [site, time]."""
+    names = panel.roles.needed_ahead
+    return dict(zip(names, np.moveaxis(panel.select(names), -1, 0), strict=True))
+
+
 def by_lead(panel: Panel, leads: np.ndarray) -> dict[Hashable, np.ndarray]:
     """All that is known at each row of these leads, [site, time, lead], the capacity column too."""
-    roles, runs = panel.roles, panel.runs(leads[-1])[:, :, leads - 1]
-    ahead = np.pad(panel.select(roles.needed_ahead), ((0, 0), (0, leads[-1]), (0, 0)), constant_values=np.nan)
-    ahead = ahead[:, np.arange(len(panel.rows))[:, None] + leads]
-    values = (*np.moveaxis(ahead, -1, 0), *np.moveaxis(runs, -1, 0))
-    return dict(zip((*roles.needed_ahead, *roles.run_variables), values, strict=True))
+    runs = np.moveaxis(panel.runs(leads[-1]), -1, 0)
+    runs = runs if len(leads) == leads[-1] else runs[..., leads - 1]
+    ahead = {name: at_leads(values, leads) for name, values in by_valid_time(panel).items()}
+    return ahead | dict(zip(panel.roles.run_variables, runs, strict=True))
 
 
 def _variables(

@@ -15,13 +15,15 @@ from ..data.sites import Capacity, SiteChange
 from ..data.timegrid import rows_in_an_hour
 from ..schema import Part, Schema
 from .context import trailing_means
-from .derivation import Derivation, by_lead, latest_forecasts
+from .derivation import Derivation, at_leads, by_lead, by_valid_time, latest, with_own_limits
 from .leads import thin
 from .neighbourhood import N_NEIGHBOURS, Neighbourhood
 from .power_curves import PowerCurves
 from .scaling import Scaling, idle_for, learned_power
+from .weather import TRUSTED
 
 INDEX, EXPECTED = "(speed index)", "(expected power)"  # names of derived columns
+_LAST_EXPECTED = "(last expected)"
 SHORTFALL_HOURS = (6, 24, 168)
 _LARGEST, _USUAL = 0.5, 0.08  # shortfalls, as loads
 _OUTAGE_HOURS = 12
@@ -30,7 +32,7 @@ _FITTED_LEADS = 4
 
 @dataclass(frozen=True, eq=False)
 class Expectation(Part):
-    """Gives a panel the derived weather, a speed index, the expected load, and the shortfall as measurements.
+    """Gives a derived panel a speed index, the expected load, and the shortfall as measurements.
 
     A load is power as a share of the site's peak.
     """
@@ -72,44 +74,50 @@ class Expectation(Part):
     @cached_property
     def roles(self) -> Roles:
         """Of the extended panel."""
-        given, variables = self.derivation.roles, self.derivation.variables
-        ahead = [variable.name for variable in variables if variable.sources[0] in given.ahead]
-        of_runs = [variable.name for variable in variables if variable.name not in ahead]
+        derivation, given = self.derivation, self.derivation.roles
+        ahead, of_runs = (
+            [name for name in names if name not in derivation.short]
+            for names in (derivation.of_ahead, derivation.of_runs)
+        )
         (of_runs if given.runs else ahead).extend([INDEX, EXPECTED])
-        runs = tuple(run_column(name, lead) for name in of_runs for lead in given.run_leads)
-        return replace(given, measured=(*given.measured, *self.shortfalls), ahead=tuple(ahead), runs=runs)
+        return replace(
+            given,
+            measured=(*given.measured, *self.shortfalls),
+            ahead=tuple(ahead),
+            runs=tuple(run_column(name, lead) for name in of_runs for lead in given.run_leads),
+            notes=(_LAST_EXPECTED,),
+        )
 
     @property
     def shortfalls(self) -> list[str]:
         """The names of the shortfall's columns."""
         return [f"(shortfall over {hours} h)" for hours in self.shortfall_hours]
 
-    def extend(self, panel: Panel) -> Panel:
-        """The panel as members read it. No row depends on a later measurement."""
-        given, roles = panel.roles, self.roles
-        if (given.capacity, given.limit) != (roles.capacity, roles.limit):  # a farm after pretraining
-            roles = replace(roles, capacity=given.capacity, limit=given.limit)
+    def extend(self, panel: Panel, doubt: np.ndarray) -> Panel:
+        """What `WeatherReader.read` gives, as members read it. No row depends on a later measurement."""
+        given, roles, leads = panel.roles, with_own_limits(self.roles, panel.roles), panel.roles.run_leads
         values = np.empty((*panel.power.shape, 1 + len(roles.columns)))
         kept = (*given.measured, *given.capacity, *given.limit)
         values[..., [0, *roles.places(kept)]] = panel.values[..., [0, *given.places(kept)]]
-        ahead = weather = self.derivation.apply(_by_valid_time(panel))
-        if given.runs:
-            weather = self.derivation.apply(by_lead(panel, given.run_leads))
+        ahead = by_valid_time(panel)
+        weather = by_lead(panel, leads) if given.runs else ahead
         weather[INDEX], weather[EXPECTED] = self.curves.apply(*_curve_inputs(self.derivation, weather))
         if self.neighbourhood:
             weather[EXPECTED] = (weather[EXPECTED] + self.neighbourhood.apply(weather[EXPECTED])).clip(0)
         for name, place in zip(roles.ahead, roles.places(roles.ahead), strict=True):
             values[..., place] = ahead[name]
-        if given.runs:
-            of_runs = [own for name, own in weather.items() if name not in roles.ahead]
-            values[..., -len(roles.runs) :] = np.concatenate(of_runs, -1)
+        for name in roles.run_variables:
+            (first,) = roles.places([run_column(name, leads[0])])
+            values[..., first : first + len(leads)] = weather[name]
+        # Against a guess of the weather, a calm would pass for an outage.
+        trusted = np.where(doubt > TRUSTED, np.nan, weather[EXPECTED].reshape(doubt.shape))
+        expected = latest(trusted, leads) if given.runs else trusted[..., 0]
+        values[..., roles.places(roles.notes)] = expected[..., None]
         if self.shortfall_hours:
-            expected = expected_load(replace(panel, roles=roles, values=values[:]))
             excess = _running_load(panel, self.peaks, self.rows_in_an_hour) - expected
             spans = [hours * self.rows_in_an_hour for hours in self.shortfall_hours]
-            values[..., roles.places(self.shortfalls)] = -trailing_means(excess, spans).clip(
-                -_LARGEST, _LARGEST
-            )
+            shortfalls = -trailing_means(excess, spans)
+            values[..., roles.places(self.shortfalls)] = shortfalls.clip(-_LARGEST, _LARGEST)
         return replace(panel, roles=roles, values=values)
 
     def scaling_of(self, extended: Panel, capacity: Capacity) -> Scaling:
@@ -146,17 +154,16 @@ class Expectation(Part):
 
 def expected_load(extended: Panel) -> np.ndarray:
     """What was last expected of each row, [site, time]."""
-    return latest_forecasts(extended, [EXPECTED])[EXPECTED]
+    return extended.select([_LAST_EXPECTED])[..., 0]
 
 
 def _examples(panel: Panel, derivation: Derivation, peaks: np.ndarray) -> tuple[np.ndarray, ...]:
     """`_curve_inputs` and the load that they led to; with runs, at a few of their leads."""
-    load, known = _running_load(panel, peaks, rows_in_an_hour(panel.grid.step)), _by_valid_time(panel)
+    load, known = _running_load(panel, peaks, rows_in_an_hour(panel.grid.step)), by_valid_time(panel)
     if panel.roles.runs:
         leads = thin(panel.roles.run_leads, at_most=_FITTED_LEADS)
-        known, rows = by_lead(panel, leads), np.arange(load.shape[1])[:, None] + leads
-        load = np.pad(load, ((0, 0), (0, leads[-1])), constant_values=np.nan)[:, rows]
-    return *_curve_inputs(derivation, derivation.apply(known)), load
+        known, load = by_lead(panel, leads), at_leads(load, leads)
+    return *_curve_inputs(derivation, known), load
 
 
 def _running_load(panel: Panel, peaks: np.ndarray, hour: int) -> np.ndarray:
@@ -166,11 +173,6 @@ def _running_load(panel: Panel, peaks: np.ndarray, hour: int) -> np.ndarray:
     if panel.roles.limit:
         is_hidden |= power >= censoring(power, learned_power(panel, panel.roles.limit), peaks)
     return np.where(is_hidden, np.nan, power / peaks[:, None])
-
-
-def _by_valid_time(panel: Panel) -> dict[Hashable, np.ndarray]:
-    names = panel.roles.needed_ahead
-    return dict(zip(names, np.moveaxis(panel.select(names), -1, 0), strict=True))
 
 
 def _curve_inputs(

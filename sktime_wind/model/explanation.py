@@ -10,21 +10,27 @@ from .members.base import SHORTFALL, Contributions, Input
 from .threads import plain_torch
 from .wind_model import WindModel
 
+_MISSING_WEATHER: Input = ("missing weather", "")  # what leaning on the standby changes
 
-def parts_of(model: WindModel, panel: Panel) -> list[Input]:
+
+def parts_of(model: WindModel, panel: Panel, served: Forecast) -> list[Input]:
     """What `explain` splits a forecast into."""
     extended = model.extended(panel.tail(1))
     inputs = (name for member in model.members for name in member.inputs(extended))
     parts = dict.fromkeys(part for name in inputs for part in _sources(model, name))
-    return [("reference", ""), *parts, *(("limit", name) for name in panel.roles.limit)]
+    missing = [_MISSING_WEATHER] if served.doubt is not None and served.doubt.any() else []
+    return [("reference", ""), *parts, *missing, *(("limit", name) for name in panel.roles.limit)]
 
 
 @plain_torch()
 def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, served: Forecast) -> np.ndarray:
     """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from this cutoff."""
-    place_of = {part: place for place, part in enumerate(parts_of(model, panel))}
+    place_of = {part: place for place, part in enumerate(parts_of(model, panel, served))}
     values = np.zeros((len(panel.sites), len(leads), len(place_of)))
     references, unexplained = list[np.ndarray](), set[int]()
+    in_service = served
+    if _MISSING_WEATHER in place_of:
+        served = model.forecast(panel, np.array([cutoff]), leads, with_quantiles=False)
     panel = model.extended(panel)
     ((cutoffs, scaling),) = model.scalings_at(panel, np.array([cutoff]))
     queries = model.queries(panel, scaling, cutoffs, leads)
@@ -45,7 +51,7 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
                 values[..., place_of[part]] += np.reshape(share, (-1, 1)) * shares * added
     possible = replace(served, limit=None).mean()[0]
     if model.storms and model.storms.chance(panel, cutoffs, leads) is not None:
-        unstopped = replace(model, expectation=None, storms=None).forecast(panel, cutoffs, leads)
+        unstopped = replace(model, reader=None, expectation=None, storms=None).forecast(panel, cutoffs, leads)
         lost = replace(served, outputs=unstopped.outputs, limit=None).mean()[0] - possible
         for part, share in _sources(model, ("weather", model.storms.variable)).items():
             values[..., place_of[part]] -= np.reshape(share, (-1, 1)) * lost
@@ -53,8 +59,18 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
         rest = possible - references[0] - values.sum(-1)
         values[..., list(unexplained)] += rest[..., None] / len(unexplained)
     values[..., 0] = possible - values.sum(-1)
+    if _MISSING_WEATHER in place_of:
+        assert served.doubt is not None
+        kept = 1 - served.doubt[0, ..., None]
+        values[..., 1:] = np.where(kept > 0, kept * values[..., 1:], 0)
+        usual = (scaling.centre[:, :1, None] * (1 if served.available is None else served.available[0]))[
+            ..., 0
+        ]
+        values[..., 0] = np.where(kept[..., 0] > 0, values[..., 0], usual)
+        possible = replace(in_service, limit=None).mean()[0]
+        values[..., place_of[_MISSING_WEATHER]] = possible - values.sum(-1)
     if panel.roles.limit:
-        values[..., -1] = served.mean()[0] - possible
+        values[..., -1] = in_service.mean()[0] - possible
     return values
 
 

@@ -31,7 +31,7 @@ class FleetWindows(Windows):
         window_length, day = configuration.window_length, configuration.rows_per_day
         decomposition = architecture.decomposition()
         super().__init__(tables, window_length, day, compute, decomposition, first, configuration.constants)
-        self.stride, self.influence = int(self.starts[1] - self.starts[0]), fleet.influence
+        self.stride, self.influence = len(self.values) // len(tables), fleet.influence
         sites = np.arange(len(tables))[:, None]
         nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites
         self.shifts = torch.from_numpy((nodes - sites) * self.stride).to(self.device)

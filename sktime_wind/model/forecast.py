@@ -51,6 +51,7 @@ class Forecast:
     stretch: np.ndarray | float = 1.0  # of the quantiles about their median
     centring_rounds: int = 0  # in which the quantiles are then scaled to have the mean
     shutdown: np.ndarray | None = None  # [cutoff, site, lead, 1]: its chance, which the mean allows for
+    doubt: np.ndarray | None = None  # [cutoff, site, lead]: how much of what weather tells is missing, to 1
 
     @cached_property
     def knots(self) -> np.ndarray:
@@ -104,6 +105,14 @@ class Forecast:
         outputs[..., :1] = self._possible_mean() - mean_of(knots - _under_shutdown(knots, chance[..., None]))
         return replace(self, outputs=outputs, shutdown=chance[..., None])
 
+    def leaning_on(self, other: "Forecast", places: np.ndarray) -> Self:
+        """At these of its cutoffs, a blend by the `doubt` with a forecast that reads no weather."""
+        assert self.doubt is not None
+        outputs, doubt = self._settled(), self.doubt[places, ..., None]
+        ours, theirs = outputs[places], other._settled()[..., : outputs.shape[-1]]
+        outputs[places] = np.where(doubt < 1, ours + doubt * (theirs - ours), theirs)
+        return replace(self, outputs=outputs, stretch=1.0, centring_rounds=0, shutdown=None)
+
     def capped(self, ceiling: np.ndarray) -> Self:
         """The forecast under a further upper bound, [cutoff, site]."""
         return replace(
@@ -141,6 +150,11 @@ class Forecast:
         if self.available is not None:
             truth = truth / np.where(self.available > 0, self.available, np.nan)
         return np.clip(truth, self.bounds.low, self.bounds.high)
+
+    def _settled(self) -> np.ndarray:
+        """Outputs that need no more stretching or centring."""
+        knots = [self.knots] if self.outputs.shape[-1] > 1 else []
+        return np.concatenate([self._possible_mean(), *knots], -1)
 
     def _possible_mean(self) -> np.ndarray:
         return np.clip(self.outputs[..., :1], self.bounds.low, self.bounds.high)

@@ -6,18 +6,24 @@ from ..data.panel import Panel
 from .calibration import Calibration, HeldOut, ProbeSchedule
 from .devices import Compute
 from .scaling import idle_for, learned_power
+from .weather import TRUSTED
 from .wind_model import WindModel
 
 
 def calibrated(
-    model: WindModel, panel: Panel, held_out: HeldOut | None, unseen_from: int, compute: Compute
+    model: WindModel,
+    panel: Panel,
+    held_out: HeldOut | None,
+    unseen_from: int,
+    compute: Compute,
+    draws_scenarios: bool = True,
 ) -> Calibration:
     """A new model's calibration, with probes among its last training rows to draw scenarios from.
 
     Only probes from the row `unseen_from` on, whose targets the model has not learned, change its widths.
     """
     delay = model.reach(np.array([model.scope.horizon]))
-    schedule = ProbeSchedule.of(model.scope, unseen_from, delay)
+    schedule = ProbeSchedule.of(model.scope, unseen_from, delay, draws_scenarios)
     since = max(panel.last_row + 1 - schedule.n_kept * schedule.stride, panel.first_row + delay)
     calibration = Calibration.learn(held_out, model.scope, schedule)
     return probed(calibration, model, panel, since, panel.last_row, compute)
@@ -36,7 +42,9 @@ def probed(
     if not (has_outcome := ~np.isnan(power).all((1, 2))).any():
         return calibration
     forecast = model.forecast(panel, probes[has_outcome], leads, compute)
-    return calibration.update(probes[has_outcome], forecast, power[has_outcome], model.scope.has_horizon)
+    assert forecast.doubt is not None
+    power = np.where(forecast.doubt > TRUSTED, np.nan, power[has_outcome])  # the standby has its own widths
+    return calibration.update(probes[has_outcome], forecast, power, model.scope.has_horizon)
 
 
 def outcomes(model: WindModel, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:

@@ -58,7 +58,8 @@ class Scaling(Part):
             ceiling = 1.0 if isinstance(capacity, str) else rating_of(capacity, name)
             variables = _variables(panel, site)
             centre, scale, low, high = _moments(variables, ceiling)
-            for number in winds:  # a network that goes far beyond its fastest wind may give anything
+            for number in (own for own in winds if not np.isnan(low[own])):
+                # A network that goes far beyond its fastest wind may give anything.
                 least, most = np.nanmin(variables[number]), np.nanmax(variables[number])
                 margin = _WIND_MARGIN * (most - least or 1.0)
                 low[number], high[number] = max(low[number], least - margin), min(high[number], most + margin)
@@ -146,11 +147,6 @@ def learned_power(panel: Panel, column: Sequence[Hashable] = ()) -> np.ndarray:
     if not panel.roles.capacity:
         return power
     available = panel.select(panel.roles.capacity)[..., 0]
-    if (available < 0).any():
-        site = describe_site(panel.sites[(available < 0).any(1).argmax()])
-        raise ValueError(
-            f"The capacity column {panel.roles.capacity[0]!r} has negative values{site}. Use 0 for an outage."
-        )
     return power / np.where(available > 0, available, np.nan)
 
 
@@ -184,18 +180,8 @@ def _variables(panel: Panel, site: int) -> list[np.ndarray]:
         variables.append(
             values[:, [run.place for run in roles.run_layout if run.variable == variable]].ravel()
         )
-    names = [
-        "y",
-        *(f"Column {name!r} of X" for name in (*roles.measured, *roles.ahead, *roles.run_variables)),
-    ]
-    for number, (name, readings) in enumerate(zip(names, variables, strict=True)):
-        is_sensor = 0 < number <= len(roles.measured)
-        # In a fleet, a site need not have every sensor that the others have.
-        if np.isnan(readings).all() and not (is_sensor and not np.isnan(panel.values[..., number]).all()):
-            raise ValueError(
-                f"{name} has no usable value in the training rows{describe_site(panel.sites[site])}. "
-                "Drop it, or check its stamps."
-            )
+    if np.isnan(variables[0]).all():
+        raise ValueError(f"y has no usable value in the training rows{describe_site(panel.sites[site])}.")
     return variables
 
 

@@ -46,6 +46,16 @@ class Shortfall:
         """The full-load hours that were expected above a level, since the load last passed it."""
         return ((highest <= level) * np.maximum(expected - level, 0)) @ self._hours
 
+    def share_made(self, load: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Of the expected load, since the time from which a shortfall fits best; NaN with none for a day."""
+        is_seen = ~np.isnan(load + expected)
+        made, meant = (
+            np.cumsum(np.where(is_seen, own * expected, 0) * self._hours, 1) for own in (load, expected)
+        )
+        shares = (made / (meant + 1e-9)).clip(0, 1)
+        best = shares[np.arange(len(load)), ((1 - shares) ** 2 * meant).argmax(1)]
+        return np.where(is_seen[:, : self.n_lags(24)].any(1), best, np.nan)
+
     def describe(self, load: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The fields of `PastInputs`. A row counts if it has both a load and an expectation."""
         constants, weights, windows = self.constants, self._weights, np.arange(len(load))

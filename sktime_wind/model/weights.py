@@ -6,16 +6,20 @@ from torch import nn
 
 from ..data.sites import SiteChange
 from ..networks.fleet import SITE_WEIGHTS
+from ..networks.weather_to_power import PAIR_WEIGHTS
 
 Weights = dict[str, np.ndarray]
 
 
 def weights_for_sites(networks: tuple[Weights, ...], change: SiteChange) -> tuple[Weights, ...]:
     """The networks' weights after the change, with zeros as each new site's own."""
-    return tuple(
-        {name: change.apply(array) if SITE_WEIGHTS in name else array for name, array in own.items()}
-        for own in networks
-    )
+
+    def changed(name: str, array: np.ndarray) -> np.ndarray:
+        if name == PAIR_WEIGHTS:
+            return change.apply(change.apply(array, axis=1), axis=2)
+        return change.apply(array) if SITE_WEIGHTS in f".{name}" else array
+
+    return tuple({name: changed(name, array) for name, array in own.items()} for own in networks)
 
 
 def weights_of(network: nn.Module) -> Weights:

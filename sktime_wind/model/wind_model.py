@@ -22,6 +22,7 @@ from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_powe
 from .scope import Scope
 from .storms import Storms
 from .threads import on_one_thread, plain_torch
+from .weather import TRUSTED, USELESS, WeatherReader
 
 _MOST_WINDOWS_ON_ONE_THREAD = 256
 
@@ -35,13 +36,14 @@ class WindModel(Part):
     scope: Scope
     scaling: Scaling
     trained_until: Any  # the last stamp whose power the members may have learned
-    expectation: Expectation | None = None  # which extends the panel that all the other parts read
+    reader: WeatherReader | None = None
+    expectation: Expectation | None = None  # these two extend the panel that all the other parts read
     storms: Storms | None = None
 
     schema = Schema(
         "model",
-        "members blend scope scaling trained_until expectation storms",
-        migrations=(adding(expectation=None, storms=None),),
+        "members blend scope scaling trained_until reader expectation storms",
+        migrations=(adding(reader=None, expectation=None, storms=None),),
     )
 
     @classmethod
@@ -88,9 +90,19 @@ class WindModel(Part):
         each = zip(self.members, queries, self.blend, strict=True)
         return [member.answer(query, shares.any()) for member, query, shares in each]
 
-    def extended(self, panel: Panel) -> Panel:
+    def extended(self, panel: Panel, most_doubt: float = USELESS) -> Panel:
         """The panel as the members read it."""
-        return self.expectation.extend(panel) if self.expectation else panel
+        return self._read(panel, most_doubt)[0]
+
+    @property
+    def reads_weather(self) -> bool:
+        """Whether it reads a weather forecast."""
+        return any(member.reads_weather for member in self.members)
+
+    @property
+    def has_past(self) -> bool:
+        """Whether it reads recent power."""
+        return any(member.memory > 1 for member in self.members)
 
     @property
     def memory(self) -> int:
@@ -98,7 +110,8 @@ class WindModel(Part):
         own = max(member.memory for member in self.members)
         if any(member.takes_over for member in self.members):
             own += HIDDEN_AFTER_HOURS * rows_in_an_hour(self.scope.step) + 1
-        return max(own, self.members[0].memory + (self.expectation.memory if self.expectation else 0))
+        own = max(own, self.members[0].memory + (self.expectation.memory if self.expectation else 0))
+        return own + (self.reader.memory if self.reader else 0)
 
     def reach(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads."""
@@ -115,12 +128,12 @@ class WindModel(Part):
     ) -> Forecast:
         """Forecast from these rows of the panel's grid, each from what was known there.
 
-        The panel must hold the rows of `reach`. An output is NaN where its weather forecast is missing.
+        The panel must hold the rows of `reach`. An output means nothing where its `doubt` is 1.
         """
         is_small, parts = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
         compute = CPU if is_small else compute  # a GPU would only add the launches and the copies
         first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
-        panel = self.extended(panel.span(first, cutoffs.max() + self.reach(leads)))
+        panel, doubt = self._read(panel.span(first, cutoffs.max() + self.reach(leads)), USELESS)
         shutdowns = self.storms.chance(panel, cutoffs, leads) if self.storms else None
         needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
@@ -136,15 +149,30 @@ class WindModel(Part):
             panel.select(column)[:, times].swapaxes(0, 1) if column else None
             for column in (panel.roles.capacity, panel.roles.limit)
         )
-        forecast = self.scaling.bounded(outputs, available, limit)
+        if doubt is None:  # a model of an early format, or one that reads no weather
+            doubt = np.isnan(outputs[..., 0]) * bool(panel.roles.n_weather)
+        elif panel.roles.runs:
+            places = np.searchsorted(panel.roles.run_leads, leads)
+            doubt = doubt[:, cutoffs[:, None] - panel.first_row, places].swapaxes(0, 1)
+        else:
+            doubt = doubt[:, times, 0].swapaxes(0, 1)
+        forecast = replace(self.scaling.bounded(outputs, available, limit), doubt=doubt)
         return forecast if shutdowns is None else forecast.with_shutdown(shutdowns)
+
+    @plain_torch()
+    def availability(self, panel: Panel) -> np.ndarray:
+        """The share of each site that is taken to be running at the panel's last row; NaN if none is inferred."""
+        panel, cutoffs = self.extended(panel.tail(self.memory)), np.array([panel.last_row])
+        ((_, scaling),) = self.scalings_at(panel, cutoffs)
+        each = zip(self.members, self.queries(panel, scaling, cutoffs, np.ones(1, int)), strict=True)
+        return np.fmin.reduce([member.availability(query) for member, query in each])
 
     def scalings_at(self, panel: Panel, cutoffs: np.ndarray) -> list[tuple[np.ndarray, Scaling]]:
         """The cutoffs in runs, each with its scaling. A site's is enlarged once it outgrows training."""
         high, memory = self.scaling.high[:, :1], self.memory
         first = max(cutoffs.min() + 1 - memory - panel.first_row, 0)
         power = panel.power[:, first : cutoffs.max() + 1 - panel.first_row]
-        if panel.roles.capacity or memory == 1 or not (power > high).any():
+        if panel.roles.capacity or not self.has_past or not (power > high).any():
             return [(cutoffs, self.scaling)]
         highest = maximum_filter1d(np.fmax(power, 0), memory, origin=(memory - 1) // 2, mode="constant")
         highest = highest[:, cutoffs - panel.first_row - first]
@@ -161,19 +189,24 @@ class WindModel(Part):
     def with_sites(self, change: SiteChange, recent: Panel, newcomers: Panel | None = None) -> Self:
         """The model once sites have joined or left. `recent` holds the last rows of the sites afterwards."""
         added, trained_until, expectation, peaks = None, self.trained_until, None, np.empty(0)
+        reader = self.reader and self.reader.with_sites(change, newcomers)
         if newcomers is not None:
-            added = Scaling.learn(newcomers, self.scope.capacity)
-            peaks, trained_until = added.peak, max(trained_until, newcomers.grid.stamp(newcomers.last_row))
+            peaks = Scaling.learn(newcomers.without_weather(), self.scope.capacity).peak
+            trained_until = max(trained_until, newcomers.grid.stamp(newcomers.last_row))
+            if reader:
+                theirs = reader.with_sites(SiteChange(np.flatnonzero(change.is_new)), None)
+                newcomers, doubt = theirs.read(newcomers, TRUSTED)
             if own := self.expectation:
                 expectation = Expectation.learn(newcomers, own.derivation, peaks, bool(own.shortfall_hours))
-                newcomers = expectation.extend(newcomers)
-                added = expectation.scaling_of(newcomers, self.scope.capacity)
-            added = added.with_least_swing()
+                newcomers = expectation.extend(newcomers, doubt)
+            learn = expectation.scaling_of if expectation else Scaling.learn
+            added = learn(newcomers, self.scope.capacity).with_least_swing()
         model = replace(
             self,
             scope=replace(self.scope, n_sites=len(recent.sites)),
             scaling=change.apply(self.scaling, added),
             trained_until=trained_until,
+            reader=reader,
             expectation=self.expectation and self.expectation.with_sites(change, expectation),
             storms=self.storms and self.storms.with_sites(change, newcomers, peaks),
         )
@@ -181,3 +214,9 @@ class WindModel(Part):
         return replace(
             model, members=tuple(own.with_sites(change, recent, model.scaling) for own in self.members)
         )
+
+    def _read(self, panel: Panel, most_doubt: float) -> tuple[Panel, np.ndarray | None]:
+        if self.reader is None:
+            return panel, None
+        panel, doubt = self.reader.read(panel, most_doubt)
+        return self.expectation.extend(panel, doubt) if self.expectation else panel, doubt

@@ -145,6 +145,15 @@ class LinearHead(nn.Module):
         return outputs
 
 
+class NoBody(nn.Module):
+    """Stands in for a body where the head is all there is."""
+
+    n_features = 1
+
+    def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        return inputs.past.new_zeros(len(inputs.past), 1), inputs.past.new_zeros(())
+
+
 class Headed(nn.Module):
     """A network that returns features and its own auxiliary loss, under a head."""
 

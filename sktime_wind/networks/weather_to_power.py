@@ -7,6 +7,8 @@ from torch.nn import functional
 from .bitgcn import BiTGCN
 from .inputs import Inputs
 
+PAIR_WEIGHTS = "neighbours"  # the parameter whose last two axes are the sites
+
 
 class WeatherToPower(nn.Module):
     """Layers shared by all sites, between a small input and output map that each site has to itself.

@@ -28,6 +28,7 @@ from ..model.scaling import Scaling, is_power
 from ..model.scope import Scope
 from ..model.storms import Storms
 from ..model.threads import plain_torch
+from ..model.weather import WeatherReader, with_short_variables
 from ..model.weights import weights_of
 from ..model.wind_model import WindModel
 from ..model.windows import InputTable, Windows
@@ -66,6 +67,7 @@ class Job(NamedTuple):
     compute: Compute = CPU
     verbose: bool = False
     derives_weather: bool = False
+    draws_scenarios: bool = True  # for which its errors on the last training rows are kept
 
 
 class Trained(NamedTuple):
@@ -82,7 +84,7 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     """A model of the panel's sites. The forecaster's `parameters` tell further members whether to join."""
     configuration, start, given = job.configuration, job.start, panel
     is_fleet = configuration.has_past and configuration.n_sites > 1
-    panel, scaling, expectation = _as_read(given, _derivation(given, job), job)
+    panel, scaling, reader, expectation = _as_read(given, _derivation(given, job), job)
     scaling = (scaling.within(start.scaling) if start else scaling).with_least_swing(is_fleet)
     networks, validation, losses, n_skipped = _train([panel], [scaling], job, is_fleet)
 
@@ -90,9 +92,8 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
     model = WindModel.of(networks, scope, scaling, _trained_until([panel], start))
     cut_out = parameters.get("cut_out") if is_power(scaling) else None
-    model = replace(
-        model, expectation=expectation, storms=cut_out and Storms.learn(panel, scaling.peak, cut_out)
-    )
+    storms = cut_out and Storms.learn(panel, scaling.peak, cut_out)
+    model = replace(model, reader=reader, expectation=expectation, storms=storms)
     n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
     reads_neighbours = networks.architecture.reads_neighbours()
     of_power = expectation.derivation.sole_forecasts_of_power if expectation else ()
@@ -101,14 +102,15 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     )
     model, validation = with_further_members(model, validation, lesson, job.recipe)
     held_out = validation and validation.held_out()
-    return Trained(model, calibrated(model, given, held_out, panel.last_row, job.compute), losses, n_skipped)
+    calibration = calibrated(model, given, held_out, panel.last_row, job.compute, job.draws_scenarios)
+    return Trained(model, calibration, losses, n_skipped)
 
 
 @plain_torch()
 def pretrain(farms: Sequence[Panel], job: Job) -> Pretrained:
     """One set of networks for all these farms."""
     derivation = _derivation(max(farms, key=lambda farm: farm.n_measured[0]), job)
-    farms, scalings, _ = zip(*(_as_read(farm, derivation, job) for farm in farms), strict=True)
+    farms, scalings, *_ = zip(*(_as_read(farm, derivation, job) for farm in farms), strict=True)
     shared = job.start.scaling if job.start else Scaling.pool(farms, scalings)
     networks = _train(farms, [scaling.within(shared) for scaling in scalings], job, is_fleet=False)[0]
     return Pretrained(networks, shared, _trained_until(farms, job.start), derivation=derivation)
@@ -129,22 +131,27 @@ def task_of(
 
 def _as_read(
     panel: Panel, derivation: Derivation | None, job: Job
-) -> tuple[Panel, Scaling, Expectation | None]:
-    """The panel with what is derived from its weather, if anything, and its scaling."""
-    scaling = Scaling.learn(panel, job.capacity)
+) -> tuple[Panel, Scaling, WeatherReader | None, Expectation | None]:
+    """The panel as members read it, its scaling, and what makes it so."""
+    if not panel.roles.n_weather:
+        return panel, Scaling.learn(panel, job.capacity), None, None
+    reader = WeatherReader.learn(panel, derivation or Derivation.none(panel.roles))
+    panel, doubt = reader.read(panel)
     if derivation is None:
-        return panel, scaling, None
-    expectation = Expectation.learn(panel, derivation, scaling.peak, job.configuration.has_past)
+        return panel, Scaling.learn(panel, job.capacity), reader, None
+    peaks = Scaling.learn(panel.without_weather(), job.capacity).peak
+    expectation = Expectation.learn(panel, derivation, peaks, job.configuration.has_past)
     if len(panel.sites) > 1 and architecture_of(job.configuration).reads_neighbours():
         expectation = expectation.with_neighbours(panel)
-    extended = expectation.extend(panel)
-    return extended, expectation.scaling_of(extended, job.capacity), expectation
+    extended = expectation.extend(panel, doubt)
+    return extended, expectation.scaling_of(extended, job.capacity), reader, expectation
 
 
 def _derivation(panel: Panel, job: Job) -> Derivation | None:
     if job.start:
         return job.start.derivation
-    return Derivation.learn(panel) if job.derives_weather else None
+    derivation = Derivation.learn(panel) if job.derives_weather else None
+    return derivation and with_short_variables(derivation, panel, job.configuration.horizon)
 
 
 def _train(

@@ -14,6 +14,7 @@ from ..model.leads import thin
 from ..model.members.networks import Networks
 from ..model.probing import in_an_outage, outcomes
 from ..model.threads import plain_torch
+from ..model.weather import TRUSTED
 from ..model.weights import Weights, weights_for_sites, weights_of
 from ..model.wind_model import WindModel
 from ..schema import Part, Schema
@@ -119,7 +120,7 @@ def fine_tune(
     model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
 ) -> tuple[Weights, ...]:
     """The networks' weights after the panel's last `n_new` rows. An outage says nothing of the wind."""
-    networks, panel = networks_of(model), model.extended(panel)
+    networks, panel = networks_of(model), model.extended(panel, TRUSTED)
     values = panel.values.copy()
     values[in_an_outage(model, panel), 0] = np.nan
     tables = networks.tables(replace(panel, values=values), model.scaling)

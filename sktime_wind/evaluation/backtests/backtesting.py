@@ -15,6 +15,7 @@ from ...checks import check_choice, check_integer, check_real, check_size, name_
 from ...data.tally import one_warning
 from ...market.gate import Gate
 from ..result import BacktestResult
+from ..result_frames import cutoff_index
 from ..scores import formulas
 from . import inputs, parts, screening
 from .chains import Chain, may_draw_scenarios
@@ -26,6 +27,7 @@ DEFAULT_START = 0.8
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
+@one_warning()
 def backtest(
     forecaster: BaseForecaster,
     y: pd.Series | pd.DataFrame,
@@ -51,8 +53,11 @@ def backtest(
     their last value over the horizon. One whose forecast does not follow `update` is refitted at each
     cutoff, with a warning.
 
-    A fleet is fitted as a whole, and all its sites share their cutoffs. A site with no power up to the first
-    is left out, with a warning, and so are a hierarchy's totals, without one.
+    Where weather is missing, this package's forecasters forecast as they would in service, and the result
+    counts the cutoff as degraded. For any other, it is skipped.
+
+    A fleet is fitted as a whole, and all its sites share their cutoffs. A site with no usable power up to the
+    first is left out, with a warning, and so are a hierarchy's totals, without one.
 
     Parameters
     ----------
@@ -131,31 +136,34 @@ def backtest(
         check_size(len(panel.sites), int(schedule.leads[-1]), n_scenarios, "Draw fewer scenarios.")
 
     panel = inputs.drop_late_sites(schedule.pad(panel), first)
-    X = inputs.align_exogenous(X, panel, y)
+    X, last_of_X = inputs.align_exogenous(X, panel, y)
     # Not a nested forecaster's: behind a transformer, its capacity may be in other units.
     capacity = getattr(forecaster, "capacity", None) if capacity is None else capacity
     capacity = inputs.choose_capacity(capacity, panel, y, X)
+    panel, X = screening.sound_sites(panel, X, first, capacity)
     X = parts.restrict_to_forecasts(forecaster, X, known_future)
     limits, takes_gaps = parts.limit_columns(forecaster), forecaster.get_tag("capability:missing_values")
 
-    with one_warning():
-        actuals, rating = screening.screen_actuals(panel, y, X, capacity)
-        if not parts.screens_its_input(forecaster):
-            panel, X = screening.screen_inputs(panel, X, first, capacity, limits)
-        if X is not None and not takes_gaps:
-            X = screening.fill_limits(panel, X, first, limits)
-        shown_X = X if forecaster.get_tag("capability:exogenous") else None
-        replay = Replay(panel, y, shown_X, takes_gaps, schedule.leads, alpha)
-        if not fit:
-            _check_untrained(forecaster, replay, first)
-            parts.check_order_of_sites(forecaster, panel.sites)
-        scorer = None
-        if n_scenarios:
-            scorer = ScenarioScorer(
-                actuals, rating, schedule, alpha, n_scenarios, ramp_threshold, ramp_window
-            )
-        walk = WalkForward(forecaster, replay, schedule, X, known_future)
-        walk.run(fit, refit_every, scorer)
+    actuals, rating = screening.screen_actuals(panel, y, X, capacity)
+    if not parts.screens_its_input(forecaster):
+        panel, X = screening.screen_inputs(panel, X, first, capacity, limits)
+    if X is not None and not takes_gaps:
+        X = screening.fill_limits(panel, X, first, limits)
+    shown_X = X if forecaster.get_tag("capability:exogenous") else None
+    replay = Replay(panel, y, shown_X, takes_gaps, schedule.leads, alpha)
+    if not fit:
+        _check_untrained(forecaster, replay, first)
+        parts.check_order_of_sites(forecaster, panel.sites)
+    scorer = None
+    if n_scenarios:
+        scorer = ScenarioScorer(actuals, rating, schedule, alpha, n_scenarios, ramp_threshold, ramp_window)
+    walk = WalkForward(forecaster, replay, schedule, X, known_future)
+    walk.run(fit, refit_every, scorer)
+    if last_of_X <= first and walk.lacks_weather.all():
+        raise ValueError(
+            f"X ends by the first cutoff, {panel.grid.stamp(first)}. Check that X covers the test rows."
+        )
+    is_degraded = (walk.lacks_weather & ~np.isnan(walk.forecasts).all((2, 3))).T.ravel()
     return BacktestResult.from_arrays(
         actuals,
         schedule.cutoffs,
@@ -170,6 +178,7 @@ def backtest(
         fit_seconds=walk.fit_seconds,
         predict_seconds=walk.predict_seconds,
         scenarios=scorer.summary() if scorer else None,
+        degraded=cutoff_index(actuals.index, schedule.cutoffs)[is_degraded] if is_degraded.any() else None,
     )
 
 
@@ -185,6 +194,7 @@ class WalkForward:
         self.n_fits, self.fit_seconds, self.predict_seconds = 0, 0.0, 0.0
         shape = len(schedule.cutoffs), len(replay.panel.sites), len(schedule.leads)
         self.forecasts = np.full((*shape, 1 + len(replay.alpha)), np.nan)
+        self.lacks_weather = np.zeros(shape[:2], bool)
 
     def run(self, fit: bool, refit_every: Step | None, scorer: ScenarioScorer | None) -> None:
         """Fill `forecasts` [cutoff, site, lead, mean and quantiles]. Scenarios go to `scorer`."""
@@ -206,6 +216,7 @@ class WalkForward:
             outputs = replay.batch(chain, cutoffs) if chain else replay.loop(self.fitted, cutoffs)
             self.predict_seconds += perf_counter() - began
             self.forecasts[np.ix_(positions, np.arange(outputs.shape[1]), leads)] = outputs
+            self.lacks_weather[positions] = ~replay.has_weather(self.fitted, cutoffs)
             if scorer and chain:
                 drawn = replay.scenarios(chain, cutoffs, scorer.n_scenarios)
                 for position, mean, paths in zip(positions, outputs[..., :1], drawn, strict=True):

@@ -1,24 +1,24 @@
 """A backtest's y as a `Panel`, its X on the same rows, and its capacity."""
 
-import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_real
-from ...data.frames import check_distinct_columns, check_unique
+from ...data import stamps
+from ...data.frames import check_distinct_columns
+from ...data.intake import tidied
 from ...data.layout import Layout
+from ...data.names import in_order_of_name
 from ...data.panel import Panel
 from ...data.ranges import is_usual_code
 from ...data.roles import Roles
-from ...data.sites import Capacity, find_totals
-from ...data.stretches import check_one_step
-from ...data.timegrid import TimeGrid
-from ..indexes import name_sites, sites_of, times_of
+from ...data.sites import Capacity, find_totals, report_unrated
+from ...data.triage import at_other_steps, report_left_out
+from ..indexes import sites_of
 from ..result_frames import capacity_by_site
 
 _MOST_ROWS_PAST_Y = 10_000
@@ -28,7 +28,7 @@ def read_power(y: Any) -> tuple[Any, Panel]:
     """`y` without a hierarchy's totals, which would count each error twice, and its panel."""
     if not isinstance(y, pd.Series | pd.DataFrame):
         raise TypeError(f"y must be a pandas Series or DataFrame, not {type(y).__name__}.")
-    _check_index("y", y.index)
+    attrs, y = y.attrs, _with_a_time_index(y, "y")
     if y.index.nlevels > 1:
         y = Layout(labels=tuple(sites_of(y.index))).power(y)
     elif y.ndim == 2:
@@ -36,6 +36,9 @@ def read_power(y: Any) -> tuple[Any, Panel]:
     power = pd.DataFrame(y)
     if (n_observed := int(power.count().sum())) < 2:
         raise ValueError(f"y has {n_observed} observed values, which is too few.")
+    power, grid = stamps.for_training(power)
+    y = (y if len(power) == len(y) else y[y.index.isin(power.index)]).copy(deep=False)
+    y.attrs = attrs
     if power.shape[1] > 1:
         if power.index.nlevels > 1 or power.columns.nlevels > 1:
             raise ValueError(
@@ -43,10 +46,13 @@ def read_power(y: Any) -> tuple[Any, Panel]:
                 "power on (site, time), or a column for each site on time."
             )
         power = Layout(columns=tuple(power.columns)).power(power)
-    check_one_step(power)
-    blank = Panel.blank(power.index, Roles(), TimeGrid.infer(times_of(y.index)))
+    report_left_out(other_steps := at_other_steps(power, grid))
+    blank = Panel.blank(power.index, Roles(), grid)
     # By name: a panel would keep a categorical level in the order of its categories.
-    sites = tuple(pd.Index(blank.sites).sort_values())
+    sites = tuple(blank.sites[place] for place in in_order_of_name(blank.sites))
+    if other_steps:
+        blank = blank.of_sites([site not in other_steps for site in blank.sites])
+        sites = tuple(site for site in sites if site not in other_steps)
     return y, replace(blank, sites=sites).merge(power, None)
 
 
@@ -74,27 +80,23 @@ def drop_late_sites(panel: Panel, first_cutoff: int) -> Panel:
     has_power = is_reading.any(axis=1)
     if not has_power.any():
         raise ValueError(f"y has no value up to the first cutoff, {stamp}. Start later.")
-    if late := list(compress(panel.sites, ~has_power)):
-        warnings.warn(
-            f"Sites with no power up to the first cutoff, {stamp}, are left out of the backtest: "
-            f"{name_sites(late)}. Start later to include them.",
-            stacklevel=3,
-        )
-    return replace(panel, sites=tuple(compress(panel.sites, has_power)), values=panel.values[has_power])
+    reason = f"It has no power up to the first cutoff, {stamp}. Start later to include it."
+    report_left_out(dict.fromkeys(panel.of_sites(~has_power).sites, reason))
+    return panel.of_sites(has_power)
 
 
-def align_exogenous(X: Any, panel: Panel, y: pd.Series | pd.DataFrame) -> pd.DataFrame | None:
-    """X with y's levels, on the panel's rows and on the later ones that the last forecasts may read.
+def align_exogenous(X: Any, panel: Panel, y: pd.Series | pd.DataFrame) -> tuple[pd.DataFrame | None, int]:
+    """X with y's levels, on the panel's rows and on later ones that may be read; and the last row that it had.
 
     It stays a frame, since another library's forecaster may read columns that are not numbers.
     """
     if X is None:
-        return None
+        return None, -1
     if not isinstance(X, pd.Series | pd.DataFrame):
         raise TypeError(f"X must be a pandas DataFrame, not {type(X).__name__}.")
     X = X.to_frame() if isinstance(X, pd.Series) else X
-    _check_index("X", X.index)
     check_distinct_columns(X)
+    X = stamps.on_grid(_with_a_time_index(X, "X", panel.sites), panel.grid, "X")
     given_rows = panel.grid.rows(X.index)
     if X.index.nlevels > 1:
         if X.index.nlevels != y.index.nlevels:
@@ -102,14 +104,15 @@ def align_exogenous(X: Any, panel: Panel, y: pd.Series | pd.DataFrame) -> pd.Dat
                 "X is indexed by sites, in levels that y's index does not have. Give both the same "
                 "(site, time) levels, or index X by time alone, to share it between the sites."
             )
-        given_sites = set(sites_of(X.index))
-        if absent := [site for site in panel.sites if site not in given_sites]:
-            raise ValueError(f"X has no rows for the site {absent[0]!r}. Pass some, as NaN if need be.")
+        if not set(sites_of(X.index)).intersection(panel.sites):
+            raise ValueError(f"X has no rows for the site {panel.sites[0]!r}, nor for any other of y.")
     if not ((given_rows >= 0) & (given_rows <= panel.last_row)).any():
         raise ValueError(f"X has no row from {panel.times[0]} to {panel.times[-1]}, the span of y.")
     rows = np.arange(1 + np.clip(given_rows.max(), panel.last_row, panel.last_row + _MOST_ROWS_PAST_Y))
     index = panel.index(rows) if y.index.nlevels > 1 else panel.grid.stamps(rows).rename(y.index.name)
-    return X.reindex(index if X.index.nlevels > 1 else index.get_level_values(-1)).set_axis(index)
+    return X.reindex(index if X.index.nlevels > 1 else index.get_level_values(-1)).set_axis(index), int(
+        given_rows.max()
+    )
 
 
 def choose_capacity(capacity: Any, panel: Panel, y: Any, X: pd.DataFrame | None) -> Capacity:
@@ -124,19 +127,17 @@ def choose_capacity(capacity: Any, panel: Panel, y: Any, X: pd.DataFrame | None)
         if X is None or capacity not in X.columns:
             raise ValueError(f"capacity names {capacity!r}, which is not a column of X.")
     elif panel.is_fleet and isinstance(capacity, Mapping | pd.Series):
-        return capacity_by_site(capacity, panel.sites, source)
+        capacity = capacity_by_site(capacity, panel.sites, source)
+        report_unrated(capacity, panel.sites)
     elif capacity is not None:
         check_real("capacity", capacity, 0, strict=True)
     return capacity
 
 
-def _check_index(name: str, index: pd.Index) -> None:
-    times = index.get_level_values(-1)
+def _with_a_time_index(data: Any, name: str, known: Sequence[Hashable] = ()) -> Any:
+    data = tidied(data, name, known)
+    times = data.index.get_level_values(-1)
     if not (isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) or times.dtype.kind in "iu"):
-        where = " Put time in the last level." if index.nlevels > 1 else ""
+        where = " Put time in the last level." if data.index.nlevels > 1 else ""
         raise TypeError(f"{name} must be indexed by dates, periods or integers, not {times.dtype}.{where}")
-    if times.hasnans:
-        raise ValueError(f"{name} has a row with no stamp. Drop it.")
-    if index.nlevels > 1 and any((codes < 0).any() for codes in index.codes):
-        raise ValueError(f"{name} has a row with no site. Drop it.")
-    check_unique(index)
+    return data

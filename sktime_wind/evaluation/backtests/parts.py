@@ -200,6 +200,13 @@ def screens_its_input(forecaster: BaseForecaster) -> bool:
     return isinstance(forecaster, PanelForecaster)
 
 
+def does_without_weather(fitted: BaseForecaster) -> bool:
+    """Whether all its fitted forecasters that read X are this package's, or only hand X on to those."""
+    last = [part for part in parts_of(fitted) if part.is_fitted and not list(_children(part, BaseForecaster))]
+    readers = [part for part in last if part.get_tag("capability:exogenous")]
+    return all(map(screens_its_input, readers))
+
+
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
     """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
     inner = _own_forecaster(fitted)

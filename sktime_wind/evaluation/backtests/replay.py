@@ -11,13 +11,18 @@ from sktime.forecasting.base import BaseForecaster
 
 from ...data.coarse_weather import fill_between
 from ...data.frames import describe_stamp, naming_site
+from ...data.names import as_known
 from ...data.panel import Panel
+from ...data.ranges import USUAL_CODES
 from ...data.run_columns import parse_run_column
+from ...data.sites import SiteChange
 from ...sktime_patches import in_a_loop
 from ..indexes import forward_fill, name_sites, split_by_site
 from . import parts
 from .chains import Chain
 from .inputs import power_name, to_series
+
+_CODES = [code for code in USUAL_CODES if code < 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,7 @@ class Replay:
     def batch(self, chain: Chain, cutoffs: np.ndarray) -> np.ndarray:
         """Forecasts by `predict_rolling`, which must itself read nothing after each cutoff."""
         mean, quantiles = chain.predict_rolling(*self._batch_arguments(chain, cutoffs), self.alpha or None)
+        mean, quantiles = (self._by_our_sites(chain, values, axis=1) for values in (mean, quantiles))
         shape = len(cutoffs), len(self.panel.sites), len(self.leads)
         if mean.size != np.prod(shape):
             raise ValueError(
@@ -57,16 +63,19 @@ class Replay:
         outputs = [values.reshape(*shape, -1) for values in (mean, quantiles) if values is not None]
         forecasts = np.concatenate(outputs, axis=-1)
         if chain.steps:  # one of them may have filled in a missing weather forecast
-            forecasts[~self._has_weather(chain.forecaster, cutoffs)] = np.nan
+            forecasts[~self._can_forecast(chain.forecaster, cutoffs)] = np.nan
         return forecasts
 
     def scenarios(self, chain: Chain, cutoffs: np.ndarray, n_scenarios: int) -> Iterator[np.ndarray]:
         """Each cutoff's paths [site, lead, scenario] in turn, from the rows that `batch` reads."""
-        return chain.forecaster.predict_rolling_scenarios(*self._batch_arguments(chain, cutoffs), n_scenarios)
+        drawn = chain.forecaster.predict_rolling_scenarios(
+            *self._batch_arguments(chain, cutoffs), n_scenarios
+        )
+        return (self._by_our_sites(chain, paths, axis=0) for paths in drawn)
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
-        """Forecasts by `update` and `predict`, on a copy. A site with no weather forecast is NaN."""
-        has_weather = self._has_weather(fitted, cutoffs)
+        """Forecasts by `update` and `predict`, on a copy. They are NaN where it needs missing weather."""
+        has_weather = self._can_forecast(fitted, cutoffs)
         forecasts = np.full((*has_weather.shape, len(self.leads), 1 + len(self.alpha)), np.nan)
         forecaster, seen = parts.independent_copy(fitted), self.cutoff_row(fitted)
         n_ahead = parts.rows_read_ahead(fitted, self.leads)
@@ -88,7 +97,7 @@ class Replay:
 
     def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> Any:
         """The part, if any, that would not follow `update` over these cutoffs."""
-        later = cutoffs[(cutoffs > self.cutoff_row(fitted)) & self._has_weather(fitted, cutoffs).any(axis=1)]
+        later = cutoffs[(cutoffs > self.cutoff_row(fitted)) & self._can_forecast(fitted, cutoffs).any(axis=1)]
         if len(later) == 0:
             return None
         if (part := parts.part_without_update(fitted)) is not None:
@@ -158,18 +167,30 @@ class Replay:
             held[name] = future[name].mask(is_missing, held[name]) if is_missing.any() else future[name]
         return held
 
-    def _has_weather(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
+    def _by_our_sites(self, chain: Chain, values: Any, axis: int) -> Any:
+        """Forecasts for the panel's sites, with NaN at any that the forecaster has left out."""
+        theirs = getattr(chain.forecaster, "sites_", None)
+        if values is None or theirs in (None, [None]) or not self.panel.is_fleet:
+            return values
+        places = pd.Index(theirs).get_indexer(pd.Index(as_known(self.panel.sites, theirs)))
+        return SiteChange(places).apply(values, np.nan, axis)
+
+    def _can_forecast(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
+        return self.has_weather(fitted, cutoffs) | (self.takes_gaps and parts.does_without_weather(fitted))
+
+    def has_weather(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
         """Whether all that must be known ahead is there, as [cutoff, site]."""
         has_weather = np.ones((len(cutoffs), len(self.panel.sites)), bool)
         if (X := self.X) is None:
             return has_weather
         runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
+        runs = X[runs].dropna(axis=1, how="all").columns.tolist() or runs  # one weather model may end earlier
         for name, step in parts.weather_steps(fitted).items():
             if name in X.columns:
                 X = X.copy()
                 X[name] = fill_between(split_by_site(X[name], X.index).astype(float), name, step).ravel()
         has_known, has_runs = (
-            split_by_site(X[names].notna().all(axis=1), X.index)
+            split_by_site((X[names].notna() & ~X[names].isin(_CODES)).all(axis=1), X.index)
             for names in (parts.needed_columns(fitted, self.known_ahead), runs)
         )
         return has_weather & (has_known[:, cutoffs[:, None] + self.leads].all(-1) & has_runs[:, cutoffs]).T
@@ -203,15 +224,18 @@ class Replay:
 def _to_array(forecast: pd.Series | pd.DataFrame, panel: Panel, rows: np.ndarray) -> np.ndarray:
     """What `predict` or `predict_quantiles` returned for these rows, as [site, lead, column]."""
     if forecast.index.nlevels == 1 and len(panel.sites) > 1:
-        forecast = pd.concat({site: forecast[site] for site in panel.sites})
+        forecast = pd.concat({site: forecast[site] for site in panel.sites if site in forecast})
     # By name, since a reconciler adds totals and may reorder the sites.
     labels = panel.index(rows) if forecast.index.nlevels > 1 else panel.grid.stamps(rows)
-    if (positions := forecast.index.get_indexer(labels)).min() < 0:
+    positions = forecast.index.get_indexer(labels)
+    is_absent = positions.reshape(len(panel.sites), -1) < 0
+    if is_absent.all() or (is_absent.any(1) != is_absent.all(1)).any():  # a whole site may have been left out
         raise ValueError(
             f"The forecast has no row for {describe_stamp(labels[positions.argmin()])}. It is stamped "
             f"{describe_stamp(forecast.index[0])} to {describe_stamp(forecast.index[-1])}."
         )
-    return forecast.to_numpy(float)[positions].reshape(len(panel.sites), len(rows), -1)
+    values = forecast.to_numpy(float)[positions].reshape(len(panel.sites), len(rows), -1)
+    return np.where(is_absent[..., None], np.nan, values)
 
 
 def _is_complete(y: pd.Series | pd.DataFrame, X: pd.DataFrame | None) -> np.ndarray:

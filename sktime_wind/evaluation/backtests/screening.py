@@ -6,23 +6,47 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data import tally
 from ...data.frames import to_numbers
-from ...data.history import History, earlier_verdicts
+from ...data.history import earlier_verdicts
 from ...data.panel import Panel
 from ...data.roles import Roles
 from ...data.screen import Screen
 from ...data.sites import Capacity
-from ..indexes import split_by_site
+from ...data.triage import NO_POWER, report_left_out, triage
+from ..indexes import is_at, split_by_site
 from .inputs import power_name, to_series
 
 _UNREACHABLE_LIMIT = 4  # times a site's peak: room to grow, and too near to be taken for another unit
 
 
+def sound_sites(
+    panel: Panel, X: pd.DataFrame | None, first_cutoff: int, capacity: Capacity
+) -> tuple[Panel, pd.DataFrame | None]:
+    """A fleet less the sites, and the days, that cannot be learned from, as its training rows show."""
+    if len(panel.sites) == 1:
+        return panel, X
+    with tally.collecting() as found:
+        history, _, left_out = triage(_with_capacity(panel, X, capacity).span(0, first_cutoff), capacity)
+    # Single readings are judged again, by more rows.
+    tally.report({fault: values for fault, values in found.items() if fault.problem != tally.IMPOSSIBLE})
+    report_left_out(left_out)
+    panel = panel.of_sites([site not in left_out for site in panel.sites])
+    if left_out and X is not None and X.index.nlevels > 1:
+        X = X[is_at(X.index, list(panel.sites))]
+    return panel.join(replace(panel, values=history.recent.values[..., :1])), X
+
+
 def screen_actuals(panel: Panel, y: Any, X: pd.DataFrame | None, capacity: Capacity) -> tuple[pd.Series, Any]:
     """A result's `y` and `capacity`. No forecast reads these, so they are judged by the whole series."""
-    if isinstance(capacity, str):
-        panel = _with_columns(panel, X, Roles(capacity=(capacity,)))
-    screened = History.begin(panel, capacity, power_name(y))[1].panel
+    panel = _with_capacity(panel, X, capacity)
+    _, (screened, *_), left_out = triage(panel, capacity, power_name(y))
+    if left_out:
+        values = np.full(panel.values.shape, np.nan)
+        values[[site not in left_out for site in panel.sites]] = screened.values
+        screened = replace(panel, values=values)
+    for site in (site for site, reason in left_out.items() if reason != NO_POWER):
+        tally.report_one(site, "y", tally.Problem("Not scored", left_out[site]))
     actuals = to_series(screened, y)
     if not isinstance(capacity, str):
         return actuals, capacity
@@ -69,10 +93,13 @@ def _as_first_judged(panel: Panel, first_cutoff: int, capacity: Capacity) -> np.
     return is_false
 
 
+def _with_capacity(panel: Panel, X: pd.DataFrame | None, capacity: Capacity) -> Panel:
+    return _with_columns(panel, X, Roles(capacity=(capacity,))) if isinstance(capacity, str) else panel
+
+
 def _with_columns(panel: Panel, X: pd.DataFrame | None, roles: Roles) -> Panel:
     if X is None or not roles.columns:
         return panel
-    numbers = split_by_site(to_numbers(X, roles.columns, allow_infinite=True), X.index)
-    numbers[np.isinf(numbers)] = np.nan  # an infinity is left to the forecaster, or to its cleaner
+    numbers = split_by_site(to_numbers(X, roles.columns), X.index)
     columns = np.broadcast_to(numbers[:, : len(panel.rows)], (*panel.power.shape, len(roles.columns)))
     return replace(panel, roles=roles, values=np.dstack([panel.values, columns]))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..indexes import number_sites
+from ...data.names import number_sites
 from ..scores import formulas
 from .base import CapacityMetric, MetricInput
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...checks import check_choice
-from ..indexes import number_sites
+from ...data.names import number_sites
 from . import formulas
 
 RAMP_COLUMNS = ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]

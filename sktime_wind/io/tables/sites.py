@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from ...data.names import normalise
 from .numbers import is_number
-from .table import distinct, normalise, refuse, sample
+from .table import distinct, refuse, sample
 
 _SITE = "turbine|turb|wtg|wec|wea|site|farm|park|plant|asset|station|zone|area|region|anlage|location"
 

@@ -18,9 +18,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from ...data.names import normalise
 from .delimited import read_delimited
 from .options import ReadOptions
-from .table import TEXT, CellTable, make_unique, normalise
+from .table import TEXT, CellTable, make_unique
 from .typed_sources import read_frame, read_workbook
 
 MAX_UNPACKED_BYTES = 500_000_000

@@ -1,7 +1,6 @@
 """Every source becomes a frame of text on the index (file, row), so that an error can quote any cell."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
@@ -10,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ...data.names import normalise
 
 TEXT, FLOAT = pd.StringDtype("pyarrow"), pd.ArrowDtype(pa.float64())
 NUMBER_SUFFIX = "e0"  # Added to a typed number, so that its point is never read as a thousands separator.
@@ -80,8 +81,3 @@ def make_unique(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return unique
-
-
-def normalise(text: str) -> str:
-    """`text` without letter case and spaces."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -37,7 +37,8 @@ def align_runs(
     Row t of the column ``"speed[t+13]"`` is the newest forecast of ``speed`` for 13 steps after t that
     was published by t. Where the newest run is empty or does not reach, the one before it stands in,
     and so on; where none does, the value is NaN. A run coarser than the index is interpolated linearly
-    between its own valid times, but never over a hole in it.
+    between its own valid times, but never over a hole in it. A code such as -999, or two different values
+    for one time, count as empty. A site with no usable runs gets NaN. Each gives an `InputFaultWarning`.
 
     Parameters
     ----------
@@ -106,10 +107,13 @@ def align_runs(
     for issued, valid, table, positions in sites:
         positions = positions[np.argsort(rows[positions])]
         site_rows = rows[positions]
+        own_grid = grid[: site_rows[-1] + width]
         # For each row of the runs, the first of the site's rows at which it is published.
         known_from = np.searchsorted(grid[site_rows], issued + delay_ns)
         for number, (variable, column) in enumerate(table.items()):
-            source, slots, values = _interpolate(issued, valid, column.to_numpy(), grid, variable in angles)
+            source, slots, values = _interpolate(
+                issued, valid, column.to_numpy(), own_grid, variable in angles
+            )
             out = aligned[:, number]
             _fill_newest(issued[source], known_from[source], slots, values, site_rows, out, positions)
     warn_of_stale_runs(run_ages(index, sites, delay_ns), age_limit)

@@ -1,16 +1,21 @@
 """The runs that `align_runs` is given: checked, sorted, and matched to the sites of an index."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype
 
+from ...data import tally
 from ...data.frames import naming_site
+from ...data.intake import REPEATED
+from ...data.names import as_known
+from ...data.ranges import ABSURD, Ranges, is_usual_code
 from .keys import ISSUE, SITE, VALID
 
 _TIMES = [ISSUE, VALID]
+_UNPLACED = tally.Problem("Rows with no site or no time are set aside")
 
 
 class SiteRuns(NamedTuple):
@@ -26,17 +31,28 @@ def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.In
     """The index of the result, and the runs for each of its sites. Runs that name no site serve them all."""
     table = _set_run_index(runs, index.names[:-1])
     names = table.index.names[:-2]
-    tables = _split_by_site(table) if names else {}
     if names and index.nlevels == 1:
-        index = pd.concat(dict.fromkeys(tables, index.to_series()), names=[SITE, index.name]).index
+        index = pd.concat(
+            dict.fromkeys(_split_by_site(table), index.to_series()), names=[SITE, index.name]
+        ).index
     rows = _rows_by_site(index, names)
-    if absent := [site for site in rows if names and site not in tables]:
-        raise ValueError(f"runs has no row for the site {absent[0]!r}. Add its runs, or drop it from index.")
+    tables = _split_by_site(table, rows) if names else dict.fromkeys(rows, table)
     has_zone = getattr(index[:1].get_level_values(-1), "tz", None) is not None
-    sites = []
-    for site, positions in rows.items():
-        with naming_site(site):
-            sites.append(_sorted_runs(tables.get(site, table), has_zone, positions))
+    sites, errors = [], {}
+    with tally.one_warning():
+        for site, positions in rows.items():
+            try:
+                if site not in tables:
+                    raise ValueError("runs has no row for it.")
+                sites.append(_sorted_runs(tables[site], site if names else None, has_zone, positions))
+            except (TypeError, ValueError) as error:
+                errors[site] = error
+                tally.report_one(
+                    site, "runs", tally.Problem("No usable runs, so the weather is NaN", str(error))
+                )
+        if not sites:
+            with naming_site(site := next(iter(errors))):
+                raise errors[site]
     return index, sites
 
 
@@ -84,15 +100,21 @@ def _set_run_index(runs: pd.DataFrame | pd.Series, site_names: list[Hashable]) -
     return table
 
 
-def _split_by_site(table: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
-    if any((codes < 0).any() for codes in table.index.codes[:-2]):
-        raise ValueError("runs has a row with no site. Drop it.")
+def _split_by_site(table: pd.DataFrame, known: Collection[Hashable] = ()) -> dict[Hashable, pd.DataFrame]:
     levels = list(range(table.index.nlevels - 2))
-    groups = table.groupby(level=levels if len(levels) > 1 else 0, observed=True)
-    return {site: group.droplevel(levels) for site, group in groups}
+    if any((codes < 0).any() for codes in table.index.codes[:-2]):
+        tally.report_one(None, "runs", _UNPLACED)
+    groups = dict(iter(table.groupby(level=levels if len(levels) > 1 else 0, observed=True)))
+    by_site: dict[Hashable, list[pd.DataFrame]] = {}
+    for site, group in zip(as_known(groups, known), groups.values(), strict=True):
+        by_site.setdefault(site, []).append(group.droplevel(levels))
+    return {site: pd.concat(parts) for site, parts in by_site.items()}
 
 
-def _sorted_runs(table: pd.DataFrame, has_zone: bool, positions: np.ndarray) -> SiteRuns:
+def _sorted_runs(table: pd.DataFrame, site: Hashable, has_zone: bool, positions: np.ndarray) -> SiteRuns:
+    if 0 < (is_placed := np.all([codes >= 0 for codes in table.index.codes], 0)).sum() < len(table):
+        tally.report_one(site, "runs", _UNPLACED)
+        table = table[is_placed]
     times = [table.index.get_level_values(level) for level in (0, 1)]
     for name, level in zip(_TIMES, times, strict=True):
         if not is_datetime64_any_dtype(level) or level.hasnans:
@@ -105,19 +127,45 @@ def _sorted_runs(table: pd.DataFrame, has_zone: bool, positions: np.ndarray) -> 
     issued, valid = map(to_nanoseconds, times)
     if (valid < issued).any() and not (valid > issued).any():
         raise ValueError("Every valid time of runs precedes its issue time. Put the issue time first.")
+    table = _true_values(table, site)
     if not table.index.is_unique:
-        issue, target = table.index[table.index.duplicated()][0]
+        table = _one_row_for_each_time(table, site)
+        issued, valid = (to_nanoseconds(table.index.get_level_values(level)) for level in (0, 1))
+    order = np.lexsort((valid, issued))
+    return SiteRuns(issued[order], valid[order], table.iloc[order], positions)
+
+
+def _true_values(table: pd.DataFrame, site: Hashable) -> pd.DataFrame:
+    """Floats, less text and codes: interpolation would turn a code into a likely value."""
+    values = np.empty(table.shape)
+    for place, (variable, column) in enumerate(table.items()):
+        values[:, place] = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        if column.dtype.kind in "Mm" or (np.isnan(values[:, place]).all() and column.notna().any()):
+            raise TypeError(f"The column {variable!r} of runs is not numeric. Convert it or drop it.")
+    if (is_false := is_usual_code(values)).any():
+        is_false &= Ranges.learn(values, list(table)).impossible(values)
+    is_false |= table.notna().to_numpy() & ~(np.abs(values) < ABSURD)
+    numbers = pd.DataFrame(values, table.index, table.columns)
+    return _masked(numbers, is_false, site, tally.IMPOSSIBLE)
+
+
+def _one_row_for_each_time(table: pd.DataFrame, site: Hashable) -> pd.DataFrame:
+    by_time = table.groupby(level=[0, 1])
+    differs = by_time.nunique() > 1
+    if differs.any(axis=1).mean() > 0.5:
+        issue, target = differs.any(axis=1).idxmax()
         raise ValueError(
             f"The run of {issue} has several rows for {target}. Keep one member, and name sites in a "
             "column 'site'."
         )
-    for variable, column in table.items():
-        if not is_numeric_dtype(column):
-            raise TypeError(f"The column {variable!r} of runs is not numeric. Convert it or drop it.")
-        if len(infinite := column.index[column.isin([np.inf, -np.inf])]):
-            raise ValueError(f"{variable!r} is infinite in the run of {infinite[0][0]}. Make it NaN.")
-    order = np.lexsort((valid, issued))
-    return SiteRuns(issued[order], valid[order], table.iloc[order].astype(float), positions)
+    return _masked(by_time.first(), differs.to_numpy(), site, REPEATED._replace(remedy=""))
+
+
+def _masked(table: pd.DataFrame, is_bad: np.ndarray, site: Hashable, problem: tally.Problem) -> pd.DataFrame:
+    for place in np.flatnonzero(is_bad.any(0)):
+        values = table.iloc[is_bad[:, place], place].droplevel(0)
+        tally.report({tally.Fault(site, f"{table.columns[place]!r} of runs", problem): values})
+    return table.mask(is_bad) if is_bad.any() else table
 
 
 def to_nanoseconds(index: pd.Index) -> np.ndarray:

@@ -83,6 +83,11 @@ class Member(Part):
         """How many rows up to the cutoff its outputs can depend on."""
         return 1
 
+    @property
+    def reads_weather(self) -> bool:
+        """Whether a model of it needs a standby."""
+        return False
+
     def reach(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff it reads, so that no lead depends on which others are asked for."""
         return int(leads.max())
@@ -105,6 +110,10 @@ class Member(Part):
     def contributions(self, query: Query, served: Forecast) -> Contributions | None:
         """What each of its `inputs` adds at one cutoff. With None, they share what others leave open."""
         return None
+
+    def availability(self, query: Query) -> np.ndarray:
+        """The share of each site that it takes to be running at one cutoff; NaN if it infers none."""
+        return np.full(len(query.panel.sites), np.nan)
 
     @property
     def takes_new_sites(self) -> bool:

@@ -60,6 +60,10 @@ class Networks(Member):
         recent = 2 * configuration.window_length + (decomposition.reach if decomposition else 0)
         return max(recent, context_length(configuration.rows_per_day, configuration.constants))
 
+    @property
+    def reads_weather(self) -> bool:
+        return self.configuration.roles.n_weather > 0
+
     def reach(self, leads: np.ndarray) -> int:
         if leads.max() <= self.configuration.fixed_reach:
             return self.configuration.fixed_reach
@@ -105,13 +109,14 @@ class Networks(Member):
         return self.configuration.window_length
 
     def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
-        if self.fleet is None:
-            raise ValueError("These networks were trained for a fixed set of sites. Fit again to change it.")
-        power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
+        fleet = self.fleet
+        if fleet is not None:
+            power = make_tables(recent, scaling, 0, by_site=False)[0].targets.T
+            fleet = fleet.with_sites(change, power, self.correlation)
         return replace(
             self,
             configuration=replace(self.configuration, n_sites=len(recent.sites)),
-            fleet=self.fleet.with_sites(change, power, self.correlation),
+            fleet=fleet,
             weights=weights_for_sites(self.weights, change),
         )
 

@@ -105,6 +105,16 @@ class ShortfallMember(Member):
 
         return Contributions(*in_every_order(1 + len(names), means))
 
+    def availability(self, query: Query) -> np.ndarray:
+        windows, sites = (
+            self.windows(query.panel, query.scaling, query.times),
+            np.arange(len(query.panel.sites)),
+        )
+        times = query.times.repeat(len(sites))
+        takeover = self._answer(windows, sites, times, query, has_share=False).takeover
+        assert takeover is not None
+        return 1 - takeover * (1 - windows.shortfall.share_made(*windows.past(sites, times)))
+
     def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
         if self.neighbourhood is None:
             return self

@@ -1,0 +1,61 @@
+"""Sites' names, which differ from file to file in spaces, case and type."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+
+def normalise(text: str) -> str:
+    """`text` without letter case and spaces."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: Hashable) -> Hashable:
+    """What the spellings of one name share. A CSV reader makes 7 or 7.0 of "007"."""
+    if isinstance(name, tuple):
+        return tuple(map(name_key, name))
+    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", normalise(str(name)))
+
+
+def as_known(names: Iterable[Hashable], known: Collection[Hashable]) -> list[Hashable]:
+    """Each name as it is spelt among the `known`. One that is like none of them, or several, stays."""
+    names, exact = list(names), set(known)
+    if exact.issuperset(names):
+        return names
+    counts = Counter(map(name_key, exact))
+    spelling = {key: name for name in exact if counts[key := name_key(name)] == 1}
+    return [name if name in exact else spelling.get(name_key(name), name) for name in names]
+
+
+def find_named(name: Hashable, sites: Collection[Hashable]) -> list[Hashable]:
+    """The sites that a user means. In a hierarchy, a site may be named in full or by its last level."""
+    if (known := as_known([name], sites)[0]) in sites:
+        return [known]
+    return [site for site in sites if isinstance(site, tuple) and name_key(site[-1]) == name_key(name)]
+
+
+def in_order_of_name(sites: Sequence[Hashable] | pd.Index) -> np.ndarray:
+    """The places that sort these sites. Numbers beside text are sorted as text."""
+    try:
+        return pd.Index(sites).argsort()
+    except TypeError:
+        return np.argsort(list(map(str, sites)), kind="stable")
+
+
+def number_sites(index: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Each row's site as a number, and the site of each number."""
+    if index.nlevels == 1:
+        return np.zeros(len(index), int), pd.Index([None])
+    numbers = site_numbers(index)
+    return numbers, index[np.unique(numbers, return_index=True)[1]].droplevel(-1)
+
+
+def site_numbers(index: pd.Index) -> np.ndarray:
+    """Each row's site as a number, in the order in which they first occur."""
+    if index.nlevels == 1:
+        return np.zeros(len(index), int)
+    return pd.factorize(np.ravel_multi_index(index.codes[:-1], index.levshape[:-1]))[0]

@@ -1,0 +1,67 @@
+"""Which of the weather that a forecast reads is missing, and how old its run is."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from .panel import Panel
+from .quantities import quantity
+from .tally import Problem, report_one
+
+_MISSING = Problem("Weather is missing, so the forecast rests on less", sets_aside=False)
+_NEVER_GIVEN = Problem(
+    "Columns with no value in the training rows are not read until the next fit", sets_aside=False
+)
+
+
+def report_empty_columns(panel: Panel) -> None:
+    """Tell the user of the training rows' columns, and variables of runs, that a site has no value in."""
+    roles, is_empty = panel.roles, np.isnan(panel.values).all(1)
+    places = {name: roles.places([name]) for name in (*roles.measured, *roles.ahead)}
+    places |= {
+        name: own[own >= 0].tolist()
+        for name, own in zip(roles.run_variables, roles.run_places.T, strict=True)
+    }
+    for name, own in places.items():
+        for site in np.flatnonzero(is_empty[:, own].all(1)):
+            report_one(panel.sites[site], f"column {name!r}", _NEVER_GIVEN)
+
+
+def missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> dict[Hashable, np.ndarray]:
+    """For each forecast column, capacity column and variable of the runs, where it is missing: [site, lead]."""
+    roles, time = panel.roles, cutoff - panel.first_row
+    ahead = panel.values[:, time + leads][..., roles.places(roles.needed_ahead)]
+    runs = panel.span(cutoff, cutoff).runs(leads.max())[:, 0, leads - 1]
+    is_missing = np.isnan(np.concatenate([ahead, runs], -1))
+    return dict(zip((*roles.needed_ahead, *roles.run_variables), np.moveaxis(is_missing, -1, 0), strict=True))
+
+
+def report_missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> None:
+    """Tell the user of it. A run that only ends before another model's does is no fault."""
+    missing = missing_weather(panel, cutoff, leads)
+    if not any(own.any() for own in missing.values()):
+        return
+    is_uncovered = np.all([missing[name] for name in panel.roles.run_variables], 0)
+    for name, is_missing in missing.items():
+        if name in panel.roles.run_variables:
+            has_ended = np.logical_and.accumulate(is_missing[:, ::-1], 1)[:, ::-1]
+            is_missing = is_missing & (is_uncovered | ~has_ended | has_ended[:, :1])
+        for site in np.flatnonzero(is_missing.any(1)):
+            stamps = panel.grid.stamps(cutoff + leads[is_missing[site]])
+            report_one(panel.sites[site], f"column {name!r}", _MISSING, stamps)
+
+
+def rows_since_a_run(panel: Panel, cutoff: int) -> np.ndarray:
+    """For each site, how many rows ago a run last brought a new wind; of several models, the longest.
+
+    Until the next run comes, each row repeats the one before it, one lead nearer. NaN if that cannot be told.
+    """
+    roles, past = panel.roles, panel.span(panel.first_row, cutoff)
+    if not roles.runs:
+        return np.full(len(panel.sites), np.nan)
+    is_wind = np.array([quantity(name).kind in ("speed", "u", "v") for name in roles.run_variables])
+    runs = past.runs(roles.run_leads[-1])[..., is_wind | ~is_wind.any()]
+    is_new = (np.abs(runs[:, 1:, :-1] - runs[:, :-1, 1:]) > 0).any(2)
+    has_values = ~np.isnan(runs).all(2)
+    is_new = (is_new | (has_values[:, 1:] & ~has_values[:, :-1]))[:, ::-1]
+    return np.fmax.reduce(np.where(is_new.any(1), is_new.argmax(1), np.nan), axis=1)

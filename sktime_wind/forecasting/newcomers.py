@@ -1,0 +1,85 @@
+"""Sites that a model does not forecast yet, and their rows until those are enough to join it."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..data.history import History
+from ..data.intake import set_aside
+from ..data.panel import Panel
+from ..data.sites import rating_of
+from ..data.tally import Problem
+from ..data.timegrid import rows_in_a_day
+from ..data.triage import Reasons, Triage, report_left_out, triage
+from ..schema import Part, Schema
+from .predictor import Predictor
+
+_DAYS_KEPT = 30
+UNKNOWN_FINDING = "Rows of a site that is not forecast are set aside"
+CANNOT_JOIN = Problem(UNKNOWN_FINDING, "If it was renamed, call rename_sites. To add it, fit again.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Newcomers(Part):
+    """A site that was left out, or has been given a capacity, is expected, so its rows are gathered.
+
+    Any other may be a fitted site under a new name, and joins only with enough rows in one update.
+    """
+
+    reasons: Reasons = field(default_factory=dict)
+    rows: dict[Hashable, Panel] = field(default_factory=dict)
+
+    schema = Schema("newcomers", "reasons rows")
+
+    def offered(
+        self, y: pd.DataFrame, X: pd.DataFrame | None, history: History, predictor: Predictor
+    ) -> tuple[Self, Triage | None]:
+        """With these rows of new sites; and the sites that now join, if any do."""
+        if not predictor.takes_new_sites:
+            set_aside(y, np.ones(len(y), bool), "y", CANNOT_JOIN)
+            return self, None
+        roles, grid, needed = history.recent.roles, history.recent.grid, predictor.rows_to_join
+        offered = Panel.blank(y.index, roles, grid).merge(y, X, roles.among(X))
+        reasons, waiting, ready, unknown = dict(self.reasons), dict(self.rows), [], []
+        for place, site in enumerate(offered.sites):
+            own = offered.of_site(place)
+            own = waiting[site].join(own).or_else(waiting[site]) if site in waiting else own
+            ready += [own] if own.n_measured[0] >= needed else []
+            is_rated = isinstance(predictor.capacity, Mapping) and rating_of(predictor.capacity, site)
+            if site in reasons or is_rated or own.n_measured[0] >= needed:
+                reasons[site] = (
+                    f"It has {own.n_measured[0]} of the {needed} rows of power that it needs to join."
+                )
+                waiting[site] = own.tail(max(_DAYS_KEPT * rows_in_a_day(grid.step), 2 * needed))
+            else:
+                unknown.append(site)
+        remedy = f"If it was renamed, call rename_sites. A new site joins with {needed} rows of power in one update."
+        set_aside(y, y.index.droplevel(-1).isin(unknown), "y", Problem(UNKNOWN_FINDING, remedy))
+        joining, refused = _triaged(ready, predictor)
+        report_left_out(refused)
+        newcomers = replace(self, reasons=reasons | refused, rows=waiting)
+        return newcomers.without(joining.history.recent.sites if joining else ()), joining
+
+    def without(self, sites: tuple[Hashable, ...]) -> Self:
+        """Less these sites."""
+        reasons = {site: reason for site, reason in self.reasons.items() if site not in sites}
+        return replace(
+            self, reasons=reasons, rows={site: self.rows[site] for site in self.rows if site in reasons}
+        )
+
+
+def _triaged(sites: list[Panel], predictor: Predictor) -> tuple[Triage | None, Reasons]:
+    if not sites:
+        return None, {}
+    first, last = min(own.first_row for own in sites), max(own.last_row for own in sites)
+    names, values = tuple(own.sites[0] for own in sites), [own.span(first, last).values for own in sites]
+    try:
+        joining = triage(
+            replace(sites[0], sites=names, first_row=first, values=np.concatenate(values)), predictor.capacity
+        )
+    except ValueError as error:
+        return None, dict.fromkeys(names, str(error))
+    return joining, joining.left_out
