@@ -72,7 +72,8 @@ class BySite(Part):
             if key not in places:
                 found = "only one series" if key[0] is None else f"the site {key[0]!r}"
                 raise ValueError(
-                    f"{data.name} has {found}, but fit saw {list(map(name_of, places))}. Fit again to change them."
+                    f"{data.name} has {found}, but fit saw {list(map(name_of, places))}. "
+                    "Fit again to change them."
                 )
             if beside.series and (key[0], None) not in beside.series:
                 raise ValueError(

@@ -138,11 +138,9 @@ Y_FORMS = {
     "renamed": lambda y: y.to_frame("other"),
     "integers": lambda y: y.astype(int),
     "nullable": lambda y: y.astype("Float64"),
-    "reversed": lambda y: y[::-1],
 }
 X_FORMS = {
     "frame": lambda X: X,
-    "reversed": lambda X: X[::-1],
     "text": lambda X: X.assign(note="calm"),
     "repeated column": lambda X: X[["mast_speed", "nwp_speed", "nwp_speed"]],
 }

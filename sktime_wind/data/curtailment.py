@@ -9,7 +9,7 @@ from .frames import describe_site
 from .meter import Meter
 from .panel import Panel
 from .ranges import find_peak, is_usual_code, without_codes
-from .tally import Problem, report_one
+from .tally import Problem, report_one, subject_of
 from .timegrid import rows_in_a_day
 
 TOLERANCE = 0.02  # of the peak: power this near its limit is held by it
@@ -50,7 +50,7 @@ def with_limits_held(
         if panel.first_row <= end < panel.last_row and not np.isnan(held := own[end - panel.first_row]):
             own[end - panel.first_row :] = held
             if last_asked is not None and end < last_asked:
-                report_one(site, f"column {name!r}", _HELD, panel.grid.stamps(np.arange(end, last_asked) + 1))
+                report_one(site, subject_of(name), _HELD, panel.grid.stamps(np.arange(end, last_asked) + 1))
     return replace(panel, values=values)
 
 

@@ -12,11 +12,10 @@ from ..schema import Part, Schema, adding
 from .curtailment import with_limits_held
 from .frames import check_has_columns
 from .panel import Panel
-from .run_columns import parse_run_column
 from .screen import Screen, Screened
 from .sites import Capacity, SiteChange
 from .strays import Progress, last_sure_row
-from .tally import Problem, report_one
+from .tally import Problem, report_one, subject_of
 from .timegrid import rows_in_a_day
 
 BLOCK = 50_000  # cutoffs times sites at a time, which bounds the working memory
@@ -134,9 +133,9 @@ class History(Part):
         """Refuse an X that has no column of fit, or lacks a capacity or a limit. Other gaps are reported."""
         roles, present = self.recent.roles, set(self.recent.roles.among(X))
         check_has_columns(X, (*roles.capacity, *roles.limit) if present else roles.columns)
-        absent = (parse_run_column(name) or (name,) for name in roles.columns if name not in present)
-        for name in dict.fromkeys(name for name, *_ in absent):
-            report_one(None, f"column {name!r}", _ABSENT)
+        if absent := set(roles.columns) - present:  # a run that is only shorter than it was is no fault
+            for subject in sorted(set(map(subject_of, absent)) - set(map(subject_of, present))):
+                report_one(None, subject, _ABSENT)
 
     def require_horizon(self, X: pd.DataFrame | None, reach: int) -> None:
         """Refuse an X with none of the weather's columns, or with no row ahead at any site."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .frames import check_unique
 from .names import as_known, name_key, number_sites, site_numbers
-from .tally import IMPOSSIBLE, Fault, Problem, report, report_one
+from .tally import IMPOSSIBLE, Fault, Problem, report, report_one, subject_of
 
 _FEW_ROWS = 3
 _NO_LABEL = Problem("Rows with no site, no stamp, or none of the others' time zone are set aside")
@@ -66,7 +66,7 @@ def _report(
 def _report_cells(frame: pd.DataFrame, is_bad: np.ndarray, name: str, problem: Problem) -> None:
     for place in np.flatnonzero(is_bad.any(0)):
         cells, column = frame.iloc[is_bad[:, place], place], frame.columns[place]
-        subject, is_site = ("y", frame.shape[1] > 1) if name == "y" else (f"column {column!r}", False)
+        subject, is_site = ("y", frame.shape[1] > 1) if name == "y" else (subject_of(column), False)
         values = cells.to_numpy(float) if problem == IMPOSSIBLE else np.nan
         _report(cells.index, subject, problem, values, column if is_site else None)
 
@@ -80,7 +80,7 @@ def _is_time(times: pd.Index) -> bool:
 
 
 def _labelled(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Without the rows that cannot be placed. Joining sites' files leaves stamps of several zones as objects."""
+    """Without the rows that cannot be placed. pandas holds stamps of several zones as objects."""
     index = frame.index
     if _times(index).dtype == object:
         times = index.get_level_values(-1)
@@ -159,7 +159,7 @@ def _sort_keys(index: pd.Index) -> np.ndarray:
 
 
 def _in_order(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Sites in the order in which they first occur. A stamp's rows become one, with the values they agree on."""
+    """Sites in the order in which they first occur. A stamp's rows become one, of what they agree on."""
     keys = _sort_keys(frame.index)
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     if (counts == 1).all():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..schema import Part, Schema
 from .names import name_key
-from .tally import Tally
+from .tally import Fault, Tally
 
 _HOURS_BETWEEN_EVENTS = 26  # so that a fault in each daily file is one event
 _HOURS_KEPT = 7 * 24
@@ -29,6 +29,24 @@ class Event(Part):
 
     schema = Schema("event", "site subject finding n_set_aside first last seen")
 
+    @classmethod
+    def of(cls, fault: Fault, values: pd.Series, now: float) -> Self:
+        """What one call found. A fault with no stamps lies at the cutoff."""
+        first, last = (_hours(values.index.min()), _hours(values.index.max())) if len(values) else (now, now)
+        count = max(len(values), 1) * fault.problem.sets_aside
+        return cls(fault.site, fault.subject, fault.problem.finding, count, first, last, now)
+
+    def meets(self, other: "Event") -> bool:
+        """Whether too little time lies between them for two events."""
+        return max(other.first - self.last, self.first - other.last) <= _HOURS_BETWEEN_EVENTS
+
+    def joined(self, later: "Event") -> Self:
+        """Both as one. Rows that are sent again are not counted again."""
+        is_again = self.first <= later.first and later.last <= self.last
+        count = max(self.n_set_aside, later.n_set_aside) if is_again else self.n_set_aside + later.n_set_aside
+        first, last = min(self.first, later.first), max(self.last, later.last)
+        return replace(self, n_set_aside=count, first=first, last=last, seen=later.seen)
+
 
 @dataclass(frozen=True)
 class Journal(Part):
@@ -43,19 +61,16 @@ class Journal(Part):
         """The journal with what a call found, and those of its faults that begin an event."""
         now, news = _hours(cutoff), {}
         events = {(event.site, event.subject, event.finding): event for event in self.events}
+        by_place: dict[tuple[Hashable, str], list[Event]] = {}
+        for event in self.events:
+            by_place.setdefault((event.site, event.subject), []).append(event)
         for fault, values in found.items():
-            key = fault.site, fault.subject, fault.problem.finding
-            first, last = (
-                (_hours(values.index.min()), _hours(values.index.max())) if len(values) else (now, now)
-            )
-            count, old = max(len(values), 1) * fault.problem.sets_aside, events.get(key)
-            if old is None or max(first - old.last, old.first - last) > _HOURS_BETWEEN_EVENTS:
+            event, key = Event.of(fault, values, now), (fault.site, fault.subject, fault.problem.finding)
+            # One cause shows in several ways: a meter in another unit is soon a silent one.
+            here = [*by_place.get((fault.site, fault.subject), ()), *by_place.get((None, fault.subject), ())]
+            if not any(old.meets(event) and (old.n_set_aside or not event.n_set_aside) for old in here):
                 news[fault] = values
-            elif len(values) and old.first <= first and last <= old.last:  # the same rows again
-                first, last, count = old.first, old.last, old.n_set_aside
-            else:
-                first, last, count = min(first, old.first), max(last, old.last), count + old.n_set_aside
-            events[key] = Event(*key, count, first, last, now)
+            events[key] = events[key].joined(event) if key in events and events[key].meets(event) else event
         recent = tuple(own for own in events.values() if now - min(own.seen, own.last) <= _HOURS_KEPT)
         return replace(self, events=recent, now=now * bool(recent)), news
 

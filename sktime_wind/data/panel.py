@@ -157,7 +157,8 @@ class Panel(Part):
     ) -> Self:
         """The same span, with the frames' values at each stamp that they have, and its own at the rest.
 
-        Other sites are passed over. `columns` limits what is read of X, and `since` is the first row that may change.
+        Other sites are passed over. `columns` limits what is read of X, and `since` is the first row
+        that may change.
         """
         values, since = self.values.copy(), self.first_row if since is None else since
         columns = self.roles.columns if columns is None else columns

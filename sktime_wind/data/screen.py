@@ -18,6 +18,7 @@ from .panel import Panel
 from .quantities import quantity
 from .ranges import ABSURD, SUSTAINED, Ranges, is_usual_code, without_codes
 from .sites import Capacity, SiteChange, rating_of
+from .tally import Fault, Problem
 from .timegrid import rows_in_a_day
 from .training_faults import FAR_ABOVE
 from .winds import WIND_UNIT, Wind, in_another_unit, is_like_a_speed, learn_winds, report_storms
@@ -138,7 +139,8 @@ class Screen(Part):
             return
         is_given, is_false = is_new[..., 0] & ~is_usual_code(panel.power), screened.is_false[..., 0]
         is_false, n_readings = is_given & is_false, (is_given & ((panel.power > 0) | is_false)).sum(1)
-        if is_false.any() and (is_false.sum(1) >= 0.9 * n_readings).all():  # one site does not stop a fleet
+        is_unusable = (is_false.sum(1) > 0.9 * n_readings) | ~is_given.any(1)
+        if is_false.any() and is_unusable.all():
             self._refuse_another_unit(panel, is_false)
         for site in self._stormy_sites(screened.panel):
             report_storms(self.winds[site], screened.panel, site, is_new[site])
@@ -188,7 +190,7 @@ class Screen(Part):
         return replace(self, meters_at_fit=at_fit, meters=meters)
 
     def with_capacity_held(self, panel: Panel) -> Panel:
-        """The panel with the last capacity of a week, or else the site's usual one, in each gap of its column."""
+        """With the last capacity of a week, or else the site's usual one, in each gap of its column."""
         places = panel.roles.places(panel.roles.capacity)
         if not np.isnan(column := panel.values[..., places]).any():
             return panel
@@ -255,15 +257,15 @@ class Screen(Part):
         raise ValueError(f"From {where}, where it is {readings[0]:.4g}, y {fault}")
 
 
-def tally_of(panel: Panel, masked: np.ndarray, problem: tally.Problem = tally.IMPOSSIBLE) -> tally.Tally:
+def tally_of(panel: Panel, masked: np.ndarray, problem: Problem = tally.IMPOSSIBLE) -> tally.Tally:
     """The values that are `masked` [site, time, variable], to be reported."""
-    names = ["y"] * panel.roles.has_power + [f"column {name!r}" for name in panel.roles.columns]
-    found = {}
+    names = ["y"] * panel.roles.has_power + list(map(tally.subject_of, panel.roles.columns))
+    found: dict[Fault, list[pd.Series]] = {}
     for site, variable in np.argwhere(masked.any(1)):
         times = np.flatnonzero(masked[site, :, variable])
         readings = pd.Series(panel.values[site, times, variable], panel.grid.stamps(panel.first_row + times))
-        found[tally.Fault(panel.sites[site], names[variable], problem)] = readings
-    return found
+        found.setdefault(Fault(panel.sites[site], names[variable], problem), []).append(readings)
+    return {fault: pd.concat(parts).sort_index() if parts[1:] else parts[0] for fault, parts in found.items()}
 
 
 def _learn_site(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from .intake import is_widespread, set_aside
 from .names import site_numbers
+from .stretches import check_one_step, own_steps
 from .tally import Problem
 from .timegrid import MAX_ROWS, TimeGrid, rows_in_a_day
 
@@ -14,13 +15,14 @@ _OFF_GRID = Problem("Rows off the time grid are set aside", "sktime_wind.market.
 _STRAY = Problem(
     "Rows far from the other stamps are set aside", "Look for a mistyped date, or a wrong clock."
 )
+_OTHER_STEP = Problem("Rows at another step are set aside", "sktime_wind.market.to_step converts them.")
 _MOST_ROWS_AHEAD = 2  # of the other sites, after a gap
 
 
 def for_training(y: pd.DataFrame) -> tuple[pd.DataFrame, TimeGrid]:
-    """The rows of y that lie on the grid that most sites keep to, and that grid."""
+    """The rows of power, in one column, that lie on the grid that most sites keep to, and that grid."""
     grid = _usual_grid(y.index)
-    y = on_grid(y, grid, "y")
+    y = on_grid(_without_other_steps(y, grid), grid, "y")
     y = _without_strays(y, grid, None)
     sites, rows = site_numbers(y.index), grid.rows(y.index)
     if sites.max() > 1:
@@ -63,6 +65,22 @@ def on_grid(frame: pd.DataFrame, grid: TimeGrid, name: str) -> pd.DataFrame:
     return frame
 
 
+def _without_other_steps(power: pd.DataFrame, grid: TimeGrid) -> pd.DataFrame:
+    """Less the stretches at another step than the grid's. Refuses power in which every site has one."""
+    try:
+        check_one_step(power)
+        return power
+    except ValueError:
+        sites, is_other = site_numbers(power.index), np.zeros(len(power), bool)
+        instants, step = power.index.get_level_values(-1).as_unit("ns").asi8, grid.step.nanos
+        for site in range(sites.max() + 1):
+            if len(own := np.flatnonzero((sites == site) & power.iloc[:, 0].notna().to_numpy())) > 1:
+                is_other[own] = own_steps(instants[own], {step}) != step
+        if np.bincount(sites, is_other).all():
+            raise
+    return set_aside(power, is_other, "y", _OTHER_STEP)
+
+
 def _without_strays(y: pd.DataFrame, grid: TimeGrid, known_until: int | None) -> pd.DataFrame:
     rows = grid.rows(y.index)
     is_stray = grid.strays(rows, known_until)
@@ -76,7 +94,7 @@ def _last_rows(sites: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _usual_grid(index: pd.Index) -> TimeGrid:
-    """That of all the stamps if they fill it. Otherwise that of the site with most stamps that others share."""
+    """That of all the stamps if they fill it, or else that of the site whose stamps are most shared."""
     grid, sites = TimeGrid.infer(index), site_numbers(index)
     rows, is_off = grid.locate(index)
     if not is_off.any() and 3 * len(index) > 2 * np.ptp(rows) * (sites.max() + 1):

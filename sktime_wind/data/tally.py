@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .frames import describe_site
+from .run_columns import parse_run_column
 
 
 class Problem(NamedTuple):
@@ -89,6 +90,11 @@ def report(found: Tally, news: Tally | None = None) -> None:
         is_impossible = any(fault.problem == IMPOSSIBLE for fault in told)
         category = ImpossibleReadingsWarning if is_impossible else InputFaultWarning
         warnings.warn(_describe(told), category, stacklevel=5)
+
+
+def subject_of(column: Hashable) -> str:
+    """A column of X as a fault's subject. The leads of a run are one, since a value moves from each to the next."""
+    return f"column {(parse_run_column(column) or (column,))[0]!r}"
 
 
 def report_one(site: Hashable, subject: str, problem: Problem, stamps: pd.Index | None = None) -> None:

@@ -1,7 +1,6 @@
-"""Which sites of a fleet can be learned from. A fault that would be an error in one series stays at its site."""
+"""Which sites of a fleet can be learned from. What would be an error in one series stays at its site."""
 
 from collections.abc import Hashable
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,19 +10,18 @@ import pandas as pd
 from . import tally
 from .history import History
 from .lookalikes import KILO, is_small
-from .names import number_sites
 from .panel import Panel
 from .ranges import find_peak, without_codes
 from .screen import Screened
 from .sites import Capacity, rating_of
-from .stretches import check_one_step
-from .timegrid import TimeGrid, rows_in_a_day
+from .tally import Fault, Problem
+from .timegrid import rows_in_a_day
 from .training_faults import FAR_ABOVE
 
 Reasons = dict[Hashable, str]  # why each site is left out
 
 NO_POWER = "It has no usable power."
-_OTHER_UNIT = tally.Problem("Days in another unit, or with the wrong sign, are set aside")
+_OTHER_UNIT = Problem("Days in another unit, or with the wrong sign, are set aside")
 
 
 class Triage(NamedTuple):
@@ -37,29 +35,7 @@ class Triage(NamedTuple):
 def report_left_out(reasons: Reasons) -> None:
     """Name these sites to the user."""
     for site, reason in reasons.items():
-        tally.report_one(site, "y", tally.Problem("Left out", reason, sets_aside=False))
-
-
-def at_other_steps(power: pd.DataFrame, grid: TimeGrid) -> Reasons:
-    """The sites that change their step, or keep to a longer one. Refuses power in which all do."""
-    try:
-        check_one_step(power)
-        return {}
-    except ValueError:
-        (numbers, sites), reasons = number_sites(power.index), {}
-        rows = np.where(power.iloc[:, 0].notna(), grid.rows(power.index), np.nan)
-        for usual in np.argsort(-np.bincount(numbers[1:], np.diff(rows) == 1, len(sites)), kind="stable"):
-            with suppress(ValueError):
-                check_one_step(power[numbers == usual])
-                break
-        else:
-            raise
-    for number, site in enumerate(sites):
-        try:
-            check_one_step(power[(numbers == number) | (numbers == usual)])
-        except ValueError as error:
-            reasons[site] = str(error)
-    return reasons
+        tally.report_one(site, "y", Problem("Left out", reason, sets_aside=False))
 
 
 def triage(panel: Panel, capacity: Capacity, name: Hashable = None) -> Triage:
@@ -102,7 +78,7 @@ def _site_by_site(panel: Panel, capacity: Capacity, name: Hashable) -> tuple[Pan
         if not (power > 0).any() or _error(mended, capacity, name):
             reasons[site] = errors[place]
         else:
-            tally.report({tally.Fault(site, "y", _OTHER_UNIT): readings})
+            tally.report({Fault(site, "y", _OTHER_UNIT): readings})
     return replace(panel, values=values).of_sites([site not in reasons for site in panel.sites]), reasons
 
 
@@ -122,7 +98,7 @@ def _size_nearest(power: np.ndarray, usual: float) -> float:
 
 
 def _is_on_an_odd_day(power: np.ndarray, size: float, day: int) -> np.ndarray:
-    """The readings of the days in another unit or sign, and of those beside them, when it may have changed."""
+    """The readings of the days in another unit or sign, and of those beside them, when it changed."""
     days = pd.Series(power).groupby(np.arange(len(power)) // day)
     low, high = days.quantile(0.1).to_numpy(), days.quantile(0.9).to_numpy()
     is_odd = (high > FAR_ABOVE * size) | ((high > 0) & is_small(high, size)) | (low < -0.05 * size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .panel import Panel
 from .quantities import quantity
-from .tally import Problem, report_one
+from .tally import Problem, report_one, subject_of
 
 _MISSING = Problem("Weather is missing, so the forecast rests on less", sets_aside=False)
 _NEVER_GIVEN = Problem(
@@ -24,12 +24,14 @@ def report_empty_columns(panel: Panel) -> None:
     }
     for name, own in places.items():
         for site in np.flatnonzero(is_empty[:, own].all(1)):
-            report_one(panel.sites[site], f"column {name!r}", _NEVER_GIVEN)
+            report_one(panel.sites[site], subject_of(name), _NEVER_GIVEN)
 
 
 def missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> dict[Hashable, np.ndarray]:
-    """For each forecast column, capacity column and variable of the runs, where it is missing: [site, lead]."""
+    """Where each forecast column, capacity column and variable of the runs is missing, [site, lead]."""
     roles, time = panel.roles, cutoff - panel.first_row
+    if not (roles.needed_ahead or roles.runs):
+        return {}
     ahead = panel.values[:, time + leads][..., roles.places(roles.needed_ahead)]
     runs = panel.span(cutoff, cutoff).runs(leads.max())[:, 0, leads - 1]
     is_missing = np.isnan(np.concatenate([ahead, runs], -1))
@@ -48,7 +50,7 @@ def report_missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> None
             is_missing = is_missing & (is_uncovered | ~has_ended | has_ended[:, :1])
         for site in np.flatnonzero(is_missing.any(1)):
             stamps = panel.grid.stamps(cutoff + leads[is_missing[site]])
-            report_one(panel.sites[site], f"column {name!r}", _MISSING, stamps)
+            report_one(panel.sites[site], subject_of(name), _MISSING, stamps)
 
 
 def rows_since_a_run(panel: Panel, cutoff: int) -> np.ndarray:

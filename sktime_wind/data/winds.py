@@ -11,7 +11,7 @@ from .panel import Panel
 from .quantities import quantity
 from .ranges import SUSTAINED
 from .run_columns import parse_run_column
-from .tally import Fault, Problem, report
+from .tally import Fault, Problem, report, subject_of
 from .timegrid import rows_in_a_day
 
 # Each is a mean speed in m/s, and as a multiple of the usual one: a column may have been in km/h all along.
@@ -100,4 +100,4 @@ def report_storms(winds: tuple[Wind, ...], panel: Panel, site: int, is_new: np.n
         times = np.flatnonzero(is_new[:, place] & ~np.isnan(speed))
         if len(times) and speed[times].mean() > wind.storm:
             readings = pd.Series(speed[times], panel.grid.stamps(panel.first_row + times))
-            report({Fault(panel.sites[site], f"column {wind.column!r}", _STORMY): readings})
+            report({Fault(panel.sites[site], subject_of(wind.column), _STORMY): readings})

@@ -148,10 +148,10 @@ def ramp_probability(
     formulas.check_ramp(threshold, window)
     check_choice("by_site", by_site, (True, False))
     paths = site_paths(paths)
-    by_site = capacity_by_site(capacity, sites := sites_of(paths.index))
-    if unrated := [site for site in sites if site not in by_site]:
+    rated = capacity_by_site(capacity, sites := sites_of(paths.index))
+    if unrated := [site for site in sites if site not in rated]:
         raise ValueError(f"capacity has no value for the site {unrated[0]!r}. Pass it with every site.")
-    ratings = np.array(list(by_site.values()))
+    ratings = np.array(list(rated.values()))
     if not by_site:
         paths, ratings = total_paths(paths), ratings.sum(keepdims=True)
     times = times_of(paths.index)

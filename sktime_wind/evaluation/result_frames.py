@@ -66,7 +66,7 @@ def _count_finite(forecasts: pd.DataFrame) -> np.ndarray:
 
 
 def capacity_by_site(capacity: Any, sites: Iterable[Hashable], source: str = "capacity") -> dict[Any, float]:
-    """Each site's capacity, checked, from one number or a mapping. One that it lacks has no normalised scores."""
+    """Each site's capacity, checked, from one number or a mapping, which may lack some."""
     capacity, ratings = capacity.to_dict() if isinstance(capacity, pd.Series) else capacity, {}
     check_rates_any(capacity, sites := list(sites), source)
     for site in sites:

@@ -19,7 +19,7 @@ from ..data.names import as_known, find_named
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity, check_rates_any, report_unrated
-from ..data.triage import NO_POWER, at_other_steps, report_left_out, triage
+from ..data.triage import NO_POWER, report_left_out, triage
 from ..data.weather_gaps import report_empty_columns
 from ..extras import import_extra
 from ..schema import saved_as
@@ -102,20 +102,19 @@ class PanelForecaster(PatchedForecaster):
         layout, capacity = Layout.of(y, 1 + len(roles.columns)), self._capacity()
         power, grid = stamps.for_training(layout.power(y))
         X = layout.weather(stamps.on_grid(X, grid, "X")) if X is not None and roles.columns else None
-        panel, other_steps = Panel.from_frames(power, X, roles, grid), at_other_steps(power, grid)
+        panel = Panel.from_frames(power, X, roles, grid)
         check_rates_any(capacity, panel.sites)
-        panel = panel.of_sites([site not in other_steps for site in panel.sites]) if other_steps else panel
-        history, screened, left_out = triage(panel, capacity, y.columns[0])
-        absent = set(layout.sites) - set(layout.of_sites(screened.panel.sites).sites)
-        left_out = {
-            site: NO_POWER for site in layout.without(layout.totals).sites if site in absent
-        } | left_out
-        report_left_out(left_out := left_out | other_steps)
+        history, screened, reasons = triage(panel, capacity, y.columns[0])
+        given, layout = layout.without(layout.totals).sites, layout.of_sites(screened.panel.sites)
+        forecast = set(layout.sites)
+        report_left_out(
+            left_out := {site: reasons.get(site, NO_POWER) for site in given if site not in forecast}
+        )
         report_unrated(capacity, screened.panel.sites)
         report_empty_columns(screened.panel)
         predictor = self._learn(screened.panel, None if fh is None else leads_of(fh, history))
         predictor = predictor.waiting(history.screen.rows_to_interpolate)
-        layout, history = layout.of_sites(screened.panel.sites), history.trimmed(screened, predictor.memory())
+        history = history.trimmed(screened, predictor.memory())
         self._hold(FittedState(layout, history, predictor.trimmed(), Newcomers(left_out)))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:

@@ -56,7 +56,7 @@ class Newcomers(Part):
                 waiting[site] = own.tail(max(_DAYS_KEPT * rows_in_a_day(grid.step), 2 * needed))
             else:
                 unknown.append(site)
-        remedy = f"If it was renamed, call rename_sites. A new site joins with {needed} rows of power in one update."
+        remedy = f"If it was renamed, call rename_sites. To join, it needs {needed} rows in one update."
         set_aside(y, y.index.droplevel(-1).isin(unknown), "y", Problem(UNKNOWN_FINDING, remedy))
         joining, refused = _triaged(ready, predictor)
         report_left_out(refused)

@@ -15,6 +15,7 @@ from ..data import tally
 from ..data.frames import naming_site
 from ..data.names import in_order_of_name
 from ..data.sites import Capacity, check_rates_any, find_totals, report_unrated
+from ..data.tally import Problem
 from ..data.triage import Reasons, report_left_out
 from ..schema import Part, Schema, adding
 from ..sktime_patches import called_from_a_loop, in_a_loop
@@ -86,7 +87,7 @@ class PerSite(Part):
         work = partial(_update, learns, called_from_a_loop())
         updated, errors = self._map(work, self._power(request), request.X, config)
         for key, error in errors.items():
-            problem = tally.Problem("Rows that cannot be used are set aside", str(error))
+            problem = Problem("Rows that cannot be used are set aside", str(error))
             tally.report_one(name_of(key), "y", problem)
         state = replace(self, forecasters=BySite(self.forecasters.estimators | updated))
         behind = {key: own for key, own in self.forecasters.estimators.items() if key not in updated}

@@ -72,7 +72,7 @@ class Predictor(Part):
         raise TypeError("This forecaster takes no capacity.")
 
     def availability(self, panel: Panel) -> np.ndarray:
-        """The share of each site that it takes to be running at the panel's last row; NaN if it infers none."""
+        """The share of each site that it takes to be running at the last row; NaN if it infers none."""
         return np.full(len(panel.sites), np.nan)
 
     def observed(self, panel: Panel, changed: ChangedRows, backend: Backend) -> Self:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from ..data import tally
+from ..data import stamps, tally
 from ..data.frames import describe_site, naming_site, split_sites
-from ..data.history import History
 from ..data.layout import Layout
 from ..data.panel import Panel
 from ..data.roles import Roles
@@ -16,6 +16,7 @@ from ..data.screen import Screen, tally_of
 from ..data.sites import Capacity
 from ..data.stretches import check_one_step
 from ..data.timegrid import TimeGrid, rows_per_day
+from ..data.triage import report_left_out, triage
 from ..data.winds import WIND_UNIT, in_another_unit
 from ..training.train import Pretrained
 
@@ -25,19 +26,35 @@ _FEWEST_ROWS = 4
 def each_farm(
     y: pd.DataFrame, X: pd.DataFrame | None, roles: Roles, capacity: Capacity
 ) -> Iterator[tuple[Panel, Screen]]:
-    """A screened panel for each site and column of y, since farms need not share their dates."""
+    """A screened panel for each site and column of y, less those that cannot be learned from.
+
+    Farms need not share their dates.
+    """
     check_one_step(Layout(columns=tuple(y.columns) if y.shape[1] > 1 else ()).power(y))
     power, weather = split_sites(y), {} if X is None else split_sites(X)
-    step = TimeGrid.infer(max(power.values(), key=len).index).step
-    for site, frame in power.items():
-        if X is not None and site not in weather:
-            raise ValueError(f"X has no rows for site {site!r}, which y has.")
-        grid = TimeGrid(frame.index.min(), step)
-        for column in range(frame.shape[1]):
-            with naming_site(site):
-                panel = Panel.from_frames(frame.iloc[:, [column]], weather.get(site), roles, grid)
-            history, screened = History.begin(replace(panel, sites=(site,)), capacity)
+    step, errors = TimeGrid.infer(max(power.values(), key=len).index).step, {}
+    for (site, frame), column in product(power.items(), range(y.shape[1])):
+        try:
+            own, grid = stamps.for_training(pd.concat({site: frame.iloc[:, [column]]}))
+            if X is not None and site not in weather:
+                raise ValueError("X has no rows for it.")
+            panel = Panel.from_frames(
+                own.droplevel(list(range(own.index.nlevels - 1))),
+                weather.get(site),
+                roles,
+                TimeGrid(grid.origin, step),
+            )
+            if roles.n_weather and np.isnan(panel.select([*roles.ahead, *roles.runs])).all():
+                raise ValueError("It has no weather forecast.")
+            history, screened, _ = triage(replace(panel, sites=(site,)), capacity)
+        except ValueError as error:
+            errors[site, column] = error
+        else:
             yield screened.panel, history.screen
+    if len(errors) == len(power) * y.shape[1]:
+        with naming_site(site):
+            raise errors[site, column]
+    report_left_out({site: str(error) for (site, _), error in errors.items()})
 
 
 def in_its_units(start: Pretrained | None, panel: Panel) -> Panel:
@@ -49,8 +66,8 @@ def in_its_units(start: Pretrained | None, panel: Panel) -> Panel:
     if is_false.any((1, 2)).all():
         column = panel.roles.columns[is_false[0].any(0).argmax() - 1]
         raise ValueError(
-            f"No weather explains the speeds in the column {column!r}{describe_site(panel.sites[0])}, so they must "
-            "be in another unit, such as km/h for m/s. Convert it to that of pretrain."
+            f"No weather explains the speeds in the column {column!r}{describe_site(panel.sites[0])}, so "
+            "they must be in another unit, such as km/h for m/s. Convert it to that of pretrain."
         )
     is_false = is_false.any(1, keepdims=True) & ~np.isnan(panel.values)
     tally.report(tally_of(panel, is_false, WIND_UNIT))

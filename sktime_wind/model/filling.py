@@ -123,7 +123,7 @@ class Filling(Part):
         return replace(self, sites=change.apply(kept, added))
 
     def _guess(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For standardised values, the best guess of each, and the share of its variance that is explained."""
+        """For standardised values, the best guess of each, and the share of its variance explained."""
         guesses, explained = _given_the_rest(values.reshape(-1, values.shape[-1]), self.correlation)
         guesses, explained = guesses.reshape(values.shape), explained.reshape(values.shape)
         cells = np.nonzero(np.isnan(values))

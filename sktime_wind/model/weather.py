@@ -1,4 +1,4 @@
-"""The weather as a model reads it: derived, filled in where it is missing, and with how far it is in doubt."""
+"""The weather as a model reads it: derived, filled in where it is missing, and with its doubt."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -161,7 +161,7 @@ class WindModel(Part):
 
     @plain_torch()
     def availability(self, panel: Panel) -> np.ndarray:
-        """The share of each site that is taken to be running at the panel's last row; NaN if none is inferred."""
+        """The share of each site that is taken to be running at the last row; NaN if none is inferred."""
         panel, cutoffs = self.extended(panel.tail(self.memory)), np.array([panel.last_row])
         ((_, scaling),) = self.scalings_at(panel, cutoffs)
         each = zip(self.members, self.queries(panel, scaling, cutoffs, np.ones(1, int)), strict=True)

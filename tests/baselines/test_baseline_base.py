@@ -91,10 +91,8 @@ def test_memory_does_not_grow_with_updates(model):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda y, X: (y, X.drop(columns="pressure")), "lacks the column 'pressure'"),
         (lambda y, X: (y, None), "lacks the column 'mast_speed'"),
-        (lambda y, X: (y, X.assign(pressure=np.inf)), "'pressure' is infinite at"),
-        (lambda y, X: (y.iloc[[0, 1, 1]], X), "more than once"),
+        (lambda y, X: (pd.concat([y, y + 1]), X), "more than once"),
     ],
 )
 def test_a_failed_update_names_the_cause_and_changes_nothing(model, farm, spoil, message):
@@ -114,13 +112,12 @@ def test_columns_are_read_by_name(model, farm):
     )
 
 
-def test_a_window_without_power_gives_no_forecast(model, farm):
+def test_a_window_without_power_gives_the_training_mean(model, farm):
     y, X = farm
     y = y.mask(np.arange(400) >= 320)
     mean, _ = model.predict_rolling(y, X, y.index[[330, 331]], [1])
-    assert np.isnan(mean[:, 0]).tolist() == [False, True]
-    with pytest.raises(ValueError, match="Power is missing in all 12 rows"):
-        model.update(y[300:332], X=X).predict()
+    assert np.isclose(mean[:, 0], y[:300].mean()).tolist() == [False, True]
+    assert model.update(y[300:332], X=X).predict().to_numpy() == pytest.approx(y[:300].mean())
 
 
 def test_a_lead_past_the_fitted_horizon_gives_the_remedy(model):

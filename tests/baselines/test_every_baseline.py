@@ -115,8 +115,8 @@ def test_a_forecast_column_is_read_ahead_alike_in_a_batch_and_in_service(name):
     np.testing.assert_allclose(model.predict_rolling(y, X, model.cutoff, LEADS)[0][0], served, rtol=1e-4)
     assert served.equals(model.predict(X=X.assign(mast_speed=0.0)))
     if name != "persistence":
-        with pytest.raises(ValueError, match="'temperature' has no value"):
-            model.predict(X=X.iloc[: SPLIT + 1])
+        with pytest.warns(UserWarning, match="Weather is missing.*'temperature'"):
+            assert np.isfinite(model.predict(X=X.iloc[: SPLIT + 1])).all()
 
 
 @every_baseline

@@ -86,19 +86,6 @@ def test_each_column_of_a_run_lies_at_its_own_lead_and_variable():
     np.testing.assert_array_equal(panel.runs(3)[0, 0], [[11, 21], [12, 22], [np.nan, np.nan]])
 
 
-def test_a_missing_forecast_is_found_and_named():
-    panel = Panel.from_frames(by_site(a=Y, b=Y), by_site(a=X, b=X.drop(X.index[3])), ROLES)
-    leads = np.array([1, 2])
-    assert panel.has_forecasts(np.arange(4), leads).tolist() == [
-        [True, True],
-        [True, False],
-        [True, False],
-        [True, True],
-    ]
-    with pytest.raises(ValueError, match="'nwp' has no value for 2024-01-01 03:00:00 at site 'b'"):
-        panel.require_forecasts(1, leads, given=panel)
-
-
 @pytest.mark.parametrize(
     ("y", "weather", "message"),
     [

@@ -16,15 +16,15 @@ def power(freq, days=6, start="2024-01-01"):
 
 
 @pytest.mark.parametrize("minutes", [15, 20, 60])
-def test_sites_at_different_steps_are_refused_unless_each_has_its_own_forecaster(minutes):
+def test_a_site_at_another_step_is_set_aside_unless_each_has_its_own_forecaster(minutes):
     sites = {"east": power("10min"), "west": power(f"{minutes}min")}
     long, wide = pd.concat(sites).to_frame(), pd.DataFrame(sites)
     message = f"10 minutes .* 'east'.* {minutes} minutes from 2024-01-01 00:00:00 at site 'west'.*to_step"
     for y in (long, wide):
-        with pytest.raises(ValueError, match=message):
-            ZeroShotForecaster().fit(y, fh=4)
-        with pytest.raises(ValueError, match=message):
-            backtest(ZeroShotForecaster(), y, fh=4)
+        with pytest.warns(UserWarning, match="another step.*'west'.*to_step"):
+            assert ZeroShotForecaster().fit(y, fh=4).sites_ == ["east"]
+        with pytest.warns(UserWarning, match="another step.*'west'.*to_step"):
+            assert backtest(ZeroShotForecaster(), y, fh=4).sites == ["east"]
         assert ZeroShotForecaster().fit(to_step(y, "1h"), fh=4).predict().notna().all(axis=None)
     with pytest.raises(ValueError, match=message):
         tiny(MSTGCNForecaster).pretrain(long, fh=[1, 2])

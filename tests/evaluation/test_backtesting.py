@@ -294,11 +294,12 @@ def test_cutoffs_without_a_weather_forecast_are_skipped_and_counted():
     assert sees_the_future(result)
 
 
-def test_a_cutoff_inside_an_outage_is_skipped_if_the_forecaster_declines():
+def test_a_cutoff_inside_an_outage_is_forecast():
     gappy = y.mask(y.index.isin(y.index[50:54]))
     model = PersistenceBaseline(window_length=2)
     looped = backtest(TransformedTargetForecaster([Id(), model]), gappy, fh=1)
-    assert list(looped.skipped) == list(backtest(model, gappy, fh=1).skipped) == list(y.index[51:54])
+    assert looped.n_skipped == 0
+    assert looped.forecasts.equals(backtest(model, gappy, fh=1).forecasts)
 
 
 def test_moving_a_cutoff_back_does_not_hide_the_training_rows():
@@ -329,8 +330,8 @@ def test_a_result_pickles_under_its_public_name():
         ({"y": y.to_numpy()}, "pandas Series"),
         ({"y": pd.concat({"a": X, "b": X})}, "one column of power"),
         ({"y": pd.concat({"a": y, "b": y}).swaplevel()}, "time in the last level"),
-        ({"y": pd.concat([y, y[-1:]])}, "more than once"),
-        ({"y": y.replace(y.iloc[3], np.inf)}, "infinite at 2024-03-30 03:00"),
+        ({"y": pd.concat([y, y + 1])}, "more than once"),
+        ({"y": y + np.inf}, "infinite at 2024-03-30 00:00"),
         ({"y": y.set_axis(y.index.astype(str))}, "indexed by dates"),
         ({"y": y.mask(y.index < y.index[50])}, "no value up to"),
         ({"X": X.shift(999, freq="h")}, "X has no row"),

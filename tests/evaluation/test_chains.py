@@ -127,7 +127,7 @@ def test_a_fitted_pipeline_is_used_as_it_is():
 def test_the_batches_of_a_network_equal_the_loop_over_a_foreign_pipeline(model, columns):
     weather = X[columns].drop(X.index[181])
     batched, looped = (run(each, weather, alpha=[0.1, 0.9]) for each in (model, Id() ** model))
-    assert list(batched.skipped) == list(looped.skipped) == [Y.index[324]]
+    assert list(batched.degraded) == list(looped.degraded) == [Y.index[324]]
     assert_close(batched.forecasts, looped.forecasts)
     assert_close(batched.quantiles, looped.quantiles)
 

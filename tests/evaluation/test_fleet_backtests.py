@@ -167,17 +167,19 @@ def test_sites_are_matched_by_name_whatever_the_order_of_their_categories():
     "y", [Y[~rows(Y, "site_1", 0, 210)], Y.mask(rows(Y, "site_1", 0, 210)[:, None], -999)]
 )
 def test_a_site_that_starts_after_the_first_cutoff_is_left_out_and_named(y):
-    with pytest.warns(UserWarning, match="left out of the backtest: 'site_1'"):
+    with pytest.warns(UserWarning, match="Left out: y at site 'site_1'"):
         assert run(NielsenForecaster(), y, X).sites == ["site_0", "site_2"]
 
 
 @pytest.mark.parametrize(
     "model", [RidgeBaseline(4, known_future=KNOWN), Id() ** RidgeBaseline(4, known_future=KNOWN)]
 )
-def test_a_missing_weather_forecast_skips_only_its_site(model):
+def test_a_missing_weather_forecast_costs_only_its_site(model):
     result = run(model, Y, X[~rows(X, "site_1", 209, 209)])
-    assert list(result.skipped) == [("site_1", TIMES[207])]
-    assert len(result.forecasts) == 14
+    assert list(result.degraded) == [("site_1", TIMES[207])]
+    assert len(result.forecasts) == 15
+    foreign = run(ridge(), Y, X[~rows(X, "site_1", 209, 209)], known_future=KNOWN)
+    assert (list(foreign.skipped), foreign.n_degraded) == ([("site_1", TIMES[207])], 0)
 
 
 def test_each_site_is_screened_against_its_own_capacity():
@@ -231,7 +233,7 @@ def test_a_silent_site_does_not_silence_the_others_in_a_loop(monkeypatch):
     batched = run(RidgeBaseline(4), y)
     monkeypatch.setattr(Chain, "can_batch", lambda *_, **__: False)
     looped = run(RidgeBaseline(4), y)
-    assert list(looped.skipped) == list(batched.skipped) == [("site_2", time) for time in TIMES[215::8][:3]]
+    assert looped.n_skipped == batched.n_skipped == 0
     assert_close(looped.forecasts, batched.forecasts)
 
 
@@ -240,24 +242,22 @@ def test_a_fleets_forecaster_that_does_not_follow_update_is_refitted():
         assert run(TrendForecaster(), step=20).n_fits == 2
 
 
-def test_a_joint_model_needs_the_sites_that_it_was_fitted_on():
+def test_a_fitted_model_is_scored_on_the_sites_that_y_has():
     model = tiny(WeatherToPowerForecaster).fit(first_rows(Y, 200), X[KNOWN], fh=LEADS)
-    with pytest.raises(ValueError, match="Fit it on the sites of y"):
-        backtest(model, Y.loc[SITES[:2]], X[KNOWN], fit=False)
+    whole, part = (backtest(model, y, X[KNOWN], fit=False) for y in (Y, Y.loc[SITES[1:]]))
+    assert_close(part.forecasts, whole.forecasts.loc[SITES[1:]])
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"capacity": {"site_0": 99}}, "no value for the site 'site_1'"),
+        ({"capacity": {"other": 99}}, "no value for the site 'site_0'"),
         ({"capacity": CAPACITY | {"site_2": -1}}, "capacity at site 'site_2' must be above 0"),
-        ({"capacity": CAPACITY | {"site_2": 0.1}}, "At site 'site_2'"),
-        ({"weather": X.drop("site_1")}, "X has no rows for the site 'site_1'"),
+        ({"capacity": dict.fromkeys(CAPACITY, 0.1)}, "At site 'site_0'"),
+        ({"weather": X.rename("x{}".format, level=0)}, "X has no rows for the site 'site_0'"),
         ({"y": WIDE, "weather": X}, "index X by time alone"),
         ({"y": WIDE.set_axis(["a", "b", "a"], axis=1)}, "two columns named 'a'"),
-        ({"y": pd.concat([Y, Y[-1:]])}, "at site 'site_2' occurs more than once"),
-        ({"y": Y.mask(rows(Y, "site_1", 3, 3)[:, None], np.inf)}, "infinite at .* at site 'site_1'"),
-        ({"y": Y.rename({"site_1": None})}, "no site"),
+        ({"y": pd.concat([Y, Y + 1])}, "at site 'site_0' occurs more than once"),
         (
             {
                 "model": NaiveForecaster().set_tags(**NO_GAPS),

@@ -82,9 +82,9 @@ def test_each_site_of_a_loop_has_its_own_limit(per_site):
     assert_close(forecasts, run(network(per_site=per_site), y, weather).forecasts)
 
 
-def test_missing_weather_still_skips_a_cutoff():
+def test_missing_weather_still_degrades_a_cutoff():
     weather = X.assign(nwp_speed=X["nwp_speed"].mask(X.index == X.index[213]))
-    assert run(WRAPPED["loop"], X=weather).skipped.tolist() == [X.index[211]]
+    assert run(WRAPPED["loop"], X=weather).degraded.tolist() == [X.index[211]]
 
 
 def test_scenarios_keep_under_the_limit():

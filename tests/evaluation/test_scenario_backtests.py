@@ -122,14 +122,14 @@ def test_a_gap_at_one_site_is_a_gap_in_every_sum(result):
     y.loc[("b", TIMES[256])], weather.loc[("c", TIMES[202]), "nwp_speed"] = np.nan, np.nan
     gappy = run(y=y, X=weather)
     total, scores = gappy.total(), gappy.scenario_scores()
-    assert total.skipped.tolist() == [TIMES[199]]
-    assert total.actuals.isna().to_numpy().nonzero() == ([8], [2])
-    assert scores[["energy_n", "total_n"]].tolist() == [28, 53]
-    assert gappy.scenarios.by_cutoff["n_observed"].tolist() == [12, *[18] * 8, 17]
+    assert total.degraded.tolist() == [TIMES[199]]
+    assert total.actuals.isna().to_numpy().nonzero() == ([9], [2])
+    assert scores[["energy_n", "total_n"]].tolist() == [29, 59]
+    assert gappy.scenarios.by_cutoff["n_observed"].tolist() == [*[18] * 9, 17]
     assert scores.notna().all()
     table = compare({"whole": result, "gappy": gappy})
     assert table.loc[["whole", "gappy"], ["energy_n", "total_n"]].nunique().tolist() == [1, 1]
-    assert_close(table.loc["whole", "energy_score"], result.scenarios.by_cutoff["energy_score"][1:-1].mean())
+    assert_close(table.loc["whole", "energy_score"], result.scenarios.by_cutoff["energy_score"][:-1].mean())
 
 
 def test_a_cut_result_keeps_only_the_scores_that_still_hold(result):
@@ -172,17 +172,17 @@ def test_a_pipeline_and_a_search_draw_what_their_forecaster_does():
     )
     for model in (TransformedTargetForecaster([idle, ForecastingPipeline([idle, network()])]), search):
         assert_close(run(model, y, weather).scenario_scores(), bare.scenario_scores())
-    assert bare.n_skipped == 1
+    assert bare.n_degraded == 1
     assert bare.total() is bare
     assert run(ForecastingPipeline([WindFeatures(), network()])).scenario_scores().notna().all()
 
 
-def test_weather_that_a_step_made_up_gives_no_paths():
+def test_weather_that_a_step_made_up_is_counted_as_missing():
     weather = X.copy()
     weather.loc[("c", TIMES[202]), "nwp_speed"] = np.nan
     result = run(ForecastingPipeline([ScadaCleaner(fill="forward"), network()]), X=weather)
-    assert result.skipped.tolist() == [("c", TIMES[199])]
-    assert result.scenarios.by_cutoff["n_observed"].iloc[0] == 12
+    assert result.degraded.tolist() == [("c", TIMES[199])]
+    assert result.scenarios.by_cutoff["n_observed"].iloc[0] == 18
 
 
 def test_a_capacity_column_is_summed_and_ramps_need_a_capacity(result):

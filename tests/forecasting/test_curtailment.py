@@ -1,5 +1,7 @@
 """A limit column: a setpoint that hides possible power in training, and caps the forecast."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,12 +109,13 @@ def test_a_limit_in_another_unit_is_refused_at_fit(spoil, message):
         fit(NetworkForecaster, y, X.assign(setpoint=spoil(X["setpoint"])))
 
 
-def test_a_limit_that_cannot_be_right_is_refused_at_predict():
+def test_a_limit_that_cannot_be_right_is_not_followed():
     _, y, X = curtailed(320)
     model = fit(NetworkForecaster, y[:300], X)
     for limit in (40_000.0, -5.0):
-        with pytest.raises(ValueError, match=f"'setpoint' is {limit:g}"):
-            model.predict(X=X.assign(setpoint=limit))
+        with pytest.warns(UserWarning, match=f"'setpoint' .first {limit:g}"):
+            forecast = deepcopy(model).predict(X=X.assign(setpoint=limit))
+        assert forecast.equals(model.predict(X=X.assign(setpoint=np.nan)))
     with pytest.raises(ValueError, match="setpoint"):
         model.predict(X=X.drop(columns="setpoint"))
     with pytest.raises(ValueError, match="limit names the column 'setpoint'"):

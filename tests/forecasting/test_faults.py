@@ -94,12 +94,12 @@ def test_a_long_outage_before_the_cutoff_still_gives_a_forecast(cls, length):
         assert forecast.between(y.min(), 99).all()
 
 
-def test_a_sensor_may_die_after_training_but_not_before():
+def test_a_sensor_may_die_after_training_or_before():
     model, y, X = fitted(NetworkForecaster)
     dead = X.assign(mast_speed=np.nan)
     assert model.update(y[150:190], X=dead).predict(X=dead).notna().all()
-    with pytest.raises(ValueError, match="'mast_speed' of X has no usable value"):
-        model.fit(y, X=dead, fh=LEADS)
+    with pytest.warns(UserWarning, match="no value in the training rows.*'mast_speed'"):
+        assert model.fit(y[:190], X=dead, fh=LEADS).predict(X=X).notna().all()
 
 
 @pytest.mark.parametrize("rare_value", [0.0, 1.0])
@@ -115,10 +115,13 @@ def test_a_sentinel_in_a_column_that_barely_varied_does_not_wreck_the_forecast(c
 def test_a_renamed_or_absent_column_is_named_and_an_extra_one_ignored():
     model, y, X = fitted(NetworkForecaster)
     renamed, extra = X.rename(columns={"nwp_speed": "speed"}), X.assign(aaa=1.0)
-    for call in (model.predict, lambda X: model.update(y[150:160], X=X)):
-        for wrong in (renamed, None):
-            with pytest.raises(ValueError, match="'nwp_speed'"):
-                call(X=wrong)
+    for wrong in (renamed, None):
+        with pytest.raises(ValueError, match="'nwp_speed'"):
+            model.predict(X=wrong)
+    with pytest.raises(ValueError, match="'nwp_speed'"):
+        model.update(y[150:160])
+    with pytest.warns(UserWarning, match="absent.*'nwp_speed'"):
+        deepcopy(model).update(y[150:160], X=renamed)
     one, other = (deepcopy(model).update(y[150:160], X=x).predict(X=x) for x in (X, extra))
     assert one.equals(other)
 
@@ -135,12 +138,12 @@ def test_infinities_and_repeated_stamps_are_named():
     y, X = farm()
     stamp, twice = y.index[40], np.r_[:41, 40:200]
     for data, message in [
-        ((y.mask(y.index == stamp, np.inf), X), f"y is infinite at {stamp}"),
+        ((y.mask(y.index == stamp, np.inf), X), f"in y .first inf at {stamp}"),
         ((y, X.assign(nwp_speed=X["nwp_speed"].mask(X.index == stamp, -np.inf))), f"'nwp_speed'.*{stamp}"),
-        ((y.iloc[twice], X), f"{stamp} occurs more than once"),
-        ((y, X.iloc[twice]), f"{stamp} occurs more than once"),
+        ((y.iloc[twice] + np.arange(201), X), f"more than once.*{stamp}"),
+        ((y, X.iloc[twice].add(np.arange(201) / 99, axis=0)), f"more than once.*{stamp}"),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with pytest.warns(UserWarning, match=message):
             weather_driven(NetworkForecaster).fit(*data, fh=LEADS)
 
 
@@ -155,8 +158,8 @@ def test_one_row_too_few_gives_the_rows_needed_and_the_rows_given(cls):
 
 def test_weather_that_stops_short_of_the_horizon_is_named_with_its_stamp():
     model, y, X = fitted(NetworkForecaster)
-    with pytest.raises(ValueError, match=f"'nwp_speed' has no value for {y.index[153]}"):
-        model.predict(X=X[:153])
+    with pytest.warns(UserWarning, match=f"missing.*'nwp_speed' .first at {y.index[153]}"):
+        assert model.predict(X=X[:153]).notna().all()
     assert model.predict([1, 2, 3], X=X[:153]).notna().all()
 
 
@@ -212,7 +215,7 @@ def test_a_failed_update_changes_nothing(call):
     model, y, X = fitted(NetworkForecaster)
     before = model.predict(X=X)
     with pytest.raises(ValueError, match="infinite"):
-        UPDATES[call](model, y[150:180].mask(y.index[150:180] == y.index[160], np.inf).rename("other"), X)
+        UPDATES[call](model, (y[150:180] + np.inf).rename("other"), X)
     pd.testing.assert_series_equal(model.predict(X=X), before)
 
 

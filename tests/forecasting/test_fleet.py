@@ -108,8 +108,6 @@ def test_a_column_for_each_site_gives_the_panels_forecast(heeded, recipe):
     expected = panel.predict_quantiles(X=X.loc[["site_0"] * 4].set_axis(Y.index), alpha=ALPHA)["power"]
     for site in SITES:
         assert_close(wide.predict_quantiles(X=shared, alpha=ALPHA)[site], expected.loc[site])
-    with pytest.raises(ValueError, match="lacks the column 'site_3'"):
-        wide.update(WIDE[300:310][SITES[:3]], shared)
 
 
 @each_class
@@ -134,18 +132,21 @@ def test_capacity_is_a_mapping_by_site(model):
     highest = model.update(full, update_params=False).predict([1])["power"].droplevel("time")
     assert (highest <= pd.Series(CAPACITY)).all()
     assert (highest > 0.7 * pd.Series(CAPACITY)).all()
-    with pytest.raises(ValueError, match="no value for the site 'site_1'"):
+    with pytest.warns(UserWarning, match="capacity has no value.*'site_1'"):
         model.set_params(capacity={"site_0": CAPACITY["site_0"]}).fit(HISTORY, fh=LEADS)
+    with pytest.raises(ValueError, match="no value for the site 'site_0'"):
+        model.set_params(capacity={"other": 99}).fit(HISTORY, fh=LEADS)
 
 
 @each_class
 def test_a_site_joins_and_the_others_forecast_as_before(heeded, cls):
     old = ["site_0", "site_2", "site_3"]
-    model = fit(cls, HISTORY.loc[old], capacity=CAPACITY)
+    model = fit(cls, HISTORY.loc[old], capacity={site: CAPACITY[site] for site in old})
     expected, before = after(model, rows(300, 320).loc[old]), pickle.dumps(model)
-    with pytest.raises(ValueError, match=r"site 'site_1'.*mistyped.*100 rows"):
-        model.update(rows(300, 320), X)
+    with pytest.raises(ValueError, match=r"site 'site_1'.*renamed.*100 rows"):
+        model.update(rows(300, 320).loc[["site_1"]], X)
     assert pickle.dumps(model) == before
+    model.set_capacity(CAPACITY)
     model.update(pd.concat([rows(300, 320).loc[old], rows(0, 320).loc[["site_1"]]]), X, update_params=False)
     forecast = model.predict(X=X)
     assert_close(forecast.loc[old], expected)

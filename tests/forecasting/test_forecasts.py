@@ -146,10 +146,10 @@ def test_a_capacity_column_scales_and_bounds_the_forecast(cls):
     forecasts = mean_and_quantiles(model, X[150:154].assign(available=available))
     assert_close(forecasts, mean_and_quantiles(model, X[:154]) * available[:, None] / 99)
     assert (forecasts <= available[:, None]).all()
-    with pytest.raises(ValueError, match=f"'available' has no value for {y.index[152]}"):
-        model.predict(X=X[150:154].assign(available=[99, 99, np.nan, 99]))
-    with pytest.raises(ValueError, match="'available' has negative values"):
-        model.predict(X=X.assign(available=-1.0))
+    for value in (np.nan, -1.0):
+        with pytest.warns(UserWarning, match=f"'available' .first.* at {y.index[152]}"):
+            forecast = model.predict(X=X[150:154].assign(available=[99, 99, value, 99]))
+        assert_close(forecast, model.predict(X=X[:154]))
 
 
 @pytest.mark.parametrize("cls", NEURAL)

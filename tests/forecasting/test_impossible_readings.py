@@ -128,22 +128,18 @@ def test_a_code_in_a_weather_forecast_is_a_missing_forecast(cls, code, name):
         fit(tiny(cls, known_future=[name]), weather=weather),
         planted(weather, [2402], code, name),
     )
-    with pytest.raises(
-        ValueError, match=f"'{name}' has no value for {Y.index[2402]}, since .* cannot be true"
-    ):
-        model.predict(X=spoiled)
     assert_close(
-        one_warning(1, lambda: model.predict([1], spoiled)), model.predict([1], weather.drop(Y.index[2402]))
+        one_warning(1, lambda: model.predict(X=spoiled)), model.predict(X=weather.drop(Y.index[2402]))
     )
-    assert one_warning(1, lambda: backtest(model, Y, spoiled, LEADS, fit=False)).n_skipped == 3
+    assert one_warning(1, lambda: backtest(model, Y, spoiled, LEADS, fit=False)).n_degraded == 3
 
 
 def test_a_code_in_a_run_or_in_the_capacity_column_is_missing_too():
     weather = as_runs(X["nwp_speed"]).assign(available=99.0)
     model = fit(tiny(NetworkForecaster, capacity="available"), weather=weather)
     for row, column, code in [(2401, "available", 9999), (2399, "nwp_speed[t+2]", -999)]:
-        with pytest.raises(ValueError, match="cannot be true"):
-            model.predict(X=planted(weather, [row], code, column))
+        with pytest.warns(ImpossibleReadingsWarning, match="cannot be true"):
+            assert model.predict(X=planted(weather, [row], code, column)).max() < 100
     assert model.predict(X=weather.assign(available=150.0)).notna().all()
 
 
@@ -222,8 +218,7 @@ def test_a_storm_gets_through_with_a_word_about_units(network):
     storm = X[2400:2500].mul(0).add(np.linspace(28, 42, 100), axis=0)
     with pytest.warns(UserWarning, match="taken for a storm"):
         model = deepcopy(network).update(0 * Y[2400:2496], storm)
-    with pytest.warns(UserWarning, match="taken for a storm"):
-        assert model.predict(X=storm).notna().all()
+    assert model.predict(X=storm).notna().all()  # the same storm is not told of again
 
 
 @pytest.mark.parametrize("model", [tiny(NetworkForecaster, learning_rate=0.1), RidgeBaseline(8)], ids=type)

@@ -59,7 +59,7 @@ def serve(y, start, n_days):
         model = NielsenForecaster().fit(y.iloc[start : edges[0]], fh=1)
         for first, stop in pairwise(edges):
             model.update(y.iloc[first:stop], update_params=False)
-    return pd.concat([y.iloc[:0], *doubted.values()])
+    return pd.concat([y.iloc[:0], *(own for fault, own in doubted.items() if fault.problem.sets_aside)])
 
 
 def sweep(series, n_starts, rng):

@@ -52,16 +52,16 @@ def with_capacity(y, X):
 
 
 @pytest.mark.parametrize(
-    ("case", "n_skipped"), [(with_gaps, 0), (with_weather, 1), (with_runs, 1), (with_capacity, 0)]
+    ("case", "n_degraded"), [(with_gaps, 0), (with_weather, 1), (with_runs, 1), (with_capacity, 0)]
 )
 @pytest.mark.parametrize("cls", WINDOWED)
-def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, case, n_skipped):
+def test_backtest_equals_the_loop_on_a_history_longer_than_is_remembered(cls, case, n_degraded):
     y, X, params = case(*farm(2120))
     model = tiny(cls, **params, **({"n_modes": 1} if cls is NetworkForecaster else {}))
     result = backtest(model, y, X, LEADS, start=farm(2120)[0].index[N_TRAIN], step=40, alpha=ALPHA)
     looped, forecasts = result.forecaster, result.forecasts.dropna()
     assert len(looped._fitted.history.recent.rows) < N_TRAIN
-    assert (len(forecasts), result.n_skipped) == (5 - n_skipped, n_skipped)
+    assert (len(forecasts), result.n_degraded) == (5, n_degraded)
     _, quantiles = looped.predict_rolling(y, X, forecasts.index, LEADS, ALPHA)
     for number, cutoff in enumerate(forecasts.index):
         new = y.reindex(pd.date_range(looped.cutoff[0], cutoff, freq="h"))
@@ -118,10 +118,10 @@ def test_update_predict_labels_a_forecast_from_an_empty_window_truly():
     assert first.equals(model.predict(X=X))
 
 
-def test_update_predict_names_a_cutoff_whose_weather_is_missing():
+def test_update_predict_goes_on_where_the_weather_ends():
     model, y, X = fitted(MSTGCNForecaster)
-    with pytest.raises(ValueError, match=str(y.index[166])):
-        model.update_predict(y[150:], ExpandingWindowSplitter(LEADS, 1), X=X[:170], update_params=False)
+    table = model.update_predict(y[150:], ExpandingWindowSplitter(LEADS, 1), X=X[:170], update_params=False)
+    assert (table.count() == len(LEADS)).all()
 
 
 @pytest.mark.parametrize("cls", WINDOWED)

@@ -175,11 +175,11 @@ def test_a_batch_draws_the_paths_that_service_would(per_site):
         )
 
 
-def test_a_batch_gives_nan_for_a_cutoff_without_weather():
+def test_a_batch_gives_paths_for_a_cutoff_without_weather():
     model, y, X = fitted(NetworkForecaster)
     X = X.assign(nwp_speed=X["nwp_speed"].mask(X.index == X.index[172]))
     paths = list(model.predict_rolling_scenarios(y, X, y.index[[160, 170, 180, 198]], LEADS, 3))
-    assert [np.isnan(own).mean() for own in paths] == [0, 1, 0, 1]
+    assert [np.isnan(own).mean() for own in paths] == [0, 0, 0, 0]
 
 
 def test_the_covariance_is_that_of_the_paths():

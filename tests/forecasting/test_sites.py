@@ -59,16 +59,10 @@ def test_the_power_cleaner_reads_each_sites_own_wind_and_reports_what_it_removes
     assert 0 < removed.sum() < 10
 
 
-def test_a_site_that_is_new_or_absent_is_named():
+def test_one_series_is_no_update_of_a_panel():
     model = weather_driven(NetworkForecaster, per_site=True).fit(first_rows(Y, 380), X=X, fh=LEADS)
-    for call, message in [
-        (lambda: model.predict(X=X.loc[["west"]]), "X has no rows for the site 'east'"),
-        (lambda: model.update(Y.loc[["west"]], X=X), "y lacks the site 'east'"),
-        (lambda: model.update(Y.rename({"east": "north"}), X=X), "site 'north'"),
-        (lambda: model.update(*farm()), "only one series"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            call()
+    with pytest.raises(ValueError, match="none of the series that fit saw"):
+        model.update(*farm())
 
 
 def at_east(frame, change):
@@ -94,15 +88,6 @@ FITS = {
 
 @pytest.mark.parametrize("fit", FITS)
 @pytest.mark.parametrize("fault", FAULTS)
-def test_an_error_in_training_names_the_site(fault, fit):
-    with pytest.raises(ValueError, match="site 'east'"):
+def test_a_fault_in_training_is_named_with_its_site(fault, fit):
+    with pytest.warns(UserWarning, match="site 'east'"):
         FITS[fit](*map(at_east, (Y, X), FAULTS[fault]), LEADS)
-
-
-@pytest.mark.parametrize("cls", [NetworkForecaster, WeatherToPowerForecaster])
-def test_an_error_in_service_names_the_site(cls):
-    model = tiny(cls, known_future=["nwp_speed"]).fit(first_rows(Y, 380), X, LEADS)
-    with pytest.raises(ValueError, match="site 'east'"):
-        model.predict(X=at_east(X, lambda X: X[:381]))
-    with pytest.warns(UserWarning, match="cannot be true.*site 'east'"):  # and the other sites go on
-        model.update(at_east(last_rows(Y, 20), lambda y: 1000 * y), X)

@@ -13,6 +13,7 @@ from tiny_models import LEADS, assert_close, tiny
 
 from sktime_wind import (
     ImpossibleReadingsWarning,
+    InputFaultWarning,
     NetworkForecaster,
     NielsenForecaster,
     ZeroShotForecaster,
@@ -43,7 +44,7 @@ def served(model, y, stop, weather=None, start=FITTED, chunk=24, **options):
 
 
 def quietly():
-    return warnings.catch_warnings(action="ignore", category=ImpossibleReadingsWarning)
+    return warnings.catch_warnings(action="ignore", category=InputFaultWarning)
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +141,7 @@ def test_megawatts_among_kilowatts_are_gaps(n_rows):
 def test_a_limit_is_held_where_the_rows_of_x_stop_short():
     weather = X[[]].assign(setpoint=np.where(np.arange(len(X)) < FITTED, np.nan, 0.0))
     model = tiny(NetworkForecaster, limit="setpoint").fit(Y[:FITTED], weather, fh=6)
-    with pytest.warns(UserWarning, match="limit of 0 in 'setpoint' is held"):
+    with pytest.warns(UserWarning, match="held for the later leads.*'setpoint'"):
         assert (model.predict(X=weather[: FITTED + 3]) == 0).all()
 
 

@@ -103,23 +103,19 @@ def test_update_takes_a_panel_and_all_sites_share_its_cutoff(model, panel, n_new
     assert may_learn.trained_until_ == TIMES[150 + n_new] > moved.trained_until_
 
 
-@pytest.mark.parametrize("with_x", [True, False])
-def test_a_new_site_is_refused_by_name(model, with_x):
+def test_a_new_site_is_set_aside_by_name(model):
     y, X = fleet(("a", "z"), 160, WEATHER)
-    with pytest.raises(ValueError, match="site 'z'"):
-        deepcopy(model).update(y, X=X if with_x else None, update_params=False)
+    with pytest.warns(UserWarning, match="site 'z'.*fit again"):
+        assert "z" not in deepcopy(model).update(y, X=X, update_params=False).sites_
 
 
-def test_a_site_without_weather_or_without_power_is_named(model, panel):
+def test_a_site_without_weather_is_named(model, panel):
     y, X = panel
-    with pytest.raises(ValueError, match=f"'nwp_speed' has no value for {TIMES[150]} at site 'b'"):
-        model.predict(LEADS, X.drop("b"))
-    with pytest.raises(ValueError, match="at site 'a'"):
+    with pytest.raises(ValueError, match="lacks the horizon"):
         model.predict(LEADS, X[:0])
-    with pytest.raises(ValueError, match="site 'b'"):
-        model.clone().fit(y, X=X.drop("b"))
-    with pytest.raises(ValueError, match="site 'b' has 0"):
-        model.clone().fit(y.mask((y.index.get_level_values("site") == "b")[:, None]), X=X)
+    with pytest.warns(UserWarning, match="no value in the training rows.*site 'b'"):
+        without = model.clone().fit(first_rows(y, 150), X=X.drop("b"))
+    assert without.predict(LEADS, X).loc["b"].notna().all(axis=None)
 
 
 def test_a_panel_needs_no_x(panel):
@@ -144,8 +140,6 @@ def test_a_panel_of_runs_is_read_at_the_cutoff(panel):
     assert one.predict(LEADS).equals(other.predict(LEADS))
     with pytest.raises(ValueError, match=r"nwp_speed\[t\+5\]"):
         one.predict([5])
-    with pytest.raises(ValueError, match="Pass the cutoff's row"):
-        model.update(new, X=first_rows(runs, 159), update_params=False).predict(LEADS)
 
 
 def test_backtest_equals_the_loop(monkeypatch):

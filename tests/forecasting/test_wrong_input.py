@@ -77,7 +77,7 @@ def test_an_update_that_turns_to_kilowatts_keeps_its_true_rows(model):
 def test_one_site_in_kilowatts_does_not_stop_a_fleet_whose_others_are_calm():
     wide = pd.DataFrame(dict.fromkeys("abc", Y))
     model = tiny(NetworkForecaster).fit(wide[:2400], fh=LEADS)
-    assert_refused(model, "unit", wide[2400:2410] * [1000, 1000, 0])
+    assert_refused(model, "unit", wide[2400:2410] * [1000, 1000, np.nan])
     with pytest.warns(ImpossibleReadingsWarning, match="site 'a'"):
         assert model.update(wide[2400:2410] * [1000, 0, 0]).cutoff[0] == Y.index[2409]
 
@@ -85,26 +85,24 @@ def test_one_site_in_kilowatts_does_not_stop_a_fleet_whose_others_are_calm():
 def test_whole_kilowatts_sent_row_by_row_are_never_believed(network):
     model, y = deepcopy(network), (1000 * Y).round()
     for row in range(2400, 2408):
-        with pytest.warns(ImpossibleReadingsWarning):
-            model.update(y[row : row + 1], X, update_params=False)
-        assert model.predict(X=X).max() < 1.05 * Y.max()
+        assert model.update(y[row : row + 1], X, update_params=False).predict(X=X).max() < 1.05 * Y.max()
+    assert model.status()["set_aside"].item() == 8
 
 
 @pytest.mark.parametrize("name", ["nwp_speed", "wind"])
-@pytest.mark.parametrize("n_rows", [96, 600])
-def test_an_update_in_kilometres_an_hour_is_refused(n_rows, name):
+def test_days_of_wind_in_kilometres_an_hour_become_missing_weather(name):
     weather = X[["nwp_speed"]].set_axis([name], axis=1)
     model = RidgeBaseline(8, known_future=[name]).fit(Y[:2400], weather, fh=LEADS)
-    assert_refused(model, f"'{name}'.*another unit", Y[2400 : 2400 + n_rows], 3.6 * weather)
+    with pytest.warns(UserWarning, match=f"no weather explains.*'{name}'.*another unit"):
+        model.update(Y[2400:2900], 3.6 * weather)
+    assert model.predict(X=3.6 * weather).equals(model.predict(X=weather * np.nan))
 
 
-def test_wind_in_kilometres_an_hour_at_predict_is_refused_or_doubted(network):
-    with pytest.warns(UserWarning, match="'nwp_speed'.*taken for a storm"):
-        network.predict(X=0 * X + 3.6 * 8)
-    with pytest.raises(ValueError, match=r"'nwp_speed'.*another unit"):
-        network.predict(X=3.6 * (16 + X / 10))
-    with pytest.raises(ValueError, match="another unit"):
-        backtest(network, Y, X.mul(np.where(np.arange(3000) < 2400, 1, 3.6), axis=0), fit=False)
+def test_wind_in_kilometres_an_hour_at_predict_is_doubted_or_missing(network):
+    with pytest.warns(UserWarning, match="taken for a storm.*'nwp_speed'"):
+        deepcopy(network).predict(X=0 * X + 3.6 * 8)
+    with pytest.warns(UserWarning, match="no weather explains.*'nwp_speed'.*another unit"):
+        deepcopy(network).predict(X=3.6 * (16 + X / 10))
 
 
 @pytest.mark.parametrize("n_rows", [288, 1500])
@@ -112,7 +110,7 @@ def test_a_new_farm_in_kilometres_an_hour_is_refused(n_rows):
     fleet = [pd.concat({"a": data, "b": data}, names=["site", "time"]) for data in (Y.to_frame(), X)]
     model = tiny(MSTGCNForecaster, known_future=KNOWN, capacity=99.0).pretrain(*fleet, fh=LEADS)
     y, weather = make_wind_farm(n_rows, random_state=5)
-    with pytest.raises(ValueError, match=r"typical at pretrain.*another unit"):
+    with pytest.raises(ValueError, match=r"another unit.*pretrain"):
         model.fit(y, 3.6 * weather[X.columns], fh=LEADS)
     assert model.fit(y, weather[X.columns], fh=LEADS).is_fitted
 
@@ -144,16 +142,17 @@ def test_power_metered_as_negative_is_refused(model):
 
 
 @pytest.mark.parametrize("years", [1, 10, 180])
-def test_a_last_stamp_years_ahead_is_refused(model, years):
+def test_a_last_stamp_years_ahead_is_set_aside_or_alone_refused(model, years):
     stray = str(Y.index[2409] + pd.DateOffset(years=years))
-    for chunk in (Y[2400:2410], Y[2409:2410]):
-        assert_refused(model, f"{stray}.*mistyped", with_last_stamp(chunk, years), X)
-    with pytest.raises(ValueError, match=f"{stray}.*mistyped"):
-        model.clone().fit(with_last_stamp(Y[:2410], years), X, fh=LEADS)
+    assert_refused(model, f"{stray}.*mistyped", with_last_stamp(Y[2409:2410], years), X)
+    with pytest.warns(UserWarning, match=f"{stray}.*mistyped"):
+        assert deepcopy(model).update(with_last_stamp(Y[2400:2410], years), X).cutoff[0] == Y.index[2408]
+    with pytest.warns(UserWarning, match=f"{stray}.*mistyped"):
+        assert model.clone().fit(with_last_stamp(Y[:2410], years), X, fh=LEADS).cutoff[0] == Y.index[2408]
 
 
-def test_a_stray_stamp_is_refused_by_backtest_and_the_transformers_too():
-    with pytest.raises(ValueError, match="mistyped"):
+def test_a_stray_stamp_is_set_aside_by_backtest_and_refused_by_the_transformers():
+    with pytest.warns(UserWarning, match="mistyped"):
         backtest(NielsenForecaster(), with_last_stamp(Y, 10), fh=LEADS)
     for transformer in (ScadaCleaner(), MSFDecomposer()):
         assert_refused(transformer.fit(Y[:2400]), "mistyped", with_last_stamp(Y[2400:2401], 10))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sktime_wind import align_runs, backtest, make_wind_farm
+from sktime_wind import InputFaultWarning, align_runs, backtest, make_wind_farm
 from sktime_wind.baselines import RidgeBaseline
 
 Y, X = make_wind_farm(240, "h", n_sites=3)
@@ -68,9 +68,6 @@ def test_the_result_can_be_backtested():
 @pytest.mark.parametrize(
     ("runs", "index", "message"),
     [
-        (RUNS[RUNS["site"] != "site_1"], Y.index, "no row for the site 'site_1'"),
-        (pd.concat([RUNS, EACH["site_2"][:1].assign(site="site_2")]), HOURS, "At site 'site_2': The run of"),
-        (RUNS.replace({"site": {"site_1": None}}), HOURS, "runs has a row with no site"),
         (RUNS, Y.rename({"site_1": None}).index, "index has a row with no site"),
         (RUNS, Y.index.append(Y.index[:1]), "at site 'site_0' occurs more than once"),
         (RUNS, Y.index.swaplevel(), "last level"),
@@ -79,3 +76,44 @@ def test_the_result_can_be_backtested():
 def test_bad_input_names_the_site(runs, index, message):
     with pytest.raises((TypeError, ValueError), match=message):
         align_runs(runs, index, "5h")
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        RUNS[RUNS["site"] != "site_1"],
+        RUNS.replace({"site": {"site_1": None}}),
+        pd.concat(
+            [
+                RUNS,
+                (2 * EACH["site_1"].set_index(["issue_time", "valid_time"]))
+                .reset_index()
+                .assign(site="site_1"),
+            ]
+        ),
+    ],
+    ids=["absent", "nameless", "two members"],
+)
+def test_a_site_with_no_usable_runs_gets_nan(runs):
+    with pytest.warns(InputFaultWarning, match="No usable runs.*'site_1'") as caught:
+        aligned = align_runs(runs, Y.index, "5h", 6)
+    assert sum(own.category is InputFaultWarning for own in caught) == 1
+    assert aligned.loc["site_1"].isna().all(axis=None)
+    assert aligned.drop("site_1").equals(align_runs(RUNS, Y.index, "5h", 6).drop("site_1"))
+
+
+def test_one_meter_may_be_an_hour_behind_and_a_name_spelt_otherwise():
+    index = Y.index[Y.index.get_level_values(-1) <= HOURS[40]].drop(("site_1", HOURS[40]))
+    aligned = align_runs(RUNS.replace({"site": {"site_2": " SITE_2"}}), index, "5h", 6)
+    assert aligned.equals(align_runs(RUNS, Y.index, "5h", 6).loc[index])
+
+
+@pytest.mark.parametrize("value", [-999, np.inf, "n/a"])
+def test_a_false_value_in_a_run_is_an_empty_one(value):
+    name = RUNS.columns.difference(["site", "issue_time", "valid_time"])[0]
+    is_false = np.arange(len(RUNS)) == 20
+    with pytest.warns(InputFaultWarning, match="1 reading cannot be true"):
+        aligned = align_runs(
+            RUNS.assign(**{name: RUNS[name].astype(object).mask(is_false, value)}), Y.index, "5h", 6
+        )
+    assert aligned.equals(align_runs(RUNS.assign(**{name: RUNS[name].mask(is_false)}), Y.index, "5h", 6))

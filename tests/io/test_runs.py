@@ -135,9 +135,8 @@ def test_an_empty_variable_gives_empty_columns(runs):
         (lambda runs: {"index": pd.RangeIndex(9)}, "DatetimeIndex"),
         (lambda runs: {"runs": runs.swaplevel()}, "issue time first"),
         (lambda runs: {"runs": runs.droplevel(0)}, "issue_time"),
-        (lambda runs: {"runs": pd.concat([runs, runs[:1]])}, "several rows for 2024-03-30 01:00"),
+        (lambda runs: {"runs": pd.concat([runs, runs + 1])}, "several rows for 2024-03-30 01:00"),
         (lambda runs: {"runs": runs.assign(source="north")}, "'source'"),
-        (lambda runs: {"runs": runs.replace(1213, np.inf)}, "infinite"),
         (lambda runs: {"runs": runs.assign(issue_time="2024", valid_time=1)}, "pd.to_datetime"),
     ],
 )

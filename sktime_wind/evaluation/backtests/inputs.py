@@ -17,7 +17,7 @@ from ...data.panel import Panel
 from ...data.ranges import is_usual_code
 from ...data.roles import Roles
 from ...data.sites import Capacity, find_totals, report_unrated
-from ...data.triage import at_other_steps, report_left_out
+from ...data.triage import report_left_out
 from ..indexes import sites_of
 from ..result_frames import capacity_by_site
 
@@ -36,9 +36,6 @@ def read_power(y: Any) -> tuple[Any, Panel]:
     power = pd.DataFrame(y)
     if (n_observed := int(power.count().sum())) < 2:
         raise ValueError(f"y has {n_observed} observed values, which is too few.")
-    power, grid = stamps.for_training(power)
-    y = (y if len(power) == len(y) else y[y.index.isin(power.index)]).copy(deep=False)
-    y.attrs = attrs
     if power.shape[1] > 1:
         if power.index.nlevels > 1 or power.columns.nlevels > 1:
             raise ValueError(
@@ -46,14 +43,14 @@ def read_power(y: Any) -> tuple[Any, Panel]:
                 "power on (site, time), or a column for each site on time."
             )
         power = Layout(columns=tuple(power.columns)).power(power)
-    report_left_out(other_steps := at_other_steps(power, grid))
-    blank = Panel.blank(power.index, Roles(), grid)
+    usable, grid = stamps.for_training(power)
+    if len(usable) < len(power):
+        y = y[y.index.isin(usable.index if y.index.nlevels > 1 else usable.index.unique(-1))]
+    y = y.copy(deep=False)
+    y.attrs, blank = attrs, Panel.blank(usable.index, Roles(), grid)
     # By name: a panel would keep a categorical level in the order of its categories.
     sites = tuple(blank.sites[place] for place in in_order_of_name(blank.sites))
-    if other_steps:
-        blank = blank.of_sites([site not in other_steps for site in blank.sites])
-        sites = tuple(site for site in sites if site not in other_steps)
-    return y, replace(blank, sites=sites).merge(power, None)
+    return y, replace(blank, sites=sites).merge(usable, None)
 
 
 def power_name(y: pd.Series | pd.DataFrame) -> Hashable:
@@ -86,7 +83,7 @@ def drop_late_sites(panel: Panel, first_cutoff: int) -> Panel:
 
 
 def align_exogenous(X: Any, panel: Panel, y: pd.Series | pd.DataFrame) -> tuple[pd.DataFrame | None, int]:
-    """X with y's levels, on the panel's rows and on later ones that may be read; and the last row that it had.
+    """X with y's levels, on the panel's rows and on later ones that may be read; and its own last row.
 
     It stays a frame, since another library's forecaster may read columns that are not numbers.
     """

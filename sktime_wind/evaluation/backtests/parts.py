@@ -202,9 +202,9 @@ def screens_its_input(forecaster: BaseForecaster) -> bool:
 
 def does_without_weather(fitted: BaseForecaster) -> bool:
     """Whether all its fitted forecasters that read X are this package's, or only hand X on to those."""
-    last = [part for part in parts_of(fitted) if part.is_fitted and not list(_children(part, BaseForecaster))]
-    readers = [part for part in last if part.get_tag("capability:exogenous")]
-    return all(map(screens_its_input, readers))
+    parts = [part for part in parts_of(fitted) if part.is_fitted and part.get_tag("capability:exogenous")]
+    readers = [part for part in parts if not any(own.is_fitted for own in parts_of(part)[1:])]
+    return bool(readers) and all(map(screens_its_input, readers))
 
 
 def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:

@@ -75,24 +75,24 @@ class Replay:
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
         """Forecasts by `update` and `predict`, on a copy. They are NaN where it needs missing weather."""
-        has_weather = self._can_forecast(fitted, cutoffs)
+        has_weather, can_forecast = self.has_weather(fitted, cutoffs), self._can_forecast(fitted, cutoffs)
         forecasts = np.full((*has_weather.shape, len(self.leads), 1 + len(self.alpha)), np.nan)
         forecaster, seen = parts.independent_copy(fitted), self.cutoff_row(fitted)
         n_ahead = parts.rows_read_ahead(fitted, self.leads)
-        for i in np.flatnonzero(has_weather.any(axis=1)):
+        for i in np.flatnonzero(can_forecast.any(axis=1)):
             cutoff = cutoffs[i]
             try:
                 if cutoff > seen:
                     with in_a_loop():
                         forecaster.update(*self._shown_rows(seen + 1, cutoff), update_params=False)
                     seen = cutoff
-                X = self._future_X(cutoff, n_ahead, has_weather[i])
+                X = self._future_X(cutoff, n_ahead, can_forecast[i])
                 forecasts[i] = self._predict(forecaster, self.panel, cutoff, X, has_weather[i])
             except Exception as error:
                 stamp = self.panel.grid.stamp(cutoff)
                 error.add_note(f"The backtest of {type(fitted).__name__} was at {stamp}.")
                 raise
-        forecasts[~has_weather] = np.nan
+        forecasts[~can_forecast] = np.nan
         return forecasts
 
     def stale_part(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> Any:

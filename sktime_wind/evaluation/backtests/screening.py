@@ -13,6 +13,7 @@ from ...data.panel import Panel
 from ...data.roles import Roles
 from ...data.screen import Screen
 from ...data.sites import Capacity
+from ...data.tally import Problem
 from ...data.triage import NO_POWER, report_left_out, triage
 from ..indexes import is_at, split_by_site
 from .inputs import power_name, to_series
@@ -46,7 +47,7 @@ def screen_actuals(panel: Panel, y: Any, X: pd.DataFrame | None, capacity: Capac
         values[[site not in left_out for site in panel.sites]] = screened.values
         screened = replace(panel, values=values)
     for site in (site for site, reason in left_out.items() if reason != NO_POWER):
-        tally.report_one(site, "y", tally.Problem("Not scored", left_out[site]))
+        tally.report_one(site, "y", Problem("Not scored", left_out[site]))
     actuals = to_series(screened, y)
     if not isinstance(capacity, str):
         return actuals, capacity

@@ -12,10 +12,11 @@ from ...data.frames import naming_site
 from ...data.intake import REPEATED
 from ...data.names import as_known
 from ...data.ranges import ABSURD, Ranges, is_usual_code
+from ...data.tally import Fault, Problem
 from .keys import ISSUE, SITE, VALID
 
 _TIMES = [ISSUE, VALID]
-_UNPLACED = tally.Problem("Rows with no site or no time are set aside")
+_UNPLACED = Problem("Rows with no site or no time are set aside")
 
 
 class SiteRuns(NamedTuple):
@@ -47,9 +48,7 @@ def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.In
                 sites.append(_sorted_runs(tables[site], site if names else None, has_zone, positions))
             except (TypeError, ValueError) as error:
                 errors[site] = error
-                tally.report_one(
-                    site, "runs", tally.Problem("No usable runs, so the weather is NaN", str(error))
-                )
+                tally.report_one(site, "runs", Problem("No usable runs, so the weather is NaN", str(error)))
         if not sites:
             with naming_site(site := next(iter(errors))):
                 raise errors[site]
@@ -161,10 +160,10 @@ def _one_row_for_each_time(table: pd.DataFrame, site: Hashable) -> pd.DataFrame:
     return _masked(by_time.first(), differs.to_numpy(), site, REPEATED._replace(remedy=""))
 
 
-def _masked(table: pd.DataFrame, is_bad: np.ndarray, site: Hashable, problem: tally.Problem) -> pd.DataFrame:
+def _masked(table: pd.DataFrame, is_bad: np.ndarray, site: Hashable, problem: Problem) -> pd.DataFrame:
     for place in np.flatnonzero(is_bad.any(0)):
         values = table.iloc[is_bad[:, place], place].droplevel(0)
-        tally.report({tally.Fault(site, f"{table.columns[place]!r} of runs", problem): values})
+        tally.report({Fault(site, f"{table.columns[place]!r} of runs", problem): values})
     return table.mask(is_bad) if is_bad.any() else table
 
 

@@ -113,7 +113,8 @@ class ShortfallMember(Member):
         times = query.times.repeat(len(sites))
         takeover = self._answer(windows, sites, times, query, has_share=False).takeover
         assert takeover is not None
-        return 1 - takeover * (1 - windows.shortfall.share_made(*windows.past(sites, times)))
+        made = windows.shortfall.share_made(*windows.past(sites, times))
+        return np.where(windows.is_out(sites, times), 0, 1 - takeover * (1 - made))
 
     def with_sites(self, change: SiteChange, recent: Panel, scaling: Scaling) -> Self:
         if self.neighbourhood is None:
