@@ -109,7 +109,7 @@ class History(Part):
         return replace(
             self,
             recent=replace(old, sites=sites, values=values),
-            screen=self.screen.with_sites(change, newcomers and newcomers.screen),
+            screen=self.screen.with_sites(change, newcomers.screen if newcomers else None),
             last_readings=None if self.last_readings is None else change.apply(self.last_readings, -np.inf),
         )
 

@@ -21,9 +21,9 @@ _MOST_ROWS_AHEAD = 2  # of the other sites, after a gap
 
 def for_training(y: pd.DataFrame) -> tuple[pd.DataFrame, TimeGrid]:
     """The rows of power, in one column, that lie on the grid that most sites keep to, and that grid."""
+    y = _at_one_step(y)
     grid = _usual_grid(y.index)
-    y = on_grid(_without_other_steps(y, grid), grid, "y")
-    y = _without_strays(y, grid, None)
+    y = _without_strays(on_grid(y, grid, "y"), grid, None)
     sites, rows = site_numbers(y.index), grid.rows(y.index)
     if sites.max() > 1:
         end = np.sort(_last_rows(sites, rows))[(sites.max() + 1) // 2]
@@ -65,17 +65,17 @@ def on_grid(frame: pd.DataFrame, grid: TimeGrid, name: str) -> pd.DataFrame:
     return frame
 
 
-def _without_other_steps(power: pd.DataFrame, grid: TimeGrid) -> pd.DataFrame:
-    """Less the stretches at another step than the grid's. Refuses power in which every site has one."""
+def _at_one_step(power: pd.DataFrame) -> pd.DataFrame:
+    """Less the stretches at another step than the usual one. Refuses power in which every site has one."""
     try:
         check_one_step(power)
         return power
     except ValueError:
-        sites, is_other = site_numbers(power.index), np.zeros(len(power), bool)
-        instants, step = power.index.get_level_values(-1).as_unit("ns").asi8, grid.step.nanos
-        for site in range(sites.max() + 1):
-            if len(own := np.flatnonzero((sites == site) & power.iloc[:, 0].notna().to_numpy())) > 1:
-                is_other[own] = own_steps(instants[own], {step}) != step
+        power = power.dropna()
+        sites, step = site_numbers(power.index), _usual_grid(power.index).step.nanos
+        instants, is_other = power.index.get_level_values(-1).as_unit("ns").asi8, np.zeros(len(power), bool)
+        for site in np.flatnonzero(np.bincount(sites) > 1):
+            is_other[sites == site] = own_steps(instants[sites == site], {step}) != step
         if np.bincount(sites, is_other).all():
             raise
     return set_aside(power, is_other, "y", _OTHER_STEP)

@@ -93,7 +93,7 @@ def report(found: Tally, news: Tally | None = None) -> None:
 
 
 def subject_of(column: Hashable) -> str:
-    """A column of X as a fault's subject. The leads of a run are one, since a value moves from each to the next."""
+    """A column of X as a fault's subject. A run's leads are one, since a value moves through them."""
     return f"column {(parse_run_column(column) or (column,))[0]!r}"
 
 

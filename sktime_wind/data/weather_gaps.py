@@ -38,16 +38,18 @@ def missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> dict[Hashab
     return dict(zip((*roles.needed_ahead, *roles.run_variables), np.moveaxis(is_missing, -1, 0), strict=True))
 
 
+def faults_of_runs(is_missing: np.ndarray) -> np.ndarray:
+    """Those of the runs' gaps [variable, ..., lead] that are not one weather model ending before another."""
+    has_ended = np.logical_and.accumulate(is_missing[..., ::-1], -1)[..., ::-1]
+    return is_missing & (is_missing.all(0) | ~has_ended | has_ended[..., :1])
+
+
 def report_missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> None:
-    """Tell the user of it. A run that only ends before another model's does is no fault."""
-    missing = missing_weather(panel, cutoff, leads)
-    if not any(own.any() for own in missing.values()):
-        return
-    is_uncovered = np.all([missing[name] for name in panel.roles.run_variables], 0)
+    """Tell the user of it."""
+    missing, of_runs = missing_weather(panel, cutoff, leads), panel.roles.run_variables
+    if of_runs:
+        missing |= zip(of_runs, faults_of_runs(np.array([missing[name] for name in of_runs])), strict=True)
     for name, is_missing in missing.items():
-        if name in panel.roles.run_variables:
-            has_ended = np.logical_and.accumulate(is_missing[:, ::-1], 1)[:, ::-1]
-            is_missing = is_missing & (is_uncovered | ~has_ended | has_ended[:, :1])
         for site in np.flatnonzero(is_missing.any(1)):
             stamps = panel.grid.stamps(cutoff + leads[is_missing[site]])
             report_one(panel.sites[site], subject_of(name), _MISSING, stamps)

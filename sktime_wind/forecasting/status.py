@@ -32,7 +32,7 @@ def facts_by_site(state: FittedState, request: Request) -> dict[Hashable, Facts]
         }
         for place in range(len(past.sites))
     ]
-    for place in np.flatnonzero(np.isfinite(readings)):
+    for place in np.flatnonzero(np.isfinite(readings)).tolist():
         facts[place] |= {
             "last_reading": grid.stamp(int(readings[place])),
             "silent_for": _since(past, readings[place]),
@@ -60,7 +60,7 @@ def table(
     facts: dict[Hashable, Facts], left_out: Reasons, journal: Journal, with_weather: bool
 ) -> pd.DataFrame:
     """A row for each of these sites, then for each that has been given and is not forecast."""
-    rows = {site: own | {"set_aside": 0, "why": []} for site, own in facts.items()}
+    rows: dict[Hashable, Facts] = {site: own | {"set_aside": 0, "why": []} for site, own in facts.items()}
     unknown = {
         own.site: "" for own in journal.events if own.finding == UNKNOWN_FINDING and own.site not in rows
     }

@@ -70,6 +70,7 @@ def test_a_model_of_short_reach_stands_beside_a_long_one_without_a_warning(recwa
     runs = as_runs(MODELS["a_speed"], DAY).join(as_runs(MODELS["b_speed"], DAY[:6]))
     model = tiny(MSTGCNForecaster).fit(Y[:500], runs, fh=DAY)
     assert (model.n_skipped_, len(model.predict()), len(recwarn)) == (0, 24, 0)
+    assert backtest(model, Y[:600], runs, fit=False).n_degraded == 0
     assert model.status(runs)[["state", "missing_weather"]].to_numpy().tolist() == [
         ["ok", "b_speed (18 of 24 leads)"]
     ]

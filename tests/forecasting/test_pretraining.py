@@ -129,7 +129,7 @@ def test_farms_may_differ_in_length_and_have_gaps_and_no_x():
 
 def test_a_site_without_x_and_leads_in_the_past_are_named():
     y, weather = fleet()
-    with pytest.raises(ValueError, match="site 'b'"):
+    with pytest.warns(UserWarning, match="Left out.*site 'b'"):
         tiny(MSTGCNForecaster).pretrain(y, weather.drop("b"))
     with pytest.raises(ValueError, match="fh"):
         tiny(MSTGCNForecaster).pretrain(y, fh=[-1, 0, 1])

@@ -257,5 +257,5 @@ def test_a_backtest_goes_on_at_the_other_sites(name, fault):
 
 
 def test_a_backtest_forecasts_a_site_that_has_no_weather(model):
-    result = backtest(model, Y, X.drop(BAD), fh=LEADS, step=24, fit=False)
+    result, _ = told(lambda: backtest(model, Y, X.drop(BAD), fh=LEADS, step=24, fit=False))
     assert (result.n_skipped, result.n_degraded, result.at_site(BAD).n_degraded) == (0, 13, 13)

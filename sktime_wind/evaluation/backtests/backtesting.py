@@ -12,8 +12,10 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 
 from ...checks import check_choice, check_integer, check_real, check_size, name_list
-from ...data.tally import one_warning
+from ...data import tally
+from ...data.tally import Problem, one_warning
 from ...market.gate import Gate
+from ..indexes import times_of
 from ..result import BacktestResult
 from ..result_frames import cutoff_index
 from ..scores import formulas
@@ -25,6 +27,7 @@ from .schedule import CutoffSchedule, Step, row_before
 
 DEFAULT_START = 0.8
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_DEGRADED = Problem("Some forecasts lack weather", "The result's degraded lists them.", sets_aside=False)
 
 
 @one_warning()
@@ -164,6 +167,9 @@ def backtest(
             f"X ends by the first cutoff, {panel.grid.stamp(first)}. Check that X covers the test rows."
         )
     is_degraded = (walk.lacks_weather & ~np.isnan(walk.forecasts).all((2, 3))).T.ravel()
+    degraded = cutoff_index(actuals.index, schedule.cutoffs)[is_degraded] if is_degraded.any() else None
+    if degraded is not None:
+        tally.report_one(None, "the cutoffs", _DEGRADED, times_of(degraded))
     return BacktestResult.from_arrays(
         actuals,
         schedule.cutoffs,
@@ -178,7 +184,7 @@ def backtest(
         fit_seconds=walk.fit_seconds,
         predict_seconds=walk.predict_seconds,
         scenarios=scorer.summary() if scorer else None,
-        degraded=cutoff_index(actuals.index, schedule.cutoffs)[is_degraded] if is_degraded.any() else None,
+        degraded=degraded,
     )
 
 
@@ -213,10 +219,12 @@ class WalkForward:
             if scorer:
                 _check_draws_scenarios(self.fitted, bool(chain and may_draw_scenarios(chain.forecaster)))
             began, cutoffs = perf_counter(), self.schedule.cutoffs[positions]
-            outputs = replay.batch(chain, cutoffs) if chain else replay.loop(self.fitted, cutoffs)
+            with tally.collecting() as found:
+                outputs = replay.batch(chain, cutoffs) if chain else replay.loop(self.fitted, cutoffs)
+            tally.report(found)
             self.predict_seconds += perf_counter() - began
             self.forecasts[np.ix_(positions, np.arange(outputs.shape[1]), leads)] = outputs
-            self.lacks_weather[positions] = ~replay.has_weather(self.fitted, cutoffs)
+            self.lacks_weather[positions] = ~replay.without(found).has_weather(self.fitted, cutoffs)
             if scorer and chain:
                 drawn = replay.scenarios(chain, cutoffs, scorer.n_scenarios)
                 for position, mean, paths in zip(positions, outputs[..., :1], drawn, strict=True):

@@ -13,16 +13,15 @@ from ...data.coarse_weather import fill_between
 from ...data.frames import describe_stamp, naming_site
 from ...data.names import as_known
 from ...data.panel import Panel
-from ...data.ranges import USUAL_CODES
-from ...data.run_columns import parse_run_column
+from ...data.run_columns import parse_run_column, run_column
 from ...data.sites import SiteChange
+from ...data.tally import Tally, subject_of
+from ...data.weather_gaps import faults_of_runs
 from ...sktime_patches import in_a_loop
-from ..indexes import forward_fill, name_sites, split_by_site
+from ..indexes import forward_fill, is_at, name_sites, split_by_site
 from . import parts
 from .chains import Chain
 from .inputs import power_name, to_series
-
-_CODES = [code for code in USUAL_CODES if code < 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,6 +166,18 @@ class Replay:
             held[name] = future[name].mask(is_missing, held[name]) if is_missing.any() else future[name]
         return held
 
+    def without(self, found: Tally) -> "Replay":
+        """With gaps in X where the forecaster has set values aside."""
+        faults = [fault for fault in found if fault.problem.sets_aside and fault.subject != "y"]
+        if self.X is None or not faults:
+            return self
+        subjects, times = np.array(list(map(subject_of, self.X.columns))), self.X.index.get_level_values(-1)
+        is_false = np.zeros(self.X.shape, bool)
+        for fault in faults:
+            is_here = is_at(self.X.index, [fault.site]) if self.X.index.nlevels > 1 else True
+            is_false[np.ix_(times.isin(found[fault].index) & is_here, subjects == fault.subject)] = True
+        return replace(self, X=self.X.mask(is_false))
+
     def _by_our_sites(self, chain: Chain, values: Any, axis: int) -> Any:
         """Forecasts for the panel's sites, with NaN at any that the forecaster has left out."""
         theirs = getattr(chain.forecaster, "sites_", None)
@@ -183,17 +194,23 @@ class Replay:
         has_weather = np.ones((len(cutoffs), len(self.panel.sites)), bool)
         if (X := self.X) is None:
             return has_weather
-        runs = [name for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads]
-        runs = X[runs].dropna(axis=1, how="all").columns.tolist() or runs  # one weather model may end earlier
         for name, step in parts.weather_steps(fitted).items():
             if name in X.columns:
                 X = X.copy()
                 X[name] = fill_between(split_by_site(X[name], X.index).astype(float), name, step).ravel()
-        has_known, has_runs = (
-            split_by_site((X[names].notna() & ~X[names].isin(_CODES)).all(axis=1), X.index)
-            for names in (parts.needed_columns(fitted, self.known_ahead), runs)
+        has_known = split_by_site(
+            X[parts.needed_columns(fitted, self.known_ahead)].notna().all(axis=1), X.index
         )
-        return has_weather & (has_known[:, cutoffs[:, None] + self.leads].all(-1) & has_runs[:, cutoffs]).T
+        has_weather &= has_known[:, cutoffs[:, None] + self.leads].all(-1).T
+        runs = [
+            (run[0], name) for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads
+        ]
+        if runs and parts.does_without_weather(fitted):
+            by_variable = [[run_column(name, lead) for lead in self.leads] for name in dict(runs)]
+            gaps = [split_by_site(X.reindex(columns=own).isna(), X.index)[:, cutoffs] for own in by_variable]
+            return has_weather & ~faults_of_runs(np.array(gaps)).any((0, 3)).T
+        has_runs = split_by_site(X[[name for _, name in runs]].notna().all(axis=1), X.index)
+        return has_weather & has_runs[:, cutoffs].T
 
     def _predict(
         self, forecaster: BaseForecaster, panel: Panel, cutoff: int, X: Any, has_weather: np.ndarray

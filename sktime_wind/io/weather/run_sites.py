@@ -28,6 +28,7 @@ class SiteRuns(NamedTuple):
     positions: np.ndarray  # of the site's rows in the result
 
 
+@tally.one_warning()
 def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.Index, list[SiteRuns]]:
     """The index of the result, and the runs for each of its sites. Runs that name no site serve them all."""
     table = _set_run_index(runs, index.names[:-1])
@@ -40,18 +41,17 @@ def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.In
     tables = _split_by_site(table, rows) if names else dict.fromkeys(rows, table)
     has_zone = getattr(index[:1].get_level_values(-1), "tz", None) is not None
     sites, errors = [], {}
-    with tally.one_warning():
-        for site, positions in rows.items():
-            try:
-                if site not in tables:
-                    raise ValueError("runs has no row for it.")
-                sites.append(_sorted_runs(tables[site], site if names else None, has_zone, positions))
-            except (TypeError, ValueError) as error:
-                errors[site] = error
-                tally.report_one(site, "runs", Problem("No usable runs, so the weather is NaN", str(error)))
-        if not sites:
-            with naming_site(site := next(iter(errors))):
-                raise errors[site]
+    for site, positions in rows.items():
+        try:
+            if site not in tables:
+                raise ValueError("runs has no row for it.")
+            sites.append(_sorted_runs(tables[site], site if names else None, has_zone, positions))
+        except (TypeError, ValueError) as error:
+            errors[site] = error
+            tally.report_one(site, "runs", Problem("No usable runs, so the weather is NaN", str(error)))
+    if not sites:
+        with naming_site(site := next(iter(errors))):
+            raise errors[site]
     return index, sites
 
 
