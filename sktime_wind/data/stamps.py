@@ -104,6 +104,9 @@ def _usual_grid(index: pd.Index) -> TimeGrid:
         numbers = times.factorize()[0]
         is_round = times.second == 0 if isinstance(times, pd.DatetimeIndex) else True
         shared = np.bincount(sites, np.bincount(numbers)[numbers] - 1 + is_round / len(times))
+        if isinstance(times, pd.DatetimeIndex):  # one at a finer step shares as many
+            steps = pd.Series(times).groupby(sites).diff().groupby(sites).median()
+            shared *= (steps == steps.mode().min()).to_numpy()
         times = times[sites == shared.argmax()]
         with suppress(ValueError):  # it may have one row
             grid = TimeGrid.infer(times)

@@ -9,7 +9,7 @@ from .quantities import quantity
 from .tally import Problem, report_one, subject_of
 
 _MISSING = Problem("Weather is missing, so the forecast rests on less", sets_aside=False)
-_NEVER_GIVEN = Problem(
+NEVER_GIVEN = Problem(
     "Columns with no value in the training rows are not read until the next fit", sets_aside=False
 )
 
@@ -24,7 +24,7 @@ def report_empty_columns(panel: Panel) -> None:
     }
     for name, own in places.items():
         for site in np.flatnonzero(is_empty[:, own].all(1)):
-            report_one(panel.sites[site], subject_of(name), _NEVER_GIVEN)
+            report_one(panel.sites[site], subject_of(name), NEVER_GIVEN)
 
 
 def missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> dict[Hashable, np.ndarray]:

@@ -11,7 +11,7 @@ from ..data.history import History
 from ..data.intake import set_aside
 from ..data.panel import Panel
 from ..data.sites import rating_of
-from ..data.tally import Problem
+from ..data.tally import Problem, report_one
 from ..data.timegrid import rows_in_a_day
 from ..data.triage import Reasons, Triage, report_left_out, triage
 from ..schema import Part, Schema
@@ -20,6 +20,11 @@ from .predictor import Predictor
 _DAYS_KEPT = 30
 UNKNOWN_FINDING = "Rows of a site that is not forecast are set aside"
 CANNOT_JOIN = Problem(UNKNOWN_FINDING, "If it was renamed, call rename_sites. To add it, fit again.")
+_MAY_BE_RENAMED = Problem(
+    "A new site has joined while a fitted one is absent",
+    "If it is that one, it is now counted twice: drop it, and call rename_sites.",
+    sets_aside=False,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,8 +53,7 @@ class Newcomers(Part):
             own = offered.of_site(place)
             own = waiting[site].join(own).or_else(waiting[site]) if site in waiting else own
             ready += [own] if own.n_measured[0] >= needed else []
-            is_rated = isinstance(predictor.capacity, Mapping) and rating_of(predictor.capacity, site)
-            if site in reasons or is_rated or own.n_measured[0] >= needed:
+            if self._expects(site, predictor) or own.n_measured[0] >= needed:
                 reasons[site] = (
                     f"It has {own.n_measured[0]} of the {needed} rows of power that it needs to join."
                 )
@@ -62,6 +66,22 @@ class Newcomers(Part):
         report_left_out(refused)
         newcomers = replace(self, reasons=reasons | refused, rows=waiting)
         return newcomers.without(joining.history.recent.sites if joining else ()), joining
+
+    def report_if_renamed(
+        self, joining: tuple[Hashable, ...], y: pd.DataFrame, history: History, predictor: Predictor
+    ) -> None:
+        """Tell of a site that joins unexpected, in an update that has some fitted sites and lacks others."""
+        if (
+            0
+            < len(set(y.index.droplevel(-1).unique()) & set(history.recent.sites))
+            < len(history.recent.sites)
+        ):
+            for site in (site for site in joining if not self._expects(site, predictor)):
+                report_one(site, "y", _MAY_BE_RENAMED)
+
+    def _expects(self, site: Hashable, predictor: Predictor) -> bool:
+        is_rated = isinstance(predictor.capacity, Mapping) and rating_of(predictor.capacity, site)
+        return site in self.reasons or bool(is_rated)
 
     def without(self, sites: tuple[Hashable, ...]) -> Self:
         """Less these sites."""

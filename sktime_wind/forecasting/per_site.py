@@ -14,9 +14,11 @@ from ..by_site import BySite, Key, Series, Split, call, capacity_for, join, name
 from ..data import tally
 from ..data.frames import naming_site
 from ..data.names import in_order_of_name
+from ..data.roles import Roles
 from ..data.sites import Capacity, check_rates_any, find_totals, report_unrated
 from ..data.tally import Problem
 from ..data.triage import Reasons, report_left_out
+from ..data.weather_gaps import NEVER_GIVEN
 from ..schema import Part, Schema, adding
 from ..sktime_patches import called_from_a_loop, in_a_loop
 from .newcomers import CANNOT_JOIN
@@ -48,7 +50,7 @@ class PerSite(Part):
         check_rates_any(capacity, names)
         report_unrated(capacity, names)
         blank = cls(BySite.clones(parent, power), tuple(y.index.names[:-1]) if by_site else ())
-        fitted, errors = blank._map(partial(call, "fit", fh=fh), power, X, parent.get_config())
+        fitted, errors = blank._map(partial(_fit, fh), power, X, parent.get_config())
         report_left_out(left_out := {name_of(key): str(error) for key, error in errors.items()})
         return replace(blank, forecasters=BySite(fitted), left_out=left_out)
 
@@ -181,6 +183,20 @@ def _attempt(work: Callable[[Series], Result], series: Series) -> Result | Value
         return work(series)
     except ValueError as error:
         return error
+
+
+def _fit(fh: Any, series: Series) -> Any:
+    """A site that has no weather forecast is fitted without one."""
+    forecaster, X = series.estimator, series.arguments["X"]
+    if X is not None and hasattr(forecaster, "known_future") and series.key[0] is not None:
+        roles = Roles.assign(list(X.columns), forecaster.known_future, None)
+        kept = [getattr(forecaster, name, None) for name in ("capacity", "limit")]
+        weather = [name for name in (*roles.ahead, *roles.runs) if name not in kept]
+        if weather and X[weather].isna().all(axis=None):
+            tally.report_one(None, "X", NEVER_GIVEN)
+            X = X.drop(columns=weather) if len(weather) < X.shape[1] and len(X) else None
+            return forecaster.set_params(known_future=()).fit(series.arguments["y"], X, fh)
+    return call("fit", series, fh=fh)
 
 
 def _read(view: View[Result], request: Request, series: Series) -> Result:

@@ -121,6 +121,7 @@ class FittedState(Part):
         if joining:
             sites = joining.history.recent.sites
             report_unrated(predictor.capacity, sites)
+            self.newcomers.report_if_renamed(sites, y, history, predictor)
             change = SiteChange(np.r_[np.arange(len(history.recent.sites)), [-1] * len(sites)])
             history = history.with_sites(change, joining.history)
             is_new = history.is_of_new_sites(y)

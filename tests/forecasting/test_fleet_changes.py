@@ -142,3 +142,9 @@ def test_a_larger_capacity_lets_a_repowered_site_be_believed(model):
     y.loc["west"] = np.linspace(1.2, 1.8, 24)[:, None] * CAPACITY["west"]
     model.set_capacity({"west": 2 * CAPACITY["west"]}).update(y, X)
     assert model.status()["set_aside"].sum() == 0
+
+
+def test_a_site_that_joins_as_another_vanishes_may_be_that_one():
+    model = ZeroShotForecaster().fit(PAST, fh=LEADS)
+    with pytest.warns(InputFaultWarning, match="counted twice"):
+        model.update(last_rows(Y, 200).rename({"west": "east"}, level="site"))

@@ -186,11 +186,20 @@ def test_a_site_that_turns_to_kilowatts_in_training_keeps_its_true_days(capacity
 
 
 @pytest.mark.parametrize(
-    "fault", [lambda own: own.shift(freq="1s"), lambda own: own[::3]], ids=["off", "step"]
+    "fault",
+    [lambda own: own.shift(freq="1s"), lambda own: own[::3], lambda own: own.resample("10min").ffill()],
+    ids=["off", "coarser", "finer"],
 )
 def test_a_site_on_another_grid_is_left_out(fault):
     y = at_the_site(rows(Y, 0, 900), fault)
     assert told(lambda: ZeroShotForecaster().fit(y, fh=LEADS))[0].sites_ == ["site_0", "site_2"]
+
+
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_a_site_with_no_weather_in_training_is_forecast_without(name):
+    model, message = told(lambda: FORECASTERS[name].clone().fit(rows(Y, 0, 900), X.drop(BAD), fh=LEADS))
+    assert BAD in message
+    assert model.update(rows(Y, 900, 910), X).predict(X=X).index.equals(rows(Y, 910, 914).index)
 
 
 def test_an_event_is_told_once_and_a_later_one_again(model):

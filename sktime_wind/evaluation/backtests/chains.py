@@ -42,7 +42,7 @@ class Chain(NamedTuple):
     def read_ahead(self) -> dict[Hashable, list[Hashable]]:
         """Each column that the forecaster reads after a cutoff, with those of X that it is made from."""
         made_from = {}
-        for name in declared_ahead(by_series(self.forecaster)[0]):
+        for name in {name: None for own in by_series(self.forecaster) for name in declared_ahead(own)}:
             sources = [name]
             for step, frame in reversed(self.steps):
                 if frame == "X":
