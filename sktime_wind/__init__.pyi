@@ -23,6 +23,7 @@ from .kernels.mic import mic as mic
 from .kernels.vmd import vmd as vmd
 from .saving.files import load_model as load_model
 from .saving.files import save_model as save_model
+from .service.service import Service as Service
 from .transformations.cleaner import ScadaCleaner as ScadaCleaner
 from .transformations.features import WindFeatures as WindFeatures
 from .transformations.msf import MSFDecomposer as MSFDecomposer

@@ -126,3 +126,11 @@ def test_a_papers_script_reports_on_what_it_has_run(run, data_dir, tmp_path, nam
 
 def test_decomposition_leakage_scores_its_four_ways_on_a_simulated_farm(run):
     assert run("decomposition_leakage.py").count("whole-series modes") == 3
+
+
+def test_replay_service_issues_every_bid_and_equals_the_backtest(run, data_dir, tmp_path):
+    printed = run("replay_service.py", data_dir / "gefcom2012", "--days", 28, "--max-steps", 4)
+    assert "28 of 28 bids were issued, for days of [24, 25] hours." in printed
+    assert "\n0 of " in printed
+    assert float(re.search(r"from backtest is (\S+)", printed)[1]) < 0.01
+    assert not list(tmp_path.rglob("*.part"))

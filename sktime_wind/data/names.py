@@ -8,6 +8,9 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NOT_TEXT = re.compile(rf"[\W\d]|(true|false)$|({_MONTHS})[a-z]*\W*\d", re.IGNORECASE)
+
 
 def normalise(text: str) -> str:
     """`text` without letter case and spaces."""
@@ -15,10 +18,15 @@ def normalise(text: str) -> str:
 
 
 def name_key(name: Hashable) -> Hashable:
-    """What the spellings of one name share. A CSV reader makes 7 or 7.0 of "007"."""
+    """What the spellings of one name share. A CSV reader makes 7 of "007", and a spreadsheet needs "'007"."""
     if isinstance(name, tuple):
         return tuple(map(name_key, name))
-    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", normalise(str(name)))
+    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", normalise(str(name)).removeprefix("'"))
+
+
+def for_a_spreadsheet(name: str) -> str:
+    """With an apostrophe if it would be taken for a formula, a number, a date or a truth value."""
+    return f"'{name}" if _NOT_TEXT.match(name) else name
 
 
 def as_known(names: Iterable[Hashable], known: Collection[Hashable]) -> list[Hashable]:

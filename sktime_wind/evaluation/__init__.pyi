@@ -36,7 +36,7 @@ from .plots import plot_scenarios as plot_scenarios
 from .plots import plot_site_graph as plot_site_graph
 from .plots import plot_violins as plot_violins
 from .plots import plot_wind_rose as plot_wind_rose
-from .report import write_report as write_report
+from .report.page import write_report as write_report
 from .result import BacktestResult as BacktestResult
 from .scores.scenario_summary import ScenarioSummary as ScenarioSummary
 from .scores.significance import DieboldMarianoResult as DieboldMarianoResult

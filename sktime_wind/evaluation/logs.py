@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..checks import to_duration
 from ..data.frames import check_distinct_columns, describe_site, to_numbers
+from ..data.names import as_known
 from ..data.panel import Panel
 from ..data.sites import MAX_VALUES, find_totals
 from ..data.tally import one_warning
@@ -210,6 +211,8 @@ def _site_columns(table: pd.DataFrame, panel: Panel) -> list[Hashable]:
 def _site_positions(labels: pd.DataFrame, panel: Panel) -> np.ndarray:
     """Each row's position among the sites of y; -1 for a hierarchy's total."""
     sites = pd.MultiIndex.from_frame(labels) if labels.shape[1] > 1 else pd.Index(labels.iloc[:, 0])
+    codes, names = sites.factorize(use_na_sentinel=False)
+    sites = pd.Index(as_known(names, panel.sites)).take(codes)
     positions, totals = pd.Index(panel.sites).get_indexer(sites), find_totals(sites.unique().tolist())
     if unknown := [site for site in sites[positions < 0].unique() if site not in totals]:
         raise ValueError(f"log has the site {unknown[0]!r}, and y has only {name_sites(panel.sites)}.")

@@ -62,20 +62,23 @@ class Gate:
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"zone must be a name such as 'Europe/Brussels', not {self.zone!r}.") from error
 
-    def leads(self, seen: Any) -> range:
+    def leads(self, seen: Any, now: Any = None) -> range:
         """The leads of tomorrow's bid, for `predict`.
 
         Parameters
         ----------
         seen : fitted forecaster, or the index of the rows that it has been given
-            Its last row must lie within the 12 hours before the gate's.
+            Without `now`, its last row must lie within the 12 hours before the gate's.
+        now : stamp, optional
+            The leads are then those of the day after it, whether or not the gate has closed.
         """
         grid, row = _grid_and_last_row(seen)
         intervals = Intervals.of(grid, self.stamps)
         end = intervals.starts(np.array([row + 1]))
         nearest_day = (wall_time(end + self._delay, self.clock(grid)) - _time_of_day(self.time)).round("D")
-        auction = self._on_days(grid, nearest_day)
-        if end[0] > auction.closes[0]:
+        today = None if now is None else wall_time(pd.DatetimeIndex([now]), self.clock(grid)).normalize()
+        auction = self._on_days(grid, nearest_day if today is None else today)
+        if now is None and end[0] > auction.closes[0]:
             raise ValueError(
                 f"The last row ends at {end[0]}, after the gate of {auction.closes[0]}. Bid from the rows "
                 "that were complete by the gate. If the meter is silent, pass its rows until now as NaN."

@@ -54,7 +54,7 @@ def save_model(estimator: Any, path: str | os.PathLike) -> None:
 
     state = json.dumps(to_plain(estimator), default=set_aside, allow_nan=False)
     header = {"sktime_wind_format": str(FORMAT), "state": state, "sha256": _digest(state, arrays)}
-    _replace_file(Path(path), save(arrays, header))
+    replace_file(Path(path), save(arrays, header))
 
 
 def load_model(path: str | os.PathLike) -> Any:
@@ -123,7 +123,8 @@ def _digest(state: str, arrays: dict[str, np.ndarray]) -> str:
     return digest.hexdigest()
 
 
-def _replace_file(path: Path, contents: bytes) -> None:
+def replace_file(path: Path, contents: bytes) -> None:
+    """Write a file whole or not at all."""
     path = path.resolve()  # a link goes on pointing at the model
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent} to save {path.name} in.")

@@ -3,6 +3,7 @@
 import re
 import runpy
 import socket
+import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -59,3 +60,16 @@ def test_the_pretrained_model_forecasts_with_no_network(monkeypatch):
     y, _ = sktime_wind.make_wind_farm(500)
     assert sktime_wind.ZeroShotForecaster().fit(y, fh=96).predict_scenarios().notna().all(axis=None)
     assert len((files("sktime_wind.model.members") / "zero_shot.safetensors").read_bytes()) < 5 * 2**20
+
+
+def test_the_command_serves_a_folder_whose_name_has_a_space(tmp_path):
+    def command(verb):
+        script = Path(sys.executable).with_name("sktime-wind")
+        return subprocess.run([script, verb, "my farms"], cwd=tmp_path, capture_output=True, text=True)
+
+    assert command("init").returncode == 0
+    with (tmp_path / "my farms" / "wind.toml").open("a") as settings:
+        settings.write("max_steps = 5\n")
+    assert [command(verb).returncode for verb in ("fit", "run", "status")] == [0, 0, 0]
+    assert (tmp_path / "my farms" / "forecasts" / "latest.csv").stat().st_size > 5000
+    assert 'pip install ".[plot]"' in command("report").stderr

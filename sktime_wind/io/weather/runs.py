@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, tzinfo
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ...extras import import_extra
 from ..tables.duplicates import fill_slots
 from ..tables.options import ReadOptions, as_texts
 from ..tables.sources import open_files
@@ -15,6 +18,8 @@ from .grids import read_grids
 from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, RunRequest, RunRows, as_coordinates
 from .open_meteo import is_json, is_reply, read_open_meteo
 from .run_tables import read_run_table
+
+_GRID_SUFFIXES = (".nc", ".grib", ".grib2", ".grb", ".grb2")
 
 
 def read_runs(
@@ -44,7 +49,8 @@ def read_runs(
     Parameters
     ----------
     source : table, JSON, xarray.Dataset, a list of them, or a mapping of them by weather model
-        A table is anything that `read_measurements` takes. JSON is a file or a parsed reply.
+        A table is anything that `read_measurements` takes. JSON is a file or a parsed reply. A grid is a
+        Dataset, or the path of one NetCDF or GRIB file.
         Models stand side by side, each with its name before its variables'.
     coordinates : mapping, DataFrame or pair, optional
         Each site's (latitude, longitude), or one site's. A grid is read at the nearest cells, and
@@ -116,6 +122,11 @@ def _read_source(
             raise ValueError(f"issued has {len(issued)} times for {len(sources)} sources. Give one for each.")
         for item, time in zip(sources, issued, strict=True):
             yield from _read_source(item, time, request)
+        return
+    if isinstance(source, str | PathLike) and (suffix := Path(source).suffix.lower()) in _GRID_SUFFIXES:
+        options = {} if suffix == ".nc" else {"indexpath": ""}  # or cfgrib writes an index beside the file
+        with import_extra("xarray", "grids").open_dataset(source, **options) as grid:
+            yield from _read_source(grid, issued, request)
         return
     files = list(open_files(source))
     grids = [content for _, content in files if _is_grid(content)]

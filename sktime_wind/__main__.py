@@ -1,0 +1,5 @@
+"""`python -m sktime_wind` is the command `sktime-wind`."""
+
+from .service.command import console
+
+console()

@@ -1,0 +1,1 @@
+"""One HTML page of scores and plots, with nothing to fetch."""
