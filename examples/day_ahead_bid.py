@@ -7,6 +7,7 @@ The prices are simulated. So are the farms' sizes, since the data gives only sha
 """
 
 import argparse
+from functools import partial
 
 import pandas as pd
 
@@ -17,8 +18,8 @@ from sktime_wind.market import Gate, Prices
 
 GATE = Gate("12:00")
 FIRST_GATE = pd.Timestamp("2010-12-31 12:00")
-# The data does not say when a run came out. Five hours lets the bid use midnight's run, and not noon's.
-DELAY = pd.Timedelta("5h")
+# The data does not say when a run came out. Nine hours suits ECMWF, and lets the bid use midnight's run.
+DELAY = pd.Timedelta("9h")
 BETWEEN_RUNS = pd.Timedelta("12h")
 CAPACITY = 100.0  # MW at each farm
 PRICES = Prices(day_ahead=50, surplus=40, shortfall=80)  # for each MWh
@@ -82,10 +83,9 @@ def main() -> None:
 
     bids = {"mean": total, "optimal bid": total.optimal_bid(PRICES)}
     note = "GEFCom2012 (Hong et al., 2014), at simulated prices and sizes"
-    print(
-        "\nWrote", write_report(bids, "day_ahead_bids.html", title=f"Portfolio bids: {note}", prices=PRICES)
-    )
-    print("Wrote", write_report(farms, "day_ahead_farms.html", title=f"Seven farms: {note}", prices=PRICES))
+    report = partial(write_report, prices=PRICES, unit="MW")
+    print("\nWrote", report(bids, "day_ahead_bids.html", title=f"Portfolio bids: {note}"))
+    print("Wrote", report(farms, "day_ahead_farms.html", title=f"Seven farms: {note}", X=X))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from sktime_wind import Service, align_runs, backtest, load_model
 from sktime_wind.datasets import load_gefcom2012
 
 ZONE, FIRST_DAY, CAPACITY = "Africa/Cairo", "2010-07-15", 100.0
-DELAY = pd.Timedelta("5h")  # the data does not say; this lets a noon bid use midnight's run, and not noon's
+DELAY = pd.Timedelta("9h")  # the data does not say when a run came out
 FAULTS, CHANCE_OF_EACH, CHANCE_OF_A_KILL = ("late", "doubled", "broken", "corrected"), 0.04, 0.3
 SETTINGS = """
 zone = "{zone}"
@@ -52,7 +52,8 @@ def files_between(
 ) -> dict[str, pd.DataFrame]:
     """The readings that ended, with stamps that state no zone, and the runs that came out."""
     times, published = y.index.get_level_values("time"), runs.index.get_level_values("issue_time") + DELAY
-    readings = y[(times >= since) & (times < now)].to_frame().tz_localize(None, level="time")
+    readings = y[(times >= since) & (times < now)].reset_index("time")
+    readings = readings.set_index(readings.pop("time").dt.tz_localize(None), append=True)
     return {
         f"measurements/{now.date()}.csv": readings,
         f"weather/{now.date()}.csv": runs[(published > since) & (published <= now)],

@@ -14,7 +14,7 @@ import xarray as xr
 from sktime_wind import MSTGCNForecaster, align_runs, backtest, make_wind_farm, read_runs
 
 HORIZON = 24
-DELAY = "5h"
+DELAY = "9h"
 CELL_DEGREES = 0.25
 
 

@@ -174,12 +174,9 @@ class History(Part):
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
         recent, roles = self.recent, self.recent.roles
-        if recent.last_row > self.cutoff:
-            recent = recent.span(recent.first_row, self.cutoff)
-        known = recent.span(recent.first_row, self.cutoff + reach)
-        panel = (
-            known if X is None else known.merge(None, X, roles.among(X, roles.known_ahead), self.cutoff + 1)
-        )
+        panel = known = recent.span(recent.first_row, self.cutoff).span(recent.first_row, self.cutoff + reach)
+        if columns := roles.among(X, roles.known_ahead):
+            panel = known.merge(None, X, columns, self.cutoff + 1)
         if runs := roles.among(X, roles.runs):
             # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
             given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)

@@ -94,6 +94,20 @@ class Panel(Part):
         runs[:, :, places < 0] = np.nan
         return runs
 
+    def with_first_lead(self) -> Self:
+        """The panel less its runs' later leads. Where the first is missing, an earlier row's stands in."""
+        roles, leads = self.roles, self.roles.run_leads
+        places = roles.run_places[leads - 1]
+        first = np.where(places[0] >= 0, self.values[..., places[0]], np.nan)
+        site, time, variable = np.nonzero(np.isnan(first))
+        for age, own in zip((leads - leads[0])[1:], places[1:], strict=True):
+            earlier = self.values[site, (time - age).clip(0), own[variable]]
+            is_found = (time >= age) & (own[variable] >= 0) & ~np.isnan(earlier)
+            first[site[is_found], time[is_found], variable[is_found]] = earlier[is_found]
+            site, time, variable = site[~is_found], time[~is_found], variable[~is_found]
+        plain = self.values[..., : self.values.shape[-1] - len(roles.runs)]
+        return replace(self, roles=roles.first_lead, values=np.concatenate([plain, first], -1))
+
     def without_weather(self) -> Self:
         """The panel less its weather forecasts."""
         roles = replace(self.roles, ahead=(), runs=())
@@ -110,6 +124,9 @@ class Panel(Part):
                 f"The rows from {self.grid.stamp(first)} to {self.grid.stamp(last)} span more than "
                 f"{MAX_ROWS:,} steps. Look for a mistyped date."
             )
+        if self.first_row <= first <= last <= self.last_row:
+            own = self.values[:, first - self.first_row : last + 1 - self.first_row]
+            return replace(self, first_row=first, values=own)
         n_sites, _, n_variables = self.values.shape
         values = np.full((n_sites, last + 1 - first, n_variables), np.nan)
         self._copy_into(values, first)

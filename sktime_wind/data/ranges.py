@@ -59,6 +59,15 @@ class Ranges(Part):
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
         """Which of the values [..., row, variable] cannot be true. Gaps and infinities are not counted."""
+        lowest, highest = (own.reduce(values, -2, initial=np.nan) for own in (np.fmin, np.fmax))
+        is_suspect = (lowest < np.maximum(self.low, -98)) | (highest > np.minimum(self.high, 998))
+        own = np.flatnonzero(is_suspect.any(tuple(range(is_suspect.ndim - 1))))
+        if len(own) < values.shape[-1]:  # most variables, and nearly all of a run's, need no closer look
+            impossible = np.zeros(values.shape, bool)
+            if len(own):
+                ranges = Ranges(self.low[..., own], self.high[..., own], self.is_code[..., own, :])
+                impossible[..., own] = ranges.impossible(values[..., own])
+            return impossible
         impossible = (values < self.low[..., None, :]) | (values > self.high[..., None, :])
         if (suspects := is_usual_code(values)).any():
             *sites, _, variables = places = np.unravel_index(np.flatnonzero(suspects), suspects.shape)

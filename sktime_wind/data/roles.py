@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -120,6 +120,11 @@ class Roles(Part):
         for place, lead, variable in self.run_layout:
             places[lead - 1, variable] = place
         return places
+
+    @cached_property
+    def first_lead(self) -> Self:
+        """With the runs' first lead alone."""
+        return replace(self, runs=tuple(run_column(name, self.run_leads[0]) for name in self.run_variables))
 
     def warn_of_unused_forecasts(self, columns: Sequence[Hashable]) -> None:
         """Warn of those among X's columns that are named as forecasts, and are not read ahead."""

@@ -92,8 +92,8 @@ class Screen(Part):
     def read(self, panel: Panel, until: int | None = None) -> Screened:
         """Screen the panel as of the row `until`, by default its last. No later power is read or given."""
         n_rows = len(panel.rows) if until is None else until + 1 - panel.first_row
-        values = np.where(self.ranges.impossible(panel.values), np.nan, panel.values)
-        values[:, n_rows:, 0] = np.nan
+        values, is_false = panel.values.copy(), self.ranges.impossible(panel.values)
+        values[is_false] = values[:, n_rows:, 0] = np.nan
         power, (low, high, peak, size, ceiling, is_final) = values[:, :n_rows, 0], self._by_site
         raw, is_code, day = power.copy(), is_usual_code(power), rows_in_a_day(panel.grid.step)
         is_outside = is_code | (power < low) | (power > high)
@@ -121,7 +121,8 @@ class Screen(Part):
         for site in self._stormy_sites(panel):
             is_other_unit[site] = in_another_unit(self.winds[site], replace(panel, values=values[:]), site)
             values[site, is_other_unit[site]] = np.nan
-        is_false = np.isnan(values) & ~np.isnan(panel.values)
+            is_false[site] |= is_other_unit[site]
+        is_false[..., 0] = np.isnan(values[..., 0]) & ~np.isnan(panel.power)
         is_false[:, n_rows:, 0] = False
         for place in panel.roles.places(panel.roles.capacity):
             is_false[..., place] |= self._hold_capacity(values[..., place], verdicts)

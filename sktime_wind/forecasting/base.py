@@ -263,6 +263,15 @@ class PanelForecaster(PatchedForecaster):
         paths = self._ask(partial(views.scenarios, n_scenarios=n_scenarios, seed=seed), fh, X)
         return self._named(paths, ["scenario"])
 
+    def predict_together(
+        self, fh: Any = None, X: Any = None, alpha: Any = (0.1, 0.9), n_scenarios: int = 500
+    ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        """The frames of `predict`, `predict_quantiles` and `predict_scenarios`, in the time of one."""
+        seed, levels = self._seed_of_paths(n_scenarios, None), check_alpha(list(alpha), name="alpha")
+        table = self._ask(partial(views.everything, alpha=levels, n_scenarios=n_scenarios, seed=seed), fh, X)
+        paths = table["scenarios"].rename(columns=int, level=1)
+        return table["mean"].droplevel(1, axis=1), table["quantiles"], self._named(paths, ["scenario"])
+
     def predict_rolling(
         self,
         y: pd.Series | pd.DataFrame,

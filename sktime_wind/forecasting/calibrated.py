@@ -18,6 +18,7 @@ from ..model.devices import Compute, resolve_device
 from ..model.forecast import Forecast
 from ..model.members.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShot, shipped_weights
 from ..model.probing import probed
+from ..model.weather import doubt_at
 from ..model.wind_model import WindModel
 from ..schema import Schema, adding
 from ..training.trials import Trial
@@ -133,6 +134,12 @@ class CalibratedModel(Predictor):
         return replace(
             self, model=model, standby=self.standby and self.standby.with_capacity(capacity, ratings)
         )
+
+    def doubt(self, panel: Panel, cutoff: int, leads: np.ndarray) -> np.ndarray:
+        if (reader := self.model.reader) is None:
+            return super().doubt(panel, cutoff, leads)
+        panel = panel.span(cutoff - reader.memory, cutoff + leads.max())
+        return doubt_at(reader.read(panel)[1], panel, np.array([cutoff]), leads)[0]
 
     def availability(self, panel: Panel) -> np.ndarray:
         own = self.model.availability(panel)

@@ -71,6 +71,10 @@ class Predictor(Part):
         """With a new `capacity`, which gives the sites at these places these ratings."""
         raise TypeError("This forecaster takes no capacity.")
 
+    def doubt(self, panel: Panel, cutoff: int, leads: np.ndarray) -> np.ndarray:
+        """The share of what weather usually tells that is missing, [site, lead]; NaN if it cannot say."""
+        return np.full((len(panel.sites), len(leads)), np.nan)
+
     def availability(self, panel: Panel) -> np.ndarray:
         """The share of each site that it takes to be running at the last row; NaN if it infers none."""
         return np.full(len(panel.sites), np.nan)

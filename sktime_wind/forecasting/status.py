@@ -22,7 +22,11 @@ _MOST_DOUBT_WHEN_OK = 0.02
 def facts_by_site(state: FittedState, request: Request) -> dict[Hashable, Facts]:
     """What a state knows of each of its sites; with the request's X, of their weather too."""
     history, grid, cutoff = state.history, state.history.recent.grid, state.history.cutoff
-    past = history.ahead(None, np.ones(1, int), 0).panel
+    if request.X is None:
+        screened = history.ahead(None, np.ones(1, int), 0)
+    else:
+        screened, leads = state.rows_to_read(request._replace(needs_horizon=False))
+    past = screened.panel.span(screened.panel.first_row, cutoff)
     readings = history.rows_of_last_readings(past)
     is_silent, availability = history.is_silent(readings), state.predictor.availability(past)
     facts = [
@@ -38,8 +42,7 @@ def facts_by_site(state: FittedState, request: Request) -> dict[Hashable, Facts]
             "silent_for": _since(past, readings[place]),
         }
     if request.X is not None:
-        request = request._replace(needs_horizon=False)
-        (screened, leads), (forecast, _) = state.rows_to_read(request), state.forecast(request, False)
+        doubt = state.predictor.doubt(screened.panel, cutoff, leads)
         missing, ages = (
             missing_weather(screened.panel, cutoff, leads),
             rows_since_a_run(screened.panel, cutoff),
@@ -47,7 +50,7 @@ def facts_by_site(state: FittedState, request: Request) -> dict[Hashable, Facts]
         for place, own in enumerate(facts):
             counts = {name: is_missing[place].sum() for name, is_missing in missing.items()}
             gaps = [f"{name} ({count} of {len(leads)} leads)" for name, count in counts.items() if count]
-            lost = np.nan if forecast.doubt is None else forecast.doubt[0, place].mean()
+            lost = doubt[place].mean()
             own |= {"missing_weather": ", ".join(gaps), "weather_lost": lost}
             if not np.isnan(ages[place]):
                 own["run_age"] = _since(past, cutoff - ages[place])

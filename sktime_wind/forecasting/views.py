@@ -20,17 +20,20 @@ from .state import FittedState, Request
 # The paths behind a total's quantiles, a variance and a distribution are the same at every call.
 N_OWN_PATHS, OWN_SEED = 1000, 0
 _MOST_OWN_VALUES = 20_000_000
+Made = tuple[Forecast, np.ndarray]  # a forecast that is at hand, and its leads
 
 
-def mean(state: FittedState, request: Request) -> pd.DataFrame:
+def mean(state: FittedState, request: Request, made: Made | None = None) -> pd.DataFrame:
     """The frame of `predict`."""
-    forecast, leads = state.forecast(request, with_quantiles=False)
+    forecast, leads = made or state.forecast(request, with_quantiles=False)
     return state.frame(leads, forecast.mean()[0, ..., None], list(request.names))
 
 
-def quantiles(state: FittedState, request: Request, alpha: list[float]) -> pd.DataFrame:
+def quantiles(
+    state: FittedState, request: Request, alpha: list[float], made: Made | None = None
+) -> pd.DataFrame:
     """The frame of `predict_quantiles`."""
-    forecast, leads = state.forecast(request, with_quantiles=True)
+    forecast, leads = made or state.forecast(request, with_quantiles=True)
     paths = _own_paths(state, forecast, leads) if state.layout.totals else np.empty(0)
     return state.frame(
         leads,
@@ -38,6 +41,19 @@ def quantiles(state: FittedState, request: Request, alpha: list[float]) -> pd.Da
         pd.MultiIndex.from_product([request.names, alpha]),
         of_total=lambda sites: np.quantile(paths[sites].sum(0), alpha, axis=-1).T,
     )
+
+
+def everything(
+    state: FittedState, request: Request, alpha: list[float], n_scenarios: int, seed: int
+) -> pd.DataFrame:
+    """The frames of the mean, the quantiles and the paths, of one forecast, on (kind, y's column, label)."""
+    made = state.forecast(request, with_quantiles=True)
+    parts = {
+        "mean": mean(state, request, made).set_axis(pd.MultiIndex.from_product([request.names, [0]]), axis=1),
+        "quantiles": quantiles(state, request, alpha, made),
+        "scenarios": scenarios(state, request, n_scenarios, seed, made),
+    }
+    return pd.concat(parts, axis=1)
 
 
 def variance(state: FittedState, request: Request, cov: bool) -> pd.DataFrame:
@@ -56,9 +72,11 @@ def variance(state: FittedState, request: Request, cov: bool) -> pd.DataFrame:
     return state.frame(leads, moments(paths), columns, of_total=lambda sites: moments(paths[sites].sum(0)))
 
 
-def scenarios(state: FittedState, request: Request, n_scenarios: int, seed: int) -> pd.DataFrame:
+def scenarios(
+    state: FittedState, request: Request, n_scenarios: int, seed: int, made: Made | None = None
+) -> pd.DataFrame:
     """Paths, with columns on (y's column, scenario)."""
-    forecast, leads = state.forecast(request, with_quantiles=True)
+    forecast, leads = made or state.forecast(request, with_quantiles=True)
     ranks = _ranks(
         _calibration(state.predictor), state.history.cutoff, leads, n_scenarios, seed, request.stream
     )

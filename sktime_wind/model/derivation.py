@@ -78,6 +78,11 @@ class Derivation(Part):
         derivation = cls(roles, tuple(variables))
         return derivation if derivation.drivers else None
 
+    @cached_property
+    def of_first_lead(self) -> Self:
+        """For a panel `with_first_lead`."""
+        return replace(self, roles=self.roles.first_lead)
+
     def of_kind(self, *kinds: str) -> list[Hashable]:
         """The names of these kinds of variable."""
         return [variable.name for variable in self.variables if variable.kind in kinds]

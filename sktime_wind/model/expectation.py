@@ -111,7 +111,7 @@ class Expectation(Part):
             values[..., first : first + len(leads)] = weather[name]
         # Against a guess of the weather, a calm would pass for an outage.
         trusted = np.where(doubt > TRUSTED, np.nan, weather[EXPECTED].reshape(doubt.shape))
-        expected = latest(trusted, leads) if given.runs else trusted[..., 0]
+        expected = latest(trusted[..., :1], leads[:1]) if given.runs else trusted[..., 0]
         values[..., roles.places(roles.notes)] = expected[..., None]
         if self.shortfall_hours:
             excess = _running_load(panel, self.peaks, self.rows_in_an_hour) - expected

@@ -100,6 +100,14 @@ class WeatherReader(Part):
         ) ** 2
 
 
+def doubt_at(doubt: np.ndarray, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """The doubt of a panel's last rows as [cutoff, site, lead]."""
+    times = cutoffs[:, None] - panel.last_row - 1
+    if panel.roles.runs:
+        return doubt[:, times, np.searchsorted(panel.roles.run_leads, leads)].swapaxes(0, 1)
+    return doubt[:, times + leads, 0].swapaxes(0, 1)
+
+
 def with_short_variables(derivation: Derivation, panel: Panel, horizon: int) -> Derivation:
     """The derivation, told which variables have a short archive, or a short reach within the horizon."""
     ahead, runs = _groups(derivation, panel)

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any, Self
 
@@ -22,7 +22,7 @@ from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_powe
 from .scope import Scope
 from .storms import Storms
 from .threads import on_one_thread, plain_torch
-from .weather import TRUSTED, USELESS, WeatherReader
+from .weather import TRUSTED, USELESS, WeatherReader, doubt_at
 
 _MOST_WINDOWS_ON_ONE_THREAD = 256
 
@@ -133,7 +133,7 @@ class WindModel(Part):
         is_small, parts = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
         compute = CPU if is_small else compute  # a GPU would only add the launches and the copies
         first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
-        panel, doubt = self._read(panel.span(first, cutoffs.max() + self.reach(leads)), USELESS)
+        panel, doubt = self._read_for(panel.span(first, cutoffs.max() + self.reach(leads)), cutoffs.min())
         shutdowns = self.storms.chance(panel, cutoffs, leads) if self.storms else None
         needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
@@ -151,18 +151,19 @@ class WindModel(Part):
         )
         if doubt is None:  # a model of an early format, or one that reads no weather
             doubt = np.isnan(outputs[..., 0]) * bool(panel.roles.n_weather)
-        elif panel.roles.runs:
-            places = np.searchsorted(panel.roles.run_leads, leads)
-            doubt = doubt[:, cutoffs[:, None] - panel.first_row, places].swapaxes(0, 1)
         else:
-            doubt = doubt[:, times, 0].swapaxes(0, 1)
+            doubt = doubt_at(doubt, panel, cutoffs, leads)
         forecast = replace(self.scaling.bounded(outputs, available, limit), doubt=doubt)
         return forecast if shutdowns is None else forecast.with_shutdown(shutdowns)
 
     @plain_torch()
     def availability(self, panel: Panel) -> np.ndarray:
         """The share of each site that is taken to be running at the last row; NaN if none is inferred."""
-        panel, cutoffs = self.extended(panel.tail(self.memory)), np.array([panel.last_row])
+        cutoffs = np.array([panel.last_row])
+        panel, model = panel.tail(self.memory), self
+        if self.reader and panel.roles.runs:
+            panel, model = panel.with_first_lead(), self._of_first_lead
+        panel = model.extended(panel)
         ((_, scaling),) = self.scalings_at(panel, cutoffs)
         each = zip(self.members, self.queries(panel, scaling, cutoffs, np.ones(1, int)), strict=True)
         return np.fmin.reduce([member.availability(query) for member, query in each])
@@ -214,6 +215,30 @@ class WindModel(Part):
         return replace(
             model, members=tuple(own.with_sites(change, recent, model.scaling) for own in self.members)
         )
+
+    def _read_for(self, panel: Panel, first_cutoff: int) -> tuple[Panel, np.ndarray | None]:
+        """`_read`, with the runs and the doubt only from a day before this row on.
+
+        Weeks of older runs are most of a panel, and matter only for what was expected of the next row.
+        """
+        if self.reader is None or not panel.roles.runs:
+            return self._read(panel, USELESS)
+        since = max(first_cutoff - self.scope.rows_in_a_day - self.reader.memory, panel.first_row)
+        near, doubt = self._read(panel.span(since, panel.last_row), USELESS)
+        far, _ = self._of_first_lead._read(panel.with_first_lead(), USELESS)
+        values = np.full((*panel.power.shape, near.values.shape[-1]), np.nan)
+        n_plain = values.shape[-1] - len(near.roles.runs)
+        values[..., :n_plain] = far.values[..., :n_plain]
+        values[:, since - panel.first_row :, n_plain:] = near.values[..., n_plain:]
+        return replace(near, first_row=panel.first_row, values=values), doubt
+
+    @cached_property
+    def _of_first_lead(self) -> Self:
+        assert self.reader is not None
+        derivation = self.reader.derivation.of_first_lead
+        reader = replace(self.reader, derivation=derivation, usual_doubt=self.reader.usual_doubt[:, :1])
+        expectation = self.expectation and replace(self.expectation, derivation=derivation)
+        return replace(self, reader=reader, expectation=expectation)
 
     def _read(self, panel: Panel, most_doubt: float) -> tuple[Panel, np.ndarray | None]:
         if self.reader is None:

@@ -38,8 +38,13 @@ class InputTable(NamedTuple):
         return np.where(np.isnan(self.targets[:, 0]), np.nan, self.measured[:, 0])
 
 
-def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> list[InputTable]:
-    """Standardise a panel, with its weather runs up to `horizon`, as one table or one for each site."""
+def make_tables(
+    panel: Panel, scaling: Scaling, horizon: int, by_site: bool, runs_from: int = 0
+) -> list[InputTable]:
+    """Standardise a panel, with its weather runs up to `horizon`, as one table or one for each site.
+
+    The runs before the place `runs_from` will not be read.
+    """
     power, first_ahead, first_run = learned_power(panel), 1 + len(panel.roles.measured), panel.roles.n_series
     readings = np.concatenate([power[..., None], panel.values[..., 1:first_ahead]], -1)
     measured = scaling.standardise(readings, slice(first_ahead))
@@ -53,7 +58,9 @@ def make_tables(panel: Panel, scaling: Scaling, horizon: int, by_site: bool) -> 
     # A storm's forecast is extreme but no fault, so weather is clipped where a measurement is dropped.
     forecasts = slice(first_ahead, first_run)
     ahead = scaling.standardise(panel.values[..., forecasts], forecasts, clip=True)
-    runs = scaling.standardise(panel.runs(horizon), slice(first_run, None), clip=True)
+    runs = np.zeros((*power.shape, horizon, len(panel.roles.run_variables)), np.float32)
+    wanted = panel.span(panel.first_row + runs_from, panel.last_row).runs(horizon)
+    runs[:, runs_from:] = scaling.standardise(wanted, slice(first_run, None), clip=True)
     time_of_day, time_of_year = panel.grid.time_of_day(panel.rows), panel.grid.time_of_year(panel.rows)
     series = np.concatenate([measured, ahead], -1)
     groups = [slice(site, site + 1) for site in range(len(panel.sites))] if by_site else [slice(0, None)]

@@ -119,7 +119,7 @@ def _digest(state: str, arrays: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256(state.encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.name} {array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
 

@@ -13,8 +13,8 @@ from .config import TOTAL
 
 def forecast_table(model: Any, leads: range, alpha: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The mean and the quantiles of each site and of the total, and their paths."""
-    mean, paths = model.predict(leads).iloc[:, 0], model.predict_scenarios(leads, n_scenarios=1000)
-    table = model.predict_quantiles(leads, alpha=alpha).set_axis(alpha, axis=1)
+    means, quantiles, paths = model.predict_together(leads, alpha=alpha, n_scenarios=1000)
+    mean, table = means.iloc[:, 0], quantiles.set_axis(alpha, axis=1)
     total = pd.concat({TOTAL: paths.groupby(level=-1).sum()}, names=["site"])
     table = pd.concat([table, total.quantile(alpha, axis=1).T])
     table.insert(0, "forecast", [*mean, *mean.groupby(level=-1).sum()])

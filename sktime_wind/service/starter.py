@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..datasets.simulated_files import simulated_tables
 from .config import load_settings
 
 _TEMPLATE = Path(__file__).with_name("wind.toml")
@@ -16,6 +15,8 @@ def write_starter(folder: Path) -> None:
     paths = [folder / name for name in ("measurements/simulated.csv", "weather/simulated.csv", "wind.toml")]
     if taken := [path for path in paths if path.exists()]:
         raise FileExistsError(f"{taken[0]} is there already, and init overwrites nothing.")
+    from ..datasets.simulated_files import simulated_tables  # which a run need not wait for
+
     first = pd.Timestamp.now("UTC").normalize() - pd.Timedelta(days=_DAYS_BEFORE)
     tables = simulated_tables(load_settings(_TEMPLATE).capacity, first, _DAYS_BEFORE + _DAYS_AHEAD)
     for path, table in zip(paths, tables, strict=False):

@@ -19,6 +19,8 @@ from tiny_models import (
 )
 
 from sktime_wind import InputFaultWarning, MSTGCNForecaster, align_runs, backtest, make_wind_farm
+from sktime_wind.model.weather import USELESS
+from sktime_wind.model.wind_model import WindModel
 
 pytestmark = pytest.mark.filterwarnings("ignore::sktime_wind.InputFaultWarning")
 Y, X = make_wind_farm(4000, freq="h")
@@ -147,3 +149,12 @@ def test_a_missing_capacity_is_held():
     model = weather_driven(MSTGCNForecaster, capacity="available")
     model.fit(y.clip(upper=weather["available"])[:280], weather, fh=LEADS)
     assert_close(model.predict(X=weather.assign(available=np.nan)), model.predict(X=weather))
+
+
+def test_old_runs_are_read_at_their_first_lead_alone_and_that_changes_nothing(monkeypatch):
+    runs = as_runs(MODELS["a_speed"], DAY)
+    runs.iloc[880:890] = np.nan
+    model = tiny(MSTGCNForecaster, max_steps=20).fit(Y[:1000], runs, fh=DAY)
+    forecast = model.predict_quantiles(alpha=ALPHA)
+    monkeypatch.setattr(WindModel, "_read_for", lambda own, panel, _: own._read(panel, USELESS))
+    assert_close(forecast, model.predict_quantiles(alpha=ALPHA))

@@ -19,8 +19,10 @@ from tiny_models import (
     farm,
     first_rows,
     fitted,
+    fleet,
     hourly,
     tiny,
+    weather_driven,
 )
 
 from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
@@ -219,3 +221,12 @@ def test_bad_options_are_refused(options, message):
     model, _, X = fitted(NetworkForecaster)
     with pytest.raises((ValueError, TypeError), match=message):
         model.predict_scenarios(X=X, **options)
+
+
+@pytest.mark.parametrize("per_site", [False, True])
+def test_predict_together_gives_what_the_three_calls_do(per_site):
+    y, X = fleet()
+    model = weather_driven(NetworkForecaster, per_site=per_site).fit(first_rows(y, 140), X, fh=LEADS)
+    apart = model.predict(X=X), model.predict_quantiles(X=X, alpha=[0.1, 0.9]), model.predict_scenarios(X=X)
+    for together, expected in zip(model.predict_together(X=X), apart, strict=True):
+        pd.testing.assert_frame_equal(together, expected, check_column_type=False)

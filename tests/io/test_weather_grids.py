@@ -262,3 +262,8 @@ def test_grib_gives_what_eccodes_finds_nearest(data_dir, name):
                 n_compared += 1
             eccodes.codes_release(message)
     assert n_compared == runs.size
+
+
+def test_a_netcdf_file_is_read_by_its_path(tmp_path):
+    regular().to_netcdf(tmp_path / "runs.nc")
+    assert read_runs(tmp_path / "runs.nc", SITES).equals(read_runs(regular(), SITES))

@@ -109,7 +109,7 @@ class Overview:
             "The last two weeks", (11, 3.2), _plot_total, recent, ylabel=label, title="The last two weeks"
         )
         days, label = (
-            self._hours * total.resample("D").sum(min_count=1),
+            self._hours * total.tz_localize(None).resample("D").sum(min_count=1),
             with_unit("energy", self.units.energy),
         )
         yield markup.image("Each day's energy", (11, 3.2), _plot_total, days, ylabel=label, title="Each day")
@@ -174,8 +174,8 @@ class Overview:
             if self._subject.sites
             else pd.Index(["The site"] * len(rows))
         )
-        days = rows.groupby([sites, _stamps(rows.index).normalize()]).sum()
-        is_recent = days.index.get_level_values(-1) > self._total.index[-1] - _RECENT
+        days = rows.groupby([sites, _stamps(rows.index).tz_localize(None).normalize()]).sum()
+        is_recent = days.index.get_level_values(-1) > self._total.index[-1].tz_localize(None) - _RECENT
         whole, recent = _shortfalls(days), _shortfalls(days[is_recent]).reindex(days.index.unique(0))
         short = whole[whole["is_short"] | recent["is_short"].eq(True)].sort_values("share")
         yield markup.heading("Sites that fall short of their weather")

@@ -50,8 +50,8 @@ def align_runs(
         The index of y. It and the runs both have a time zone, not necessarily the same, or neither has.
         With a fleet's runs, an index of time alone is repeated for each of their sites.
     delay : str or timedelta
-        Time from a run's issue time until you have it, such as ``"5h"``. It has no default, because
-        too short a delay lets a backtest see the future.
+        Time from a run's issue time until you have it, such as ``"9h"`` for ECMWF's open data. It has
+        no default, because too short a delay lets a backtest see the future.
     horizon : int, optional
         The largest lead, in steps of the index. By default, as far as any run reaches.
     directions : collection of column names, optional

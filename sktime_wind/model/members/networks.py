@@ -90,7 +90,10 @@ class Networks(Member):
 
     def outputs(self, query: Query) -> np.ndarray:
         panel, scaling, times, leads, with_quantiles, compute = query
-        windows = self.windows(self.tables(panel, scaling, self.reach(leads)), compute, int(times.min()))
+        runs_from = max(int(times.min()) - max(self.configuration.rows_per_day, 1), 0)
+        windows = self.windows(
+            self.tables(panel, scaling, self.reach(leads), runs_from), compute, int(times.min())
+        )
         bounds = scaling.standard_bounds() if self.configuration.mean_of_quantiles else None
         ensemble, n_outputs = self.ensemble(compute.device), 1 + len(LEVELS) * with_quantiles
         return scaling.restore(run_networks(ensemble, windows, times, leads, n_outputs, bounds))
@@ -120,10 +123,12 @@ class Networks(Member):
             weights=weights_for_sites(self.weights, change),
         )
 
-    def tables(self, panel: Panel, scaling: Scaling, reach: int | None = None) -> list[InputTable]:
+    def tables(
+        self, panel: Panel, scaling: Scaling, reach: int | None = None, runs_from: int = 0
+    ) -> list[InputTable]:
         """The panel standardised, with `reach` leads of its weather runs; by default, those of training."""
         reach = reach or self.configuration.horizon
-        return make_tables(panel, scaling, reach, by_site=self.configuration.has_past)
+        return make_tables(panel, scaling, reach, self.configuration.has_past, runs_from)
 
     def windows(self, tables: Sequence[InputTable], compute: Compute, first: int = 0) -> Windows:
         """These tables as the networks read them, from cutoffs at the place `first` or later."""

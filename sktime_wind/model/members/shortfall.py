@@ -111,8 +111,7 @@ class ShortfallMember(Member):
             np.arange(len(query.panel.sites)),
         )
         times = query.times.repeat(len(sites))
-        takeover = self._answer(windows, sites, times, query, has_share=False).takeover
-        assert takeover is not None
+        takeover = self._state(windows, sites, times)[-1]
         made = windows.shortfall.share_made(*windows.past(sites, times))
         return np.where(windows.is_out(sites, times), 0, 1 - takeover * (1 - made))
 
@@ -141,11 +140,7 @@ class ShortfallMember(Member):
         self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray, query: Query, has_share: bool
     ) -> Answer:
         """For some windows, which are its first axis."""
-        past, growth = self._past(windows, sites, times)
-        with torch.inference_mode():
-            state, logits = self.network.read(past.context)
-        chances = self.constants.takeover_without_weather if self.neighbourhood else self.constants.takeover
-        takeover = np.fmax(np.interp(logits.sigmoid().mean(0), chances, (0, 1)), windows.is_out(sites, times))
+        past, growth, state, takeover = self._state(windows, sites, times)
         n_leads, n_outputs = len(query.leads), 1 + len(LEVELS) * query.with_quantiles
         outputs, needed = (
             np.zeros((len(sites), n_leads, n_outputs)),
@@ -158,6 +153,17 @@ class ShortfallMember(Member):
             load = self._load(state[:, own], PastInputs(*(part[:, own] for part in past)), ahead)
             outputs[own] = _as_outputs(load * growth[own, None], query.scaling, sites[own])[..., :n_outputs]
         return Answer(outputs, takeover)
+
+    def _state(
+        self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray
+    ) -> tuple[PastInputs, np.ndarray, Tensor, np.ndarray]:
+        """`_past`, what the networks make of it, and how far they take over."""
+        past, growth = self._past(windows, sites, times)
+        with torch.inference_mode():
+            state, logits = self.network.read(past.context)
+        chances = self.constants.takeover_without_weather if self.neighbourhood else self.constants.takeover
+        takeover = np.fmax(np.interp(logits.sigmoid().mean(0), chances, (0, 1)), windows.is_out(sites, times))
+        return past, growth, state, takeover
 
     def _past(
         self, windows: ShortfallWindows, sites: np.ndarray, times: np.ndarray
