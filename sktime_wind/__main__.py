@@ -2,4 +2,5 @@
 
 from .service.command import console
 
-console()
+if __name__ == "__main__":
+    console()

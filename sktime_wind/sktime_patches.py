@@ -22,6 +22,7 @@ from sktime.utils.validation.forecasting import check_fh
 from .by_site import BySite, Split, call, join
 from .checks import check_horizon_size
 from .data import tally
+from .data.frames import VARIANCES
 from .data.intake import tidied
 from .data.journal import Journal
 from .saving import Versioned
@@ -141,7 +142,9 @@ class PatchedForecaster(Versioned, BaseForecaster):
     def predict_var(self, fh: Any = None, X: Any = None, cov: bool = False) -> Any:
         """The variance at each lead."""
         with self._snapshot() as snapshot:
-            return BaseForecaster.predict_var(snapshot, fh, X, cov)
+            variances = BaseForecaster.predict_var(snapshot, fh, X, cov)
+        variances.attrs[VARIANCES] = True
+        return variances
 
     def __sklearn_clone__(self) -> Self:
         # `ConformalIntervals` clones with scikit-learn, which would drop pretrained weights.

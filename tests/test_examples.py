@@ -134,3 +134,22 @@ def test_replay_service_issues_every_bid_and_equals_the_backtest(run, data_dir, 
     assert "\n0 of " in printed
     assert float(re.search(r"from backtest is (\S+)", printed)[1]) < 0.01
     assert not list(tmp_path.rglob("*.part"))
+
+
+def test_hornsea_is_bid_with_and_without_its_notices(run, data_dir):
+    printed = run("hornsea_bid.py", data_dir / "totals", "--max-steps", 4)
+    assert re.search(r"\nthe optimal bid +\d+\.\d+ +\d+\.\d+\n", printed)
+
+
+def test_a_notice_counts_from_the_first_gate_after_it_until_it_is_revised():
+    available = runpy.run_path(str(EXAMPLES / "hornsea_bid.py"))["available"]
+    times = pd.date_range("2024-01-01 23:00", periods=4 * 48, freq="30min", tz="UTC")
+    notice = {"mrid": "a", "unit": "1", "profile": None, "start": times[0], "end": times[-1]}
+    notices = pd.DataFrame(
+        [
+            notice
+            | {"publish_time": pd.Timestamp(f"2024-01-0{day} 09:30Z"), "revision": day, "status": status}
+            for day, status in ((1, "Active"), (3, "Dismissed"))
+        ]
+    )
+    assert available(notices.assign(available_mw=100.0), times)[::48].tolist() == [400, 100, 100, 400]

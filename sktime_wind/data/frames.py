@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+VARIANCES = "holds_variances"  # in the attrs of a frame that otherwise looks like one of power
 _FEW_ROWS = 1000
 
 

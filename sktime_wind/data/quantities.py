@@ -19,14 +19,14 @@ _WORDS = {
     "direction": "direction dir winddirection winddir wdir wd wa",
     "speed": "speed windspeed wspd ws si gust gusts windgusts",
     "temperature": "temperature temp etmp itmp ot",
-    "pressure": "pressure atmosphere baro msl mslp prmsl",
+    "pressure": "pressure baro msl mslp prmsl",
     "humidity": "humidity relativehumidity rh",
     "power": "power patv targetvar wp",
 }
 _KINDS = {kind: frozenset(words.split()) for kind, words in _WORDS.items()}
 # "sp" is surface pressure to a weather model, and a setpoint to a turbine.
 _BEFORE_A_SETPOINT = frozenset({"p", "active", "limit", "cap", "curtailment", "pitch", "kw", "mw"})
-_NAMING = frozenset({"sp"}).union(*_KINDS.values()) - {"gust", "gusts", "windgusts"}
+_NAMING = frozenset({"sp", "atmosphere"}).union(*_KINDS.values()) - {"gust", "gusts", "windgusts"}
 _OTHER_WORDS = (
     "sin cos std sd var diff delta error anomaly shear density reactive factor rotor generator gen rpm "
     "shaft fan oil hydraulic brake gear gearbox bearing stator winding phase voltage current vertical"
@@ -66,6 +66,8 @@ def quantity(column: Hashable) -> Quantity:
         kind = None
     elif kind is None and words[-1:] == ["sp"] and _BEFORE_A_SETPOINT.isdisjoint(words):
         kind = "pressure"
+    elif kind is None and set(filter(str.isalpha, words)) - _FILLER - {"hpa"} == {"atmosphere"}:
+        kind = "pressure"  # beside other words it is a layer, as in total_cloud_cover_atmosphere
     elif kind == "speed" and unit and unit[1] in _DEGREES:
         kind = "direction"
     elif kind == "direction" and "nacelle" in words:

@@ -12,6 +12,7 @@ _MISSING = Problem("Weather is missing, so the forecast rests on less", sets_asi
 NEVER_GIVEN = Problem(
     "Columns with no value in the training rows are not read until the next fit", sets_aside=False
 )
+_USUAL_AGE = 100  # in rows; the rest of the history is searched only for a run older than this
 
 
 def report_empty_columns(panel: Panel) -> None:
@@ -60,12 +61,18 @@ def rows_since_a_run(panel: Panel, cutoff: int) -> np.ndarray:
 
     Until the next run comes, each row repeats the one before it, one lead nearer. NaN if that cannot be told.
     """
-    roles, past = panel.roles, panel.span(panel.first_row, cutoff)
-    if not roles.runs:
+    if not panel.roles.runs:
         return np.full(len(panel.sites), np.nan)
+    past = panel.span(panel.first_row, cutoff)
+    ages = _rows_since_a_change(past.tail(_USUAL_AGE))
+    return np.fmax.reduce(_rows_since_a_change(past) if np.isnan(ages).any() else ages, axis=1)
+
+
+def _rows_since_a_change(past: Panel) -> np.ndarray:
+    roles = past.roles
     is_wind = np.array([quantity(name).kind in ("speed", "u", "v") for name in roles.run_variables])
     runs = past.runs(roles.run_leads[-1])[..., is_wind | ~is_wind.any()]
     is_new = (np.abs(runs[:, 1:, :-1] - runs[:, :-1, 1:]) > 0).any(2)
     has_values = ~np.isnan(runs).all(2)
     is_new = (is_new | (has_values[:, 1:] & ~has_values[:, :-1]))[:, ::-1]
-    return np.fmax.reduce(np.where(is_new.any(1), is_new.argmax(1), np.nan), axis=1)
+    return np.where(is_new.any(1), is_new.argmax(1), np.nan)

@@ -13,8 +13,9 @@ from sktime.utils.parallel import parallelize
 
 from ..checks import check_choice
 from ..data.names import number_sites
+from ..market.bids import DECILES
 from ..market.prices import Prices, check_prices
-from .backtests.backtesting import DECILES, backtest
+from .backtests.backtesting import backtest
 from .backtests.chains import may_draw_scenarios
 from .backtests.schedule import Step
 from .indexes import times_of

@@ -202,9 +202,9 @@ class BacktestResult(Versioned):
 
         Parameters
         ----------
-        by : {None, "overall", "site", "lead", "hour", "season", "month"}, or a list of the last five
+        by : {None, "overall", "site", "lead", "hour", "day", "season", "month"}, or a list of the last six
             One row in all, or one per value or combination of values. A forecast falls in its target's
-            hour (on the index's clock), season (DJF, MAM, JJA or SON) and month.
+            hour and day (on the index's clock), season (DJF, MAM, JJA or SON) and month.
         prices : Prices, optional
             To settle each forecast as a bid.
 
@@ -227,7 +227,8 @@ class BacktestResult(Versioned):
         if prices is not None:
             check_prices(prices, self.y.index)
             times = self.y.index.get_level_values(-1)[targets["row"]]
-            targets["cost"] = bids.hourly_costs(prices, times, targets["forecast"], targets["actual"])
+            terms = hours_in_step(TimeGrid.infer(self.y.index)), targets.get("capacity")
+            targets["cost"] = bids.hourly_costs(prices, times, targets["forecast"], targets["actual"], *terms)
         return score_table(targets, by, self.y.index, self.forecasts.columns, self.alpha)
 
     def scenario_scores(self) -> pd.Series:
@@ -261,10 +262,12 @@ class BacktestResult(Versioned):
 
     def costs(self, prices: Prices) -> pd.Series:
         """The money lost to imbalance in each period of `stitched`. Each site is settled by itself."""
-        return bids.settle(self.stitched(), prices, self.y.index)
+        rows = self.stitched()
+        capacity = capacity_by_row(self.capacity, self.y.index)[self.y.index.get_indexer(rows.index)]
+        return bids.settle(rows, prices, self.y.index, capacity)
 
-    def optimal_bid(self, prices: Prices) -> "BacktestResult":
-        """The result of bidding, in place of the mean, the quantile with the lowest expected cost."""
+    def optimal_bid(self, prices: Prices, *, within: tuple[float, float] = bids.WITHIN) -> "BacktestResult":
+        """The result of bidding, in place of the mean, what `sktime_wind.market.optimal_bid` would."""
         check_prices(prices, self.y.index)
         if self.quantiles is None:
             raise ValueError(
@@ -273,9 +276,12 @@ class BacktestResult(Versioned):
             )
         made = pd.DataFrame(self._targets()).dropna(subset="forecast")
         times = self.y.index.get_level_values(-1)
-        levels = bids.best_levels(prices, times[made["row"]], times[made["row"] - made["lead"]])
+        penalties = prices.expected(times[made["row"]], times[made["row"] - made["lead"]])
+        capacity = capacity_by_row(self.capacity, self.y.index)[made["row"]]
+        penalties = prices.shaped(penalties, hours_in_step(TimeGrid.infer(self.y.index)), capacity)
+        best = bids.best_bids(penalties, times[made["row"]], made[self.alpha].to_numpy(), self.alpha, within)
         values = np.full(self.forecasts.shape, np.nan)
-        np.put(values, made.index, bids.quantiles_at(levels, made[self.alpha].to_numpy(), self.alpha))
+        np.put(values, made.index, best)
         forecasts = pd.DataFrame(values, *self.forecasts.axes)
         return replace(self, forecasts=forecasts, quantiles=None, scenarios=None)
 

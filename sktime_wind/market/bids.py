@@ -1,24 +1,39 @@
 """The bid with the lowest expected cost of imbalance, and what a bid costs once it is settled."""
 
 import warnings
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
+from ..checks import check_real
 from ..data.frames import describe_stamp, to_numbers
+from ..data.names import number_sites
+from ..data.sites import rating_of
 from ..data.timegrid import TimeGrid
 from .intervals import HOUR, step_length
-from .prices import Prices, check_prices
+from .prices import Penalties, Prices, check_prices
 
-_ROUNDING = 1e-9
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+WITHIN = (0.1, 0.9)
+_ROUNDING, _N_HALVINGS = 1e-9, 45
+_EVEN_LEVELS = (np.arange(50) + 0.5) / 50
 
 
-def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -> pd.Series | pd.DataFrame:
-    """The quantile at which the risks of a surplus and of a shortfall balance.
+def optimal_bid(
+    forecast: pd.DataFrame,
+    prices: Prices,
+    *,
+    cutoff: Any = None,
+    capacity: float | Mapping[Any, float] | None = None,
+    within: tuple[float, float] = WITHIN,
+) -> pd.Series | pd.DataFrame:
+    """The bid with the lowest expected cost of imbalance. For a backtest, use its result's method.
 
-    Its level is (day_ahead - surplus) / (shortfall - surplus). For a backtest, use its result's method.
+    With no impact or bands, it is the quantile at the level (day_ahead - surplus) / (shortfall - surplus).
 
     Parameters
     ----------
@@ -29,6 +44,10 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
     cutoff : stamp, or a forecaster's `cutoff`, optional
         Needed with settled prices, of which only those published by then are read. A forecaster's also
         tells y's step, which the prices must have, where the leads skip some.
+    capacity : float or mapping by site, optional
+        Needed with bands.
+    within : pair of levels, default=(0.1, 0.9)
+        The bid stays between these quantiles, so that a guess at a price cannot stake the whole farm.
 
     Returns
     -------
@@ -50,64 +69,103 @@ def optimal_bid(forecast: pd.DataFrame, prices: Prices, *, cutoff: Any = None) -
             "columns are numbered. For a backtest, call result.optimal_bid(prices)."
         )
     if forecast.columns.nlevels > 1 and len(variables := forecast.columns.unique(0)) > 1:
-        return pd.DataFrame({name: optimal_bid(forecast[name], prices, cutoff=cutoff) for name in variables})
+        of_one = partial(optimal_bid, prices=prices, cutoff=cutoff, within=within)
+        return pd.DataFrame(
+            {name: of_one(forecast[name], capacity=rating_of(capacity, name)) for name in variables}
+        )
     values, times = to_numbers(forecast), forecast.index.get_level_values(-1)
     if (has_gap := np.isnan(values).any(axis=1)).any():
         raise ValueError(f"The forecast for {describe_stamp(forecast.index[has_gap][0])} has a NaN. Drop it.")
     cutoffs = None if cutoff is None else _as_index(cutoff, times).repeat(len(times))
     # A forecaster's cutoff has y's step, which leads such as 2, 4 and 6 do not show.
-    prices.check_stamps(cutoff if isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None) else times)
-    levels = best_levels(prices, times, cutoffs)
-    if holds_quantiles(forecast):
-        bids = quantiles_at(levels, values, forecast.columns.get_level_values(-1).to_numpy(float))
-    else:
-        ranks = np.ceil(levels * values.shape[1] - _ROUNDING).astype(int).clip(1) - 1
-        bids = np.sort(values)[np.arange(len(values)), ranks]
-    return pd.Series(bids, forecast.index, name="bid")
+    hours = prices.hours_of(
+        cutoff if isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None) else times
+    )
+    ratings: Any = capacity
+    if isinstance(capacity, Mapping):
+        numbers, sites = number_sites(forecast.index)
+        ratings = np.array([rating_of(capacity, site) for site in sites], float)[numbers]
+    penalties = prices.shaped(prices.expected(times, cutoffs), hours, ratings)
+    alpha = forecast.columns.get_level_values(-1).to_numpy(float) if holds_quantiles(forecast) else None
+    return pd.Series(best_bids(penalties, times, values, alpha, within), forecast.index, name="bid")
 
 
-def settle(bids: pd.DataFrame, prices: Prices, index: pd.Index) -> pd.Series:
+def settle(bids: pd.DataFrame, prices: Prices, index: pd.Index, capacity: np.ndarray | None) -> pd.Series:
     """The money lost in each period by the columns `forecast` and `actual`. `index` is that of y."""
     check_prices(prices, index)
     hours, times = step_length(TimeGrid.infer(index)) / HOUR, bids.index.get_level_values(-1)
-    costs = hourly_costs(prices, times, bids["forecast"].to_numpy(), bids["actual"].to_numpy())
+    costs = hourly_costs(
+        prices, times, bids["forecast"].to_numpy(), bids["actual"].to_numpy(), hours, capacity
+    )
     return pd.Series(hours * costs, bids.index, name="cost")
 
 
-def hourly_costs(prices: Prices, times: pd.Index, bids: np.ndarray, actual: np.ndarray) -> np.ndarray:
+def hourly_costs(
+    prices: Prices, times: pd.Index, bids: np.ndarray, actual: np.ndarray, hours: float | None, capacity: Any
+) -> np.ndarray:
     """The money that an hour of each imbalance loses. Where a bid or an actual is NaN, no price is needed."""
     costs, settled = np.full(len(bids), np.nan), ~np.isnan(bids - actual)
-    costs[settled] = prices.settled(times[settled]).cost(bids[settled], actual[settled])
+    capacity = capacity[settled] if np.ndim(capacity) else capacity
+    penalties = prices.shaped(prices.settled(times[settled]), hours, capacity)
+    costs[settled] = penalties.cost(bids[settled], actual[settled])
     return costs
 
 
-def best_levels(prices: Prices, times: pd.Index, cutoffs: pd.Index | None) -> np.ndarray:
-    """The level of the quantile to bid: 0 or 1 where one side costs nothing, 0.5 where neither does."""
-    surplus, shortfall = prices.expected(times, cutoffs)
-    if (crossed := surplus + shortfall < -_ROUNDING * np.abs(surplus)).any():
+def best_bids(
+    penalties: Penalties, times: pd.Index, values: np.ndarray, alpha: Any, within: tuple[float, float]
+) -> np.ndarray:
+    """For each row of quantiles at `alpha`, or with None of scenarios, where the marginal cost is zero."""
+    check_real("within[1]", within[1], 0, 1)
+    check_real("within[0]", within[0], 0, within[1])
+    if (crossed := penalties.surplus + penalties.shortfall < -_ROUNDING * np.abs(penalties.surplus)).any():
         raise ValueError(
             f"The surplus price expected for {times[crossed][0]} is above the shortfall price, so any error "
             "would earn money. Are the two swapped?"
         )
-    surplus, shortfall = np.maximum(surplus, 0), np.maximum(shortfall, 0)
-    both = surplus + shortfall
-    return np.divide(surplus, both, out=np.full(len(both), 0.5), where=both > 0)
-
-
-def quantiles_at(levels: np.ndarray, quantiles: np.ndarray, alpha: Any) -> np.ndarray:
-    """Each row of quantiles [row, alpha] at its own level, linear in the level's normal score."""
-    quantiles, alpha = np.sort(quantiles), np.sort(alpha)
-    held = levels.clip(alpha[0], alpha[-1])
-    if (outside := np.abs(held - levels) > _ROUNDING).any():
+    # Where no error costs anything, this makes the bid the median.
+    penalties = penalties._replace(surplus=penalties.surplus + 1e-12, shortfall=penalties.shortfall + 1e-12)
+    values, levels = np.sort(values), np.array(within)
+    if alpha is None:
+        (low, high), mean = np.quantile(values, levels, axis=1), values.mean(1)
+    else:
+        alpha = np.sort(alpha)
+        levels = levels.clip(alpha[0], alpha[-1])
+        (low, high), mean = (
+            _quantiles(values, alpha, levels).T,
+            _quantiles(values, alpha, _EVEN_LEVELS).mean(1),
+        )
+    slope = partial(penalties.marginal_cost, cdf=partial(_cdf, values, alpha), mean=mean)
+    is_held = (slope(low - _ROUNDING) > _ROUNDING) & (levels[0] > within[0])
+    if (is_held := is_held | ((slope(high + _ROUNDING) < -_ROUNDING) & (levels[1] < within[1]))).any():
         warnings.warn(
-            f"{outside.sum():,} of {len(levels):,} bids are held at the outermost quantile: the prices ask "
-            f"for levels from {levels.min():.3g} to {levels.max():.3g}, and the forecast has {alpha[0]:g} "
-            f"to {alpha[-1]:g}. Widen alpha to follow them.",
+            f"{is_held.sum():,} of {len(values):,} bids are held at the outermost quantile, of {levels[0]:g} "
+            f"or {levels[1]:g}. Widen alpha to follow the prices.",
             stacklevel=3,
         )
-    place = np.interp(ndtri(held), ndtri(alpha), np.arange(len(alpha)))
-    rows, below, above = np.arange(len(levels)), np.floor(place).astype(int), np.ceil(place).astype(int)
-    return quantiles[rows, below] + (place - below) * (quantiles[rows, above] - quantiles[rows, below])
+    for _ in range(_N_HALVINGS):
+        middle = (low + high) / 2
+        is_too_high = slope(middle) >= 0
+        low, high = np.where(is_too_high, low, middle), np.where(is_too_high, middle, high)
+    return high.round(9)
+
+
+def _quantiles(knots: np.ndarray, alpha: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """[row, level], linear in the normal score of the level, also past the ends, and not below zero there."""
+    if len(alpha) == 1:
+        return knots.repeat(len(levels), 1)
+    left = (np.searchsorted(alpha, levels) - 1).clip(0, len(alpha) - 2)
+    share = (ndtri(levels) - ndtri(alpha[left])) / np.diff(ndtri(alpha))[left]
+    return np.maximum(knots[:, left] + share * np.diff(knots)[:, left], np.minimum(knots[:, :1], 0))
+
+
+def _cdf(knots: np.ndarray, alpha: np.ndarray | None, power: np.ndarray) -> np.ndarray:
+    """The inverse of `_quantiles` at one power for each row; without `alpha`, the share of scenarios."""
+    n_below = np.count_nonzero(knots <= power[:, None], axis=1)
+    if alpha is None or len(alpha) == 1:
+        return n_below / knots.shape[1]
+    left, rows, scores = (n_below - 1).clip(0, len(alpha) - 2), np.arange(len(knots)), ndtri(alpha)
+    share = (power - knots[rows, left]) / np.maximum(knots[rows, left + 1] - knots[rows, left], 1e-100)
+    return ndtr(scores[left] + share * np.diff(scores)[left]) * (power >= np.minimum(knots[:, 0], 0))
 
 
 def holds_quantiles(frame: pd.DataFrame) -> bool:

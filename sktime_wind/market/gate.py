@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..checks import check_choice, to_duration
 from ..data.timegrid import TimeGrid
-from .intervals import DAY, STAMPS, Intervals, on_clock, wall_time
+from .intervals import DAY, STAMPS, Intervals, on_clock, time_of_day, wall_time
 
 _CLOCK_CHANGE_CYCLE = 372 * DAY  # clock changes keep to a weekday, so they can be 53 weeks apart
 
@@ -37,6 +37,8 @@ class Gate:
         Which end of its interval a row's stamp marks.
     meter_delay : str or timedelta, default="0min"
         From the end of an interval until you have its reading.
+    day_start : str or datetime.time, default="00:00"
+        When the market's day begins: "23:00" in Great Britain. A gate is for the first day to begin after it.
 
     Examples
     --------
@@ -52,9 +54,11 @@ class Gate:
     zone: str | datetime.tzinfo | None = None
     stamps: str = "start"
     meter_delay: str | datetime.timedelta = "0min"
+    day_start: str | datetime.time = "00:00"
 
     def __post_init__(self) -> None:
-        _time_of_day(self.time)
+        time_of_day("time", self.time)
+        time_of_day("day_start", self.day_start)
         check_choice("stamps", self.stamps, STAMPS)
         to_duration("meter_delay", self.meter_delay)
         try:
@@ -70,14 +74,17 @@ class Gate:
         seen : fitted forecaster, or the index of the rows that it has been given
             Without `now`, its last row must lie within the 12 hours before the gate's.
         now : stamp, optional
-            The leads are then those of the day after it, whether or not the gate has closed.
+            The leads are then those of the market's next day, whether or not the gate has closed.
         """
         grid, row = _grid_and_last_row(seen)
         intervals = Intervals.of(grid, self.stamps)
         end = intervals.starts(np.array([row + 1]))
-        nearest_day = (wall_time(end + self._delay, self.clock(grid)) - _time_of_day(self.time)).round("D")
-        today = None if now is None else wall_time(pd.DatetimeIndex([now]), self.clock(grid)).normalize()
-        auction = self._on_days(grid, nearest_day if today is None else today)
+        zone = self.clock(grid)
+        if now is None:
+            day = (wall_time(end + self._delay, zone) - time_of_day("time", self.time)).round("D")
+        else:
+            day = (wall_time(pd.DatetimeIndex([now]), zone) + DAY - self._opening).normalize()
+        auction = self._on_days(grid, day)
         if now is None and end[0] > auction.closes[0]:
             raise ValueError(
                 f"The last row ends at {end[0]}, after the gate of {auction.closes[0]}. Bid from the rows "
@@ -119,33 +126,26 @@ class Gate:
     def _delay(self) -> pd.Timedelta:
         return to_duration("meter_delay", self.meter_delay)
 
+    @property
+    def _opening(self) -> pd.Timedelta:
+        """From the midnight before the gate to the start of the day that it is for."""
+        start = time_of_day("day_start", self.day_start)
+        return start if start > time_of_day("time", self.time) else start + DAY
+
     def _on_days(self, grid: TimeGrid, days: pd.DatetimeIndex) -> Auctions:
         intervals, zone = Intervals.of(grid, self.stamps), self.clock(grid)
-        closes = on_clock(days + _time_of_day(self.time), zone)
+        closes = on_clock(days + time_of_day("time", self.time), zone)
         cutoffs = intervals.last_complete(closes - self._delay)
         rows_before = []
-        for midnights in (on_clock(days + DAY, zone), on_clock(days + 2 * DAY, zone)):
-            rows = intervals.last_complete(midnights)
-            if (is_split := intervals.starts(rows + 1) != midnights).any():
+        for edges in (on_clock(days + self._opening + later, zone) for later in (0 * DAY, DAY)):
+            rows = intervals.last_complete(edges)
+            if (is_split := intervals.starts(rows + 1) != edges).any():
                 raise ValueError(
-                    f"The market's day begins at {midnights[is_split][0]}, inside a row of "
+                    f"The market's day begins at {edges[is_split][0]}, inside a row of "
                     f"{grid.step.freqstr}. Convert y with to_step, on the market's clock."
                 )
             rows_before.append(rows)
         return Auctions(closes, cutoffs, rows_before[0] + 1 - cutoffs, rows_before[1] - cutoffs)
-
-
-def _time_of_day(time: Any) -> pd.Timedelta:
-    problem = f"A gate closes at a time of day such as '12:00', not {time!r}. Give its time zone as zone=."
-    if not isinstance(time, str | datetime.time):
-        raise TypeError(problem)
-    try:
-        parsed = datetime.time.fromisoformat(time.zfill(5)) if isinstance(time, str) else time
-    except ValueError as error:
-        raise ValueError(problem) from error
-    if parsed.tzinfo is not None or ":" not in str(time):
-        raise ValueError(problem)
-    return pd.Timedelta(parsed.isoformat())
 
 
 def _grid_and_last_row(seen: Any) -> tuple[TimeGrid, int]:

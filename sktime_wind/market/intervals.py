@@ -1,5 +1,6 @@
 """The span of time that each row covers, and times on a local clock."""
 
+import datetime
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -65,3 +66,17 @@ def on_clock(wall_times: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
     """The first instant at which a clock in this zone has reached each of these times."""
     is_summer_time = np.ones(len(wall_times), bool)  # the first of a repeated hour
     return wall_times.tz_localize(zone, ambiguous=is_summer_time, nonexistent="shift_forward")
+
+
+def time_of_day(name: str, time: Any) -> pd.Timedelta:
+    """A time on a clock, as the time since midnight."""
+    problem = f"{name} must be a time of day such as '12:00', not {time!r}. Give a gate's zone as zone=."
+    if not isinstance(time, str | datetime.time):
+        raise TypeError(problem)
+    try:
+        parsed = datetime.time.fromisoformat(time.zfill(5)) if isinstance(time, str) else time
+    except ValueError as error:
+        raise ValueError(problem) from error
+    if parsed.tzinfo is not None or ":" not in str(time):
+        raise ValueError(problem)
+    return pd.Timedelta(parsed.isoformat())

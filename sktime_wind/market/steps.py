@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..checks import check_real, name_list, to_duration
+from ..data.frames import VARIANCES
 from ..data.panel import Panel, index_of
 from ..data.quantities import ANGLES, quantity
 from ..data.ranges import ABSURD, Ranges, find_peak, is_usual_code, within, without_codes
@@ -20,7 +21,7 @@ from ..data.stretches import finest_spacings, own_steps
 from ..data.tally import one_warning, report
 from ..data.timegrid import TimeGrid
 from .bids import holds_quantiles
-from .intervals import DAY, HOUR, Intervals, on_clock, wall_time
+from .intervals import DAY, HOUR, Intervals, on_clock, time_of_day, wall_time
 
 _ROUNDING = 1e-9
 _HIGHEST_PRICE = 1e5
@@ -37,17 +38,19 @@ def to_step(
     directions: Collection[Hashable] | None = None,
     energies: Collection[Hashable] | None = None,
     freq: str | timedelta | None = None,
+    day_start: str = "00:00",
 ) -> pd.Series | pd.DataFrame:
     """The mean over each of a market's periods. A row that straddles two counts in each by its overlap.
 
-    Periods are counted from midnight on the index's clock. One that a site's rows do not reach from end
+    Periods are counted from `day_start` on the index's clock. One that a site's rows do not reach from end
     to end is left out, so an unfinished period is never given. Each site, column and stretch of time is
     converted by its own step. Readings that cannot be true are gaps, with an `ImpossibleReadingsWarning`.
 
     Parameters
     ----------
     data : pd.Series or pd.DataFrame
-        Measurements, prices, a mean forecast or scenarios, on time or on (site, time). Not quantiles.
+        Measurements, prices, a mean forecast or scenarios, on time or on (site, time).
+        Not quantiles, intervals or variances.
     step : str or timedelta
         It must divide a day, as "15min", "4h" and "1D" do.
     stamps : {"start", "end"}, default="start"
@@ -60,6 +63,8 @@ def to_step(
         Columns that hold each row's energy, which are summed. A gap counts at the mean of the rest.
     freq : str or timedelta, optional
         The step of all of `data`. Give it in service: a few new rows with a gap do not show their step.
+    day_start : str, default="00:00"
+        When the market's day, and so its first block, begins.
 
     Returns
     -------
@@ -95,7 +100,7 @@ def to_step(
     values, begins, ends = _spread(frame, panel, is_junk, is_energy, stamps, infers=freq is None)
 
     row_edges = intervals.starts(np.arange(begins.min(), ends.max() + 1))
-    edges = _period_edges(row_edges[0], row_edges[-1], length)
+    edges = _period_edges(row_edges[0], row_edges[-1], length, time_of_day("day_start", day_start))
     overlaps = _overlaps(row_edges, edges)
     means = _means(overlaps, values, min_share)
     if is_angle.any():
@@ -121,9 +126,11 @@ def _checked_frame(data: Any) -> pd.DataFrame:
         raise TypeError(f"data must have dates as its index or its last level, not {times.dtype}.")
     if frame.empty or times.hasnans:
         raise ValueError("data needs at least one value, and a stamp on every row.")
-    if holds_quantiles(frame):
+    is_interval = frame.columns.nlevels > 1 and frame.columns.isin(["lower", "upper"], level=-1).all()
+    if holds_quantiles(frame) or is_interval or VARIANCES in data.attrs:
         raise ValueError(
-            "The mean of quantiles is no quantile of the mean. Convert scenarios, and take their quantiles."
+            "The mean of quantiles, intervals or variances is not that of the mean. Convert scenarios, and "
+            "take their quantiles or their variance."
         )
     if runs := [column for column in frame.columns if parse_run_column(column)]:
         raise ValueError(f"{runs[0]!r} counts its lead in the old step. Call align_runs on the new index.")
@@ -229,15 +236,17 @@ def _spread(
     return spread[:, ::sign].swapaxes(0, 1), begins, ends
 
 
-def _period_edges(first: pd.Timestamp, last: pd.Timestamp, length: pd.Timedelta) -> pd.DatetimeIndex:
+def _period_edges(
+    first: pd.Timestamp, last: pd.Timestamp, length: pd.Timedelta, day_start: pd.Timedelta
+) -> pd.DatetimeIndex:
     """The edges of the whole periods between two instants."""
-    days = wall_time(pd.DatetimeIndex([first, last + DAY]), first.tz).normalize()
+    days = wall_time(pd.DatetimeIndex([first - DAY, last + DAY]), first.tz).normalize() + day_start
     if first.tz is not None and HOUR % length:
         # A block keeps its time of day, and so gains or loses the hour of a clock change.
         edges = on_clock(pd.date_range(*days, freq=length), first.tz).unique()
         return edges[(edges >= first) & (edges <= last)]
-    midnight = on_clock(days, first.tz)[0]
-    return pd.date_range(first + (midnight - first) % length, last, freq=length)
+    opening = on_clock(days, first.tz)[0]
+    return pd.date_range(first + (opening - first) % length, last, freq=length)
 
 
 def _overlaps(row_edges: pd.DatetimeIndex, edges: pd.DatetimeIndex) -> sparse.csr_array:

@@ -62,12 +62,13 @@ class WeatherSection(Section):
 class ForecastSection(Section):
     horizon: pd.Timedelta | None = None
     gate: str | None = None
+    day_start: str = "00:00"
     quantiles: Annotated[frozenset[Annotated[float, Meta(gt=0, lt=1)]], _NOT_EMPTY] = frozenset([0.1, 0.9])
 
     def __post_init__(self) -> None:
         if bool(self.horizon) == bool(self.gate):
             raise ValueError("Give either `horizon` or `gate`")
-        Gate(self.gate or "12:00")
+        Gate(self.gate or "12:00", day_start=self.day_start)
 
 
 class PricesSection(Section):
@@ -75,6 +76,8 @@ class PricesSection(Section):
     surplus: float | str
     shortfall: float | str
     currency: str = ""
+    impact: float = 0.0
+    bands: list[tuple[float, float]] = []
     files: str | None = None
     delay: pd.Timedelta | None = None
     read: dict[str, Any] = {}
@@ -84,8 +87,9 @@ class PricesSection(Section):
         values = self.day_ahead, self.surplus, self.shortfall
         if not any(isinstance(own, str) for own in values) == bool(self.files) == (self.delay is not None):
             raise ValueError("Prices that name a column need `files` and `delay`, and numbers take neither")
-        if not self.files:
-            sktime_wind.market.Prices(*values)
+        sktime_wind.market.Prices(
+            *((0, 0, 0) if self.files else values), impact=self.impact, bands=dict(self.bands)
+        )
 
 
 class ModelSection(Section):
@@ -143,8 +147,8 @@ class Settings(Section, kw_only=True):
     @property
     def gate(self) -> Gate | None:
         """The market's, if bids are for tomorrow."""
-        time = self.forecast.gate
-        return Gate(time, stamps=self.stamps, meter_delay=self.meter_delay) if time else None
+        time, start = self.forecast.gate, self.forecast.day_start
+        return Gate(time, stamps=self.stamps, meter_delay=self.meter_delay, day_start=start) if time else None
 
     @property
     def n_leads(self) -> int:

@@ -72,7 +72,8 @@ class Inputs:
         if own.files:
             table = table.loc[EVERY_SITE].tz_convert(self.settings.zone).sort_index()
             table = to_step(table, self.settings.step, stamps=self.settings.stamps)
-        return Prices(*(table[name] if isinstance(name, str) else name for name in values), delay=own.delay)
+        prices = (table[name] if isinstance(name, str) else name for name in values)
+        return Prices(*prices, delay=own.delay, impact=own.impact, bands=dict(own.bands))
 
     def _of_our_sites(
         self, feed: str, first: pd.Timestamp, last: pd.Timestamp, n_before: int = 0

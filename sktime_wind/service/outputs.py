@@ -6,19 +6,21 @@ from typing import Any
 import pandas as pd
 
 from ..data import names, sites
+from ..market.bids import DECILES
 from ..saving.files import replace_file
 from .archive import Archive
 from .config import TOTAL
 
 
 def forecast_table(model: Any, leads: range, alpha: list[float]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The mean and the quantiles of each site and of the total, and their paths."""
-    means, quantiles, paths = model.predict_together(leads, alpha=alpha, n_scenarios=1000)
-    mean, table = means.iloc[:, 0], quantiles.set_axis(alpha, axis=1)
+    """The mean and the quantiles of each site and of the total; and the deciles, which bids come from."""
+    levels = sorted({*alpha, *DECILES})
+    means, quantiles, paths = model.predict_together(leads, alpha=levels, n_scenarios=1000)
+    mean, table = means.iloc[:, 0], quantiles.set_axis(levels, axis=1)
     total = pd.concat({TOTAL: paths.groupby(level=-1).sum()}, names=["site"])
-    table = pd.concat([table, total.quantile(alpha, axis=1).T])
+    table = pd.concat([table, total.quantile(levels, axis=1).T])
     table.insert(0, "forecast", [*mean, *mean.groupby(level=-1).sum()])
-    return table, pd.concat([paths, total])
+    return table[["forecast", *alpha]], table[list(DECILES)]
 
 
 def as_rows(table: pd.DataFrame, now: pd.Timestamp, states: dict[str, str]) -> pd.DataFrame:

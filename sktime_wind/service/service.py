@@ -97,7 +97,7 @@ class Service:
             if not any(result.actuals.notna().any(axis=None) for result in results.values()):
                 when: dict[str, Any] = gate or {"fh": own.n_leads, "step": "6h"}
                 model, title = own.model.build(own.capacity), "Backtest"
-                result = evaluation.backtest(model, y, X, alpha=sorted(own.forecast.quantiles), **when)
+                result = evaluation.backtest(model, y, X, alpha=outputs.DECILES, **when)
                 results = {"forecast": result} | (
                     {"optimal bid": result.optimal_bid(prices)} if prices else {}
                 )
@@ -155,10 +155,11 @@ class Service:
         leads = (
             gate.leads(model, now) if (gate := self.settings.gate) else range(1, self.settings.n_leads + 1)
         )
-        table, paths = outputs.forecast_table(model, leads, sorted(self.settings.forecast.quantiles))
+        table, deciles = outputs.forecast_table(model, leads, sorted(self.settings.forecast.quantiles))
         try:
             if prices := inputs.prices(now - _RECENT_PRICES, now):
-                table["bid"] = market.optimal_bid(paths, prices, cutoff=model.cutoff).to_numpy()
+                sizes = self.settings.capacity | {TOTAL: sum(self.settings.capacity.values())}
+                table["bid"] = market.optimal_bid(deciles, prices, cutoff=model.cutoff, capacity=sizes)
         except ValueError as error:
             outcome.problems.append(f"The bid is the mean. {error}")
             table["bid"] = table["forecast"]

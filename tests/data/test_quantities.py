@@ -10,6 +10,7 @@ from sktime_wind.data.quantities import quantity
         ("Wind speed - at the height of wheel hub (˚)", "direction", None),
         ("Air temperature  (°C) ", "temperature", None),
         ("Atmosphere (hpa)", "pressure", None),
+        ("total_cloud_cover_atmosphere", None, None),
         ("winddirection_100m", "direction", 100),
         ("WindSpeed85m", "speed", 85),
         ("U100", "u", 100),

@@ -108,7 +108,7 @@ def test_a_fleets_result_pickles():
         (lambda: RESULT.select(sites="site_0"), "must be a list"),
         (lambda: RESULT.select(TIMES[250]), "a list or a slice"),
         (lambda: RESULT.scores(["site", "site"]), "each key once"),
-        (lambda: RESULT.scores(["site", "day"]), "by must be one of"),
+        (lambda: RESULT.scores(["site", "week"]), "by must be one of"),
         (lambda: ALONE["site_0"].scores("site"), "of one series"),
         (lambda: ALONE["site_0"].at_site("site_0"), "of one series"),
         (lambda: compare({"fleet": RESULT, "one": ALONE["site_0"]}), "at_site"),

@@ -5,6 +5,7 @@ import runpy
 import socket
 import subprocess
 import sys
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
@@ -20,6 +21,12 @@ CHECKOUT = Path(__file__).parents[2]
 def test_the_package_is_the_installed_one_and_ships_its_types():
     assert Path(sktime_wind.__file__).is_relative_to(sys.prefix)
     assert (files("sktime_wind") / "py.typed").is_file()
+
+
+def test_the_wheel_credits_the_data_behind_its_weights():
+    notice = " ".join(distribution("sktime_wind").read_text("licenses/NOTICE").split())
+    assert "Contains BMRS data © Elexon Limited copyright and database right 2024" in notice
+    assert "Source: ENGIE, last updated on 9 October 2019" in notice
 
 
 @pytest.mark.parametrize("package", [sktime_wind, baselines, datasets, evaluation])

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from sktime_wind import WindFeatures, align_runs, read_runs
+from sktime_wind import WindFeatures, align_runs, read_measurements, read_runs
 from sktime_wind.datasets import load_gefcom2012
 
 ISSUED = pd.date_range("2024-03-14", periods=3, freq="12h").repeat(4)
@@ -203,10 +203,104 @@ def test_models_stand_side_by_side():
         (reply(speed=1), "issued="),
         ({"error": True, "reason": "Latitude must be in range"}, "Latitude must be in range"),
         (b'{"hourly": {"time": [', "not valid JSON"),
-        (b'[{"time": "2024-01-01", "speed": 1}]', "not a reply of Open-Meteo"),
+        (b'{"time": "2024-01-01", "speed": 1}', "not a reply of Open-Meteo"),
         (reply(speed=1) | {"hourly_units": {}}, "incomplete"),
     ],
 )
 def test_json_that_holds_no_run_is_refused(source, message):
     with pytest.raises(ValueError, match=message):
         read_runs(source)
+
+
+@pytest.mark.parametrize("numbers", [(0, 1), (1, 0), (7, 3)])
+def test_a_location_is_the_nearest_site_whatever_its_number(numbers):
+    replies = [
+        reply("m/s", latitude=latitude, speed=latitude) | {"location_id": number}
+        for latitude, number in zip((53.5, 53.8), numbers, strict=True)
+    ]
+    runs = read_runs(replies, {"north": (53.8, 8), "south": (53.5, 8)}, issued=HOURS[0])
+    assert runs["speed"].groupby("site").mean().to_dict() == pytest.approx({"north": 53.8, "south": 53.5})
+    assert set(read_runs(replies, {"north": (53.8, 8)}, issued=HOURS[0])["speed"]) == {53.8}
+
+
+def test_a_sites_files_are_all_read_when_its_cell_moves(tmp_path):
+    for name, latitude, rows in (("a", 53.5, slice(48)), ("b", 53.52, slice(48, None))):
+        own = reply("m/s", latitude=latitude, speed=1)
+        own["hourly"] = {heading: values[rows] for heading, values in own["hourly"].items()}
+        (tmp_path / name).write_text(json.dumps(own))
+    assert len(read_runs([tmp_path / "a", tmp_path / "b"], {"site": (53.5, 8)}, issued=HOURS[0])) == 96
+
+
+def test_a_short_fine_section_is_carried_on_by_the_hourly_one():
+    own = reply("m/s", speed=5)
+    own["minutely_15"] = {"time": ["2024-10-26T00:00", "2024-10-26T00:15"], "speed": [6, 7]}
+    speed = read_runs(own | {"minutely_15_units": own["hourly_units"]}, issued=HOURS[0])["speed"]
+    assert speed.tolist() == [6, 7] + [5] * 95
+
+
+def test_day_0_is_the_current_run_and_day_1_alone_is_too_short_for_a_bid():
+    assert set(read_runs(reply("m/s", x_previous_day0=4), issued=HOURS[0])["x"]) == {4}
+    with pytest.warns(UserWarning, match="_previous_day2 too"):
+        read_runs(reply("m/s", x_previous_day1=4))
+
+
+def as_csv(*replies):
+    """As Open-Meteo writes it, with a table of the current values before the hourly one."""
+    places = pd.DataFrame(replies).assign(elevation=0)[
+        ["latitude", "longitude", "elevation", "utc_offset_seconds"]
+    ]
+    hourly = pd.concat(
+        {
+            number: pd.DataFrame(own["hourly"]).set_index("time").add_suffix(" (km/h)")
+            for number, own in enumerate(replies)
+        },
+        names=["location_id"],
+    )
+    tables = places.rename_axis("location_id"), 0 * hourly.groupby("location_id").head(1), hourly
+    return io.StringIO("\n".join(table.to_csv() for table in tables))
+
+
+def test_open_meteos_csv_is_read_as_its_json():
+    in_two_zones = [reply(speed=np.arange(96.0)), reply(offset=7200, latitude=40, speed=np.arange(96.0))]
+    in_two_zones[1]["location_id"] = 1
+    runs = read_runs(as_csv(*in_two_zones), issued=HOURS[0], columns=["speed (km/h)"])
+    assert_frame_equal(runs, read_runs(in_two_zones, issued=HOURS[0]))
+    assert runs.xs(HOURS[36], level="valid_time")["speed"].tolist() == pytest.approx([10, 10])
+    previous = reply(x=36, x_previous_day1=18, x_previous_day2=9)
+    assert_frame_equal(read_runs(as_csv(previous)), read_runs(previous))
+    assert set(read_runs(as_csv(previous))["x"]) == {5, 2.5}
+
+
+def test_json_records_are_a_table():
+    records = json.loads(RUNS.reset_index().to_json(orient="records", date_format="iso"))
+    for source in (records, io.StringIO(json.dumps({"total": 12, "result": {"records": records}}))):
+        assert_frame_equal(read_runs(source), RUNS)
+    measured = read_measurements([{"utc": f"2024-03-14T0{hour}:00Z", "mw": hour} for hour in range(3)])
+    assert measured["mw"].tolist() == [0, 1, 2]
+
+
+def test_days_across_and_hours_down_are_one_run():
+    table = "Wind forecast\nHour Ending,03/14/2024,03/15/2024\n" + "".join(
+        f"{hour},{hour},{100 + hour}\n" for hour in range(1, 25)
+    )
+    values = read_runs(io.StringIO(table), issued="2024-03-13").droplevel(0)["value"]
+    assert values.tolist() == [*range(1, 25), *range(101, 125)]
+    assert values.index[0] == pd.Timestamp("2024-03-14")
+
+
+def test_serial_dates_are_found_under_the_usual_headings():
+    table = io.StringIO("issue_time,valid_time,speed\n45365,45365.25,7\n45365,45365.5,8\n")
+    speed = read_runs(table, origin="1899-12-30").loc["2024-03-14 00:00", "speed"]
+    assert speed.to_dict() == {pd.Timestamp("2024-03-14 06:00"): 7, pd.Timestamp("2024-03-14 12:00"): 8}
+
+
+def test_the_words_that_name_a_series_are_proposed_and_not_a_batch_number():
+    rows = [(hour, area, kind) for hour in range(3) for area in ("N", "S") for kind in ("Wind", "Solar")]
+    table = "time,hub,kind,batch,mw\n" + "".join(
+        f"2024-03-14 0{hour}:00,{area},{kind},{n % 4 + 1},{n}.5\n"
+        for n, (hour, area, kind) in enumerate(rows)
+    )
+    with pytest.raises(ValueError, match=r"site=\['hub', 'kind'\]") as error:
+        read_measurements(io.StringIO(table))
+    assert "batch" not in str(error.value)
+    assert len(read_measurements(io.StringIO(table), site=["hub", "kind"])) == 12

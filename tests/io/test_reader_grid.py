@@ -192,8 +192,8 @@ def test_random_series_survive_every_form(
     assert_frame_equal(read(text, tz=tz), expected)
 
 
-def test_sites_that_differ_only_in_case_or_spaces_are_one(read):
-    lines = ["Turbine,Time,P", "WTG 1,2024-01-31 00:00,1", "wtg1,2024-01-31 00:10,2"]
+def test_sites_that_differ_only_in_case_spaces_or_a_full_stop_are_one(read):
+    lines = ["Turbine,Time,P", "WTG 1,2024-01-31 00:00,1", "wtg1.,2024-01-31 00:10,2"]
     assert read(*lines, site="Turbine")["P"].groupby(level=0).sum().to_dict() == {"WTG 1": 3}
     assert read(*lines)["P"].tolist() == [1, 2]
 

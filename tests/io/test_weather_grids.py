@@ -267,3 +267,63 @@ def test_grib_gives_what_eccodes_finds_nearest(data_dir, name):
 def test_a_netcdf_file_is_read_by_its_path(tmp_path):
     regular().to_netcdf(tmp_path / "runs.nc")
     assert read_runs(tmp_path / "runs.nc", SITES).equals(read_runs(regular(), SITES))
+
+
+def field(name, value, latitudes=(53, 54, 55), **coordinates):
+    axes = {"latitude": list(latitudes), "longitude": [7, 8, 9]}
+    times = {"reference_time": ISSUED[0], "step": STEPS[1]}
+    return xr.Dataset({name: (list(axes), np.full((3, 3), value))}, axes | times | coordinates)
+
+
+def test_a_single_level_is_in_the_name_whatever_else_is_read():
+    low, high = field("u", 8.0, heightAboveGround=80.0), field("u", 12.0, heightAboveGround=120.0)
+    assert read_runs([low, high], (54, 8)).iloc[0].to_dict() == {"u_80m": 8, "u_120m": 12}
+    assert list(read_runs(low, (54, 8))) == ["u_80m"]
+    assert list(read_runs(field("u10", 1.0, heightAboveGround=10.0), (54, 8))) == ["u10"]
+
+
+def test_each_site_is_read_from_the_area_that_holds_it():
+    north, south, sites = field("u10", 4.0), field("u10", 9.0, (23, 24, 25)), {"n": (54, 8), "s": (24, 8)}
+    for areas in ([north, south], [[north], [south]]):
+        assert read_runs(areas, sites)["u10"].droplevel([1, 2]).to_dict() == {"n": 4, "s": 9}
+    with pytest.raises(ValueError, match=r"'far' .* outside the grid"):
+        read_runs([north, south], sites | {"far": (40, 8)})
+
+
+def test_wrfs_times_are_text_and_its_coordinates_repeat():
+    dimensions = "Time", "south_north", "west_east"
+    north, east = np.meshgrid([53.0, 54, 55], [7.0, 8, 9], indexing="ij")
+    grid = xr.Dataset(
+        {
+            "Times": ("Time", np.array([b"2024-03-01_06:00:00", b"2024-03-01_07:00:00"])),
+            "U10": (dimensions, np.arange(18.0).reshape(2, 3, 3)),
+        },
+        {
+            "XLAT": (dimensions, [north] * 2, {"units": "degree_north"}),
+            "XLONG": (dimensions, [east] * 2, {"units": "degree_east"}),
+        },
+    )
+    wind = read_runs(grid, (54, 8), issued="2024-03-01")["U10"].droplevel(0)
+    assert dict(zip(wind.index.hour, wind, strict=True)) == {6: 4, 7: 13}
+
+
+def test_winds_along_a_grid_are_turned_to_true_north():
+    grid = projected()
+    along = {"GRIB_uvRelativeToGrid": 1}
+    u, v = (
+        xr.Dataset(
+            {
+                name: (0 * grid["north"] + value).assign_attrs(along),
+                "north": grid["north"],
+                "east": grid["east"],
+            }
+        )
+        for name, value in (("u10", 10.0), ("v10", 0.0))
+    )
+    corner = float(grid["latitude"][3, 3]), float(grid["longitude"][3, 3])
+    row = read_runs([u, v], corner).iloc[0]
+    tilt = -np.radians(pyproj.Proj(LAMBERT).get_factors(corner[1], corner[0]).meridian_convergence)
+    assert abs(tilt) > 0.05
+    assert [row["u10"], row["v10"]] == pytest.approx([10 * np.cos(tilt), 10 * np.sin(tilt)], abs=0.01)
+    with pytest.raises(ValueError, match="Read both components"):
+        read_runs(u, corner)

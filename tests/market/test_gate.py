@@ -195,3 +195,21 @@ def test_a_bad_schedule_is_explained(y, options, message):
 def test_a_bad_gate_is_refused_at_once(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Gate("12:00", **options)
+
+
+@pytest.mark.parametrize(
+    ("zone", "closes", "start", "first", "hours"),
+    [
+        ("Europe/London", "09:00", "23:00", "2024-03-30 23:00", 23),
+        ("Australia/Brisbane", "12:00", "04:00", "2024-03-31 04:00", 24),
+    ],
+)
+def test_a_markets_day_need_not_start_at_midnight(zone, closes, start, first, hours):
+    gate, now = Gate(closes, day_start=start), pd.Timestamp(f"2024-03-30 {closes}", tz=zone)
+    y = pd.Series(np.arange(240.0), pd.date_range("2024-03-25", periods=240, freq="h", tz=zone))
+    seen = y.index[y.index < now]
+    leads = gate.leads(seen)
+    assert (seen[-1] + pd.Timedelta(hours=leads[0]), len(leads)) == (pd.Timestamp(first, tz=zone), hours)
+    assert gate.leads(seen, now) == leads
+    bid = backtest(PersistenceBaseline(), y, gate=gate, start="2024-03-29").forecasts.loc[seen[-1]]
+    assert list(bid.dropna().index) == list(leads)

@@ -17,6 +17,7 @@ TRUE = np.array([NormalDist(50, 10).inv_cdf(level) for level in ALPHA])
 CUTOFFS, LEADS = np.arange(199, 1990, 10), np.arange(1, 11)
 MEAN = np.full((len(CUTOFFS), len(LEADS)), 50.0)
 RESULT = BacktestResult.from_arrays(Y, CUTOFFS, LEADS, MEAN, np.zeros_like(MEAN)[..., None] + TRUE, ALPHA)
+PATHS = np.array([NormalDist(50, 10).inv_cdf(level) for level in np.arange(0.5, 1000) / 1000])
 VARYING = pd.Series(np.random.default_rng(1).uniform(55, 120, len(TIMES)), TIMES)
 
 
@@ -41,7 +42,7 @@ def test_the_optimal_bid_is_the_critical_quantile_and_beats_the_mean():
 def test_no_scenario_is_a_cheaper_bid_than_the_optimal_one(prices):
     paths = pd.DataFrame(np.random.default_rng(0).gamma(2, 10, (3, 40)), TIMES[:3])
     penalties = prices.settled(TIMES[:1])
-    for bid, row in zip(optimal_bid(paths, prices), paths.to_numpy(), strict=True):
+    for bid, row in zip(optimal_bid(paths, prices, within=(0, 1)), paths.to_numpy(), strict=True):
         assert penalties.cost(bid, row).mean() == pytest.approx(
             penalties.cost(row[:, None], row).mean(1).min()
         )
@@ -83,7 +84,71 @@ def test_prices_known_ahead_set_each_periods_level():
 
 def test_a_level_beyond_the_quantiles_is_held_with_a_warning():
     with pytest.warns(UserWarning, match="Widen alpha"):
-        np.testing.assert_allclose(RESULT.optimal_bid(Prices(50, 50, 80)).forecasts, TRUE[0])
+        np.testing.assert_allclose(RESULT.optimal_bid(Prices(50, 50, 80), within=(0, 1)).forecasts, TRUE[0])
+
+
+@pytest.mark.parametrize(("imbalance", "decile"), [(49.99, TRUE[3]), (50.01, TRUE[1])])
+def test_a_single_price_never_stakes_the_farm_in_a_backtest_or_in_service(imbalance, decile):
+    prices = Prices(50, imbalance, imbalance)
+    np.testing.assert_allclose(RESULT.optimal_bid(prices).forecasts, decile)
+    assert optimal_bid(pd.DataFrame([TRUE], TIMES[:1], ALPHA), prices).item() == pytest.approx(decile)
+    assert optimal_bid(pd.DataFrame([PATHS], TIMES[:1]), prices).item() == pytest.approx(decile, abs=0.05)
+
+
+@pytest.mark.parametrize("stamps", ["start", "end"])
+def test_an_hourly_price_holds_for_each_of_its_quarters(stamps):
+    quarters = pd.date_range("2024-01-01", periods=4 * 24 * 3, freq="15min")
+    shortfall = pd.Series(np.resize([51, 90, 90, 90], len(quarters)), quarters, float)
+    day_ahead = pd.Series(50 + np.resize([0.0, 0.5], len(quarters) // 4), quarters[::4])
+    coarse, fine = (
+        Prices(own, 40, shortfall, delay="1h", stamps=stamps)
+        for own in (day_ahead, day_ahead.reindex(quarters, method="ffill" if stamps == "start" else "bfill"))
+    )
+    np.testing.assert_array_equal(coarse.settled(quarters[:-3]).surplus, fine.settled(quarters[:-3]).surplus)
+    bid = optimal_bid(pd.DataFrame([TRUE], quarters[-1:], ALPHA), coarse, cutoff=quarters[-9])
+    assert bid.item() == pytest.approx(NormalDist(50, 10).inv_cdf(10.25 / 40.25), abs=0.05)
+
+
+def test_a_coarse_price_is_not_read_before_its_whole_period_is_published():
+    hourly, cutoff = VARYING[::2], TIMES[1001]
+    quantiles = pd.DataFrame([TRUE], TIMES[1002:1003], ALPHA)
+    known, spoiled = (
+        optimal_bid(quantiles, Prices(50, 40 + 0 * VARYING, own, delay="0h"), cutoff=cutoff)
+        for own in (hourly, hourly.mask(hourly.index >= TIMES[1000], 5000))
+    )
+    assert known.equals(spoiled)
+
+
+def test_the_impact_is_that_of_heftcom_and_bands_are_shares_of_capacity():
+    excess = Y[200:] - 50
+    np.testing.assert_allclose(RESULT.costs(Prices(50, 50, 50, impact=0.07)), 0.07 * (excess / 2) ** 2)
+    beyond = [(excess.abs() - edge).clip(0) for edge in (10, 20)]
+    by_hand = 5 * (beyond[0] - beyond[1]) + np.where(excess > 0, 8, 12) * beyond[1]
+    metric = ImbalanceCost(50, 50, 50, bands={0.1: 5, 0.2: (8, 12)}, capacity=100)
+    assert metric(Y[200:], Y[200:] - excess) == pytest.approx(by_hand.mean())
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        Prices(50, 49.7, 49.7, impact=0.07),
+        Prices(50, 50, 50, bands={0.05: (2, 10)}),
+        Prices(50, 45, 52, impact=0.2, bands={0.1: 5, 0.2: (8, 12)}),
+    ],
+)
+def test_no_bid_is_cheaper_under_an_impact_or_bands(prices):
+    tried = np.arange(30, 70, 0.02)
+    costs = prices.shaped(prices.settled(TIMES[:1]), 0.5, 100.0).cost(tried[:, None], PATHS).mean(1)
+    for forecast in (pd.DataFrame([PATHS] * 2, TIMES[:2]), pd.DataFrame([TRUE] * 2, TIMES[:2], ALPHA)):
+        np.testing.assert_allclose(
+            optimal_bid(forecast, prices, capacity=100), tried[costs.argmin()], atol=0.05
+        )
+
+
+def test_each_day_is_scored_by_itself():
+    by_day = RESULT.scores(by="day")
+    assert by_day.loc["2024-01-10", "mae"] == pytest.approx((Y["2024-01-10"] - 50).abs().mean())
+    assert len(by_day) == Y[200:].index.normalize().nunique()
 
 
 @pytest.mark.parametrize(
@@ -94,7 +159,13 @@ def test_a_level_beyond_the_quantiles_is_held_with_a_warning():
         (lambda: Prices(50, 40, VARYING, delay="1D", known_ahead=True), "only one"),
         (lambda: RESULT.optimal_bid(Prices(50, VARYING, 40, known_ahead=True)), "swapped"),
         (lambda: RESULT.optimal_bid(Prices(50, 40, VARYING, delay="30D")), "No price had been published"),
-        (lambda: RESULT.scores(prices=Prices(50, 40, VARYING[::2])), "no shortfall price for .*04:30"),
+        (
+            lambda: RESULT.scores(prices=Prices(50, 40, VARYING.drop(TIMES[201]))),
+            "no shortfall price .*04:30",
+        ),
+        (lambda: RESULT.optimal_bid(Prices(50, 40, VARYING[:100], delay="0h")), "over 28 days old"),
+        (lambda: RESULT.costs(Prices(50, 40, 80, bands={0.1: 5})), "Pass capacity="),
+        (lambda: Prices(50, 40, 80, bands={0.1: 5, 0.2: 3}), "nor fall"),
         (lambda: RESULT.scores(prices=Prices(50, 40, VARYING.asfreq("15min").ffill())), "stamped as y is"),
         (lambda: RESULT.scores(prices=Prices(50, 40, VARYING.tz_localize("UTC"))), "time zone"),
         (lambda: RESULT.scores(prices=(50, 40, 80)), "must be a Prices"),

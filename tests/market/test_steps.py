@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from tiny_models import tiny
 
-from sktime_wind import ImpossibleReadingsWarning
+from sktime_wind import ImpossibleReadingsWarning, MSTGCNForecaster
 from sktime_wind.market import Prices, to_step
 
 
@@ -197,3 +198,18 @@ def test_what_a_true_event_explains_is_kept(name, values):
 def test_scenarios_may_leap_to_a_setpoint():
     paths = pd.DataFrame(np.random.default_rng(0).uniform(0, 2000, (4, 500)), series([0] * 4, "15min").index)
     np.testing.assert_allclose(to_step(paths.clip(upper=999), "1h").iloc[0], paths.clip(upper=999).mean())
+
+
+def test_blocks_are_counted_from_the_start_of_the_markets_day():
+    y = series(np.arange(72), "h", "2024-03-29", "Europe/London")
+    blocks = to_step(y, "4h", day_start="23:00")
+    assert set(blocks.index.hour) == {23, 3, 7, 11, 15, 19}
+    assert blocks["2024-03-30 23:00"] == y["2024-03-30 23:00":"2024-03-31 02:00"].mean() == 48
+    assert to_step(y, "1D", day_start="04:00").iloc[0] == y[4:28].mean()
+
+
+@pytest.mark.parametrize("method", ["predict_quantiles", "predict_interval", "predict_var"])
+def test_no_measure_of_spread_is_averaged(method):
+    model = tiny(MSTGCNForecaster).fit(series(np.random.default_rng(0).uniform(0, 99, 288)), fh=range(1, 13))
+    with pytest.raises(ValueError, match="Convert scenarios"):
+        to_step(getattr(model, method)(), "h")

@@ -14,6 +14,7 @@ from sktime.forecasting.base import BaseForecaster
 from ...checks import check_choice, check_integer, check_real, check_size, name_list
 from ...data import tally
 from ...data.tally import Problem, one_warning
+from ...market.bids import DECILES
 from ...market.gate import Gate
 from ..indexes import times_of
 from ..result import BacktestResult
@@ -26,7 +27,6 @@ from .scenario_scorer import MAX_SCENARIOS, ScenarioScorer
 from .schedule import CutoffSchedule, Step, row_before
 
 DEFAULT_START = 0.8
-DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _DEGRADED = Problem("Some forecasts lack weather", "The result's degraded lists them.", sets_aside=False)
 
 

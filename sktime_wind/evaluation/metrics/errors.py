@@ -266,9 +266,11 @@ class ImbalanceCost(ObservedMetric):
     ----------
     day_ahead, surplus, shortfall : float or pd.Series
         As in `sktime_wind.market.Prices`: paid for the bid, paid for energy above it, and charged for
-        energy below it. A Series has the stamps and the step of y.
+        energy below it. A Series has y's step, or a longer one.
     multioutput, multilevel, by_index
         As in sktime's metrics.
+    impact, bands, capacity : optional
+        As in `Prices`. Bands are shares of this capacity.
 
     Examples
     --------
@@ -287,19 +289,24 @@ class ImbalanceCost(ObservedMetric):
         multioutput: Any = "uniform_average",
         multilevel: str = "uniform_average",
         by_index: bool = False,
+        impact: float = 0.0,
+        bands: Any = None,
+        capacity: float | None = None,
     ) -> None:
         # Checked here, since `evaluate` turns an error at scoring time into a NaN.
-        Prices(day_ahead, surplus, shortfall)
+        Prices(day_ahead, surplus, shortfall, impact=impact, bands=bands)
+        self.impact, self.bands, self.capacity = impact, bands, capacity
         self.day_ahead, self.surplus, self.shortfall = day_ahead, surplus, shortfall
         super().__init__(multioutput, multilevel, by_index)
 
     def _score(self, data: MetricInput) -> np.ndarray:
-        prices, index = Prices(self.day_ahead, self.surplus, self.shortfall), data.y_true.index
+        prices = Prices(self.day_ahead, self.surplus, self.shortfall, impact=self.impact, bands=self.bands)
+        index = data.y_true.index
         # The rows to score may skip some leads, and then only the training rows show y's step.
         history = data.options.get("y_train")
-        prices.check_stamps(index if history is None or len(history) < 2 else history.index)
+        hours = prices.hours_of(index if history is None or len(history) < 2 else history.index)
         times = index.get_level_values(-1).repeat(data.actual.shape[1])
-        costs = hourly_costs(prices, times, data.forecast.ravel(), data.actual.ravel())
+        costs = hourly_costs(prices, times, data.forecast.ravel(), data.actual.ravel(), hours, self.capacity)
         return data.mean(costs.reshape(data.actual.shape))
 
     @classmethod

@@ -121,6 +121,7 @@ class Overview:
                 f"{prices.day_ahead:g} {currency}".strip() + f" for the bid, {prices.surplus:g} for a surplus"
             )
             terms += f" and {prices.shortfall:g} for a shortfall"
+        terms += ", with a price impact" * bool(prices.impact) + ", with tolerance bands" * bool(prices.bands)
         yield markup.heading("Cost of imbalance")
         yield markup.paragraph(
             f"The money lost against a perfect bid, at {terms}. Each period is settled once, on its newest "

@@ -14,7 +14,7 @@ from . import formulas
 
 RAMP_COLUMNS = ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]
 SEASONS = ("DJF", "MAM", "JJA", "SON")
-_KEYS = ("site", "lead", "hour", "season", "month")
+_KEYS = ("site", "lead", "hour", "day", "season", "month")
 
 Targets = dict[Any, np.ndarray]
 
@@ -143,6 +143,12 @@ def _group_by_key(key: str, rows: np.ndarray, index: pd.Index, leads: pd.Index) 
         raise ValueError(f"Scores by {key} need dates, and y is indexed by integers.")
     if key == "hour":
         return times.hour.to_numpy()[rows], pd.Index(np.arange(24), name="hour")
+    if key == "day":
+        days = (
+            times.asfreq("D") if isinstance(times, pd.PeriodIndex) else times.tz_localize(None).to_period("D")
+        )
+        codes, labels = days.factorize(sort=True)
+        return codes[rows], labels.rename("day")
     if key == "season":
         return times.month.to_numpy()[rows] % 12 // 3, pd.Index(SEASONS, name="season")
     codes, months = pd.factorize((times.year - 1970) * 12 + times.month - 1, sort=True)

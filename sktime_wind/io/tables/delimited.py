@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from .header import HEAD_ROWS, NO_TABLE, Header, Row, find_header
-from .rows import PADDING, SEPARATORS, data_rows
+from .header import HEAD_ROWS, NO_TABLE, Header, Row, dates_down, find_header
+from .rows import PADDING, SEPARATORS, data_rows, table_of
 from .table import TEXT, CellTable
 
 _HEAD_CHARACTERS = 2_000_000
@@ -27,6 +27,10 @@ def read_delimited(name: str, content: bytes | str, encoding: str) -> CellTable:
         raise ValueError(f"{name} is empty.")
     try:
         separator, header = _find_layout(name, text)
+        if len(text) <= _HEAD_CHARACTERS and dates_down(header.rows):
+            rows = dates_down([[cell.strip(PADDING) for cell in row] for row in _csv_reader(text, separator)])
+            if rows and (stacked := find_header(rows[:HEAD_ROWS])):
+                return table_of(name, rows, stacked)._replace(comma_separated=separator == ",")
         cells = _split(text, separator, header)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise ValueError(f"{name} cannot be split into cells ({error}). Look for a stray quote.") from None

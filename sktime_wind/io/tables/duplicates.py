@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from .table import describe_cell, matches, refuse, row_label
+from .numbers import is_number
+from .table import describe_cell, matches, refuse, row_label, sample
 
 
 def fill_slots(
@@ -38,13 +39,25 @@ def describe_conflict(slots: np.ndarray, stamps: pd.Series, others: pd.DataFrame
     first, second = rows[slots[rows] == slots[rows[0]]][:2]
     cell, row = describe_cell(stamps, first), row_label(stamps, second)
     message = f"{cell}, and row {row} has the same stamp with other values."
-    for heading, column in others.iloc[rows].items():
-        if pd.MultiIndex.from_arrays([slots[rows], column]).has_duplicates:
-            continue
+    others = others.iloc[rows]
+
+    def tell_apart(*headings: str) -> bool:
+        return not pd.MultiIndex.from_arrays([slots[rows], *map(others.get, headings)]).has_duplicates
+
+    # Words name a series, where a number that also tells the rows apart may be a batch's.
+    words = [
+        own for own in others if others[own].nunique() > 1 and not any(map(is_number, sample(others[own])))
+    ]
+    if words and tell_apart(*words) and not any(map(tell_apart, words)):
+        return f"{message} If {words} name the series, pass site={words}. Or pass"
+    for heading in filter(tell_apart, sorted(others, key=lambda heading: heading not in words)):
+        column = others[heading]
         if matches(column, r"\d{1,3}").all() and (column == "1").any() and not matches(stamps, ".*:.*").any():
             message += f" If {heading!r} holds hours or periods, pass time={[stamps.name, heading]}."
         if matches(column, r"\d+|.*[^\d.,eE+-].*").all() and 2 * column.nunique() <= len(rows):
-            return f"{message} If {heading!r} names sites, add it to them, as in site={heading!r}. Or pass"
+            return (
+                f"{message} If {heading!r} names sites, pass site={heading!r}, or add it to the list. Or pass"
+            )
     return f"{message} To choose between them, pass"
 
 

@@ -66,6 +66,23 @@ def find_header(rows: list[Row]) -> Header | None:
     return Header(rows, start, time_column, zones, bool(stamp_column), has_headings)
 
 
+def dates_down(rows: list[Row]) -> list[Row] | None:
+    """A table with a column for each date and a row for each hour, as one with a row for each cell."""
+    dated = [
+        (n, [at for at, cell in enumerate(row) if time_kind(cell) in ("stamp", "date")])
+        for n, row in enumerate(rows[:HEAD_ROWS])
+    ]
+    top, columns = next(((n, own) for n, own in dated[::-1] if own), (0, []))
+    if len(columns) < 2 or columns[0] == 0 or any(time_kind(rows[top][at]) != "date" for at in columns):
+        return None
+    below = [row for row in rows[top + 1 :] if any(is_number(_cell(row, at)) for at in columns)]
+    keys = [at for at in range(columns[0]) if len({_cell(row, at) for row in below}) > 1]
+    if not keys:
+        return None
+    cells = [[rows[top][at], *(row[key] for key in keys), _cell(row, at)] for at in columns for row in below]
+    return [["date", *(rows[top][key] or "hour" for key in keys), "value"], *cells]
+
+
 def _stamp_column(kinds: list[list[str | None]], wanted: tuple[str, ...]) -> tuple[int, list[bool]] | None:
     """The column that holds most stamps, and the rows that have one. A date in a title does not count."""
     counts = Counter(column for row in kinds for column, kind in enumerate(row) if kind in wanted)

@@ -15,6 +15,11 @@ PADDING = ' \t\0"\u00a0'
 _SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|mean|average|avg|min|max)(?:imum)?\b", re.I)
 
 
+def table_of(name: str, rows: list[Row], header: Header) -> CellTable:
+    """`data_rows` of a table that is all at hand."""
+    return data_rows(name, pd.DataFrame(rows, range(1, len(rows) + 1), dtype=TEXT)[header.start :], header)
+
+
 def data_rows(name: str, raw: pd.DataFrame, header: Header) -> CellTable:
     """The table without empty rows, repeated titles and closing notes. Short rows end in nulls."""
     width = len(header.zones)

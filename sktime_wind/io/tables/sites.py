@@ -21,15 +21,19 @@ def read_sites(cells: pd.DataFrame) -> tuple[pd.MultiIndex | None, np.ndarray]:
 
 
 def read_labels(column: pd.Series, kind: str = "site") -> pd.Index:
-    """Each row's label. Of those that differ only in case and spaces, the commonest stands for all."""
+    """Each row's label. Of those that differ only in case, spaces or a last dot, the commonest is kept."""
     cells, codes = distinct(column)
     refuse(cells, cells == "", f"so it belongs to no {kind}. Correct the row.")
     written = cells.str.normalize("NFC").to_numpy()
     rarest_first = written[np.argsort(-np.bincount(codes), kind="stable")[::-1]]
-    commonest = {normalise(label): label for label in rarest_first}
-    labels = [commonest[normalise(label)] for label in written]
+    commonest = {_plain(label): label for label in rarest_first}
+    labels = [commonest[_plain(label)] for label in written]
     are_numbers = all(re.fullmatch(r"0|[1-9][0-9]{0,17}", label) for label in labels)
     return pd.Index(list(map(int, labels)) if are_numbers else labels)[codes]
+
+
+def _plain(label: str) -> str:
+    return normalise(label.rstrip("."))
 
 
 def is_site_column(column: pd.Series) -> bool:
@@ -44,4 +48,4 @@ def refuse_unnamed_sites(cells: pd.DataFrame) -> None:
     for column in filter(is_site_column, (cells[heading] for heading in cells)):
         labels = column[column != ""].drop_duplicates()
         remedy = f"Pass site={column.name!r}, or, if the rows make one series, name its values in columns=."
-        refuse(labels, pd.factorize(labels.map(normalise))[0] > 0, f"a second site. {remedy}")
+        refuse(labels, pd.factorize(labels.map(_plain))[0] > 0, f"a second site. {remedy}")

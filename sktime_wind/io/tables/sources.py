@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import re
@@ -42,18 +43,49 @@ SourceFile = tuple[str, Any]  # A name, and bytes, text or whatever was passed i
 
 def open_files(source: Any) -> Iterator[SourceFile]:
     """The content of a source or of each in a list, unpacked."""
-    is_list = isinstance(source, list | tuple | Iterator) and not hasattr(source, "read")
-    for item in source if is_list else [source]:
-        name = f"the {type(item).__name__}"
-        if isinstance(item, str | os.PathLike):
-            name, item = Path(item).name, Path(item).read_bytes()
-        elif callable(getattr(item, "read", None)):
-            name = Path(str(getattr(item, "name", name))).name
-            item = item.read()
+    if isinstance(source, list | tuple | Iterator) and not hasattr(source, "read"):
+        if (records := _records(source)) is None:
+            yield from (file for item in source for file in open_files(item))
+            return
+        source = records
+    name = f"the {type(source).__name__}"
+    if isinstance(source, str | os.PathLike):
+        name, source = Path(source).name, Path(source).read_bytes()
+    elif callable(getattr(source, "read", None)):
+        name, source = Path(str(getattr(source, "name", name))).name, source.read()
+    try:
+        files = _unpack(name, source, []) if isinstance(source, bytes) else [(name, source)]
+        yield from ((own, _parsed(own, content)) for own, content in files)
+    except _ERRORS as error:
+        raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
+
+
+def _parsed(name: str, content: Any) -> Any:
+    """JSON as a frame of its records, or if it has none as it is. Other content is unchanged."""
+    start = content[:100].decode("utf-8", "ignore") if isinstance(content, bytes) else content
+    if isinstance(start, str) and re.match(r"[\ufeff\s\[]*\{", start):
         try:
-            yield from _unpack(name, item, []) if isinstance(item, bytes) else [(name, item)]
-        except _ERRORS as error:
-            raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
+            content = json.loads(content.removeprefix("\ufeff") if isinstance(content, str) else content)
+        except ValueError as error:
+            raise ValueError(f"{name} is not valid JSON ({error}).") from None
+    if not isinstance(content, dict | list):
+        return content
+    lists = [own for part in _lists_in(content) if (own := _records(part)) is not None]
+    return max(lists, key=len, default=content)
+
+
+def _lists_in(content: Any) -> Iterator[list]:
+    if isinstance(content, list):
+        yield content
+    elif isinstance(content, dict):
+        yield from (found for part in content.values() for found in _lists_in(part))
+
+
+def _records(items: Any) -> pd.DataFrame | None:
+    """A list of objects as a frame, unless each holds whole series, as Open-Meteo's locations do."""
+    if not (isinstance(items, list) and items and all(isinstance(item, dict) for item in items)):
+        return None
+    return None if any(_lists_in(items[0])) else pd.json_normalize(items)
 
 
 def _unpack(name: str, content: bytes, sizes: list[int]) -> Iterator[SourceFile]:
@@ -118,6 +150,8 @@ def _read_file(name: str, content: Any, options: ReadOptions) -> CellTable:
         raise ValueError(f"sheet= is for Excel workbooks, and {name} is not one.")
     if isinstance(content, pd.DataFrame | pd.Series):
         return read_frame(name, pd.DataFrame(content))
+    if isinstance(content, dict | list):
+        raise ValueError(f"{name} is JSON with no list of records. For a reply of Open-Meteo, use read_runs.")
     if not isinstance(content, bytes | str):
         raise TypeError(f"Pass a path, an open file, a DataFrame or a list of them, not {name}.")
     return read_delimited(name, content, options.encoding)

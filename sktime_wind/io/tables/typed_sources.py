@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from ...extras import import_extra
-from .header import HEAD_ROWS, NO_TABLE, find_header
-from .rows import data_rows
+from .header import HEAD_ROWS, NO_TABLE, dates_down, find_header
+from .rows import table_of
 from .table import NUMBER_SUFFIX, TEXT, CellTable, make_unique, matches
 from .zone_names import stated_zone
 
 
 def read_workbook(name: str, content: bytes, sheet: str | int | None) -> CellTable:
     """The table on `sheet`, or on the only sheet that has one."""
-    sheets = _load_sheets(name, content, sheet)
+    sheets = {title: dates_down(rows) or rows for title, rows in _load_sheets(name, content, sheet).items()}
     headers = {title: header for title, rows in sheets.items() if (header := find_header(rows[:HEAD_ROWS]))}
     if not headers:
         raise ValueError(f"{name} {NO_TABLE}.")
@@ -24,8 +24,7 @@ def read_workbook(name: str, content: bytes, sheet: str | int | None) -> CellTab
     tables = complete or list(headers)
     if len(tables) > 1:
         raise ValueError(f"{name} has tables on the sheets {tables}. Choose one with sheet=.")
-    rows, header = sheets[tables[0]], headers[tables[0]]
-    return data_rows(name, pd.DataFrame(rows, range(1, len(rows) + 1), dtype=TEXT)[header.start :], header)
+    return table_of(name, sheets[tables[0]], headers[tables[0]])
 
 
 def _load_sheets(name: str, content: bytes, sheet: Any) -> dict[str, list[list[str]]]:

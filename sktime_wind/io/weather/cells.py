@@ -17,8 +17,8 @@ _FEWEST_CELLS = 9
 _NEIGHBOURS = 64  # Enough to surround a site even near a pole, where cells are long and thin.
 
 
-def find_cells(dataset: Any, sites: pd.DataFrame) -> dict[str, np.ndarray]:
-    """For each horizontal dimension, the position along it of each site's nearest cell."""
+def find_cells(dataset: Any, sites: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The position of each site's nearest cell along each horizontal dimension, and which are inside."""
     latitude, longitude = (
         np.degrees(axis) if axis is not None and str(axis.attrs.get("units")).startswith("radian") else axis
         for axis in find_axes(dataset)
@@ -33,19 +33,33 @@ def find_cells(dataset: Any, sites: pd.DataFrame) -> dict[str, np.ndarray]:
         raise ValueError(
             f"The latitudes lie along {latitude.dims}, which is no grid. Select one time of them."
         )
-    if not inside.all():
-        site, north, east = next(sites[~inside].itertuples())
-        extent = ""
-        if latitude is not None and longitude is not None:
-            extent = (
-                f", whose latitudes run from {latitude.min():.2f} to {latitude.max():.2f} and longitudes "
-                f"from {longitude.min():.2f} to {longitude.max():.2f}"
-            )
-        raise ValueError(
-            f"The site{'' if site is None else f' {site!r}'} at latitude {north:g}, longitude {east:g} is "
-            f"outside the grid{extent}. Check the order of its coordinates, or leave it out."
+    return cells, inside
+
+
+def describe_outside(dataset: Any, sites: pd.DataFrame) -> str:
+    """The error for the first of these sites."""
+    (site, north, east), (latitude, longitude), extent = next(sites.itertuples()), find_axes(dataset), ""
+    if latitude is not None and longitude is not None:
+        extent = (
+            f", whose latitudes run from {latitude.min():.2f} to {latitude.max():.2f} and longitudes "
+            f"from {longitude.min():.2f} to {longitude.max():.2f}"
         )
-    return cells
+    return (
+        f"The site{'' if site is None else f' {site!r}'} at latitude {north:g}, longitude {east:g} is "
+        f"outside the grid{extent}. Check the order of its coordinates, or leave it out."
+    )
+
+
+def tilts(dataset: Any, cells: dict[str, np.ndarray]) -> np.ndarray:
+    """The angle from east to the grid's last dimension at each of these cells, anticlockwise."""
+    latitude, longitude = find_axes(dataset)
+    if latitude is None or latitude.ndim != 2:
+        return np.zeros(len(next(iter(cells.values()))))
+    rows, columns = (cells[dimension] for dimension in latitude.dims)
+    north, east = latitude.to_numpy(), longitude.to_numpy()
+    before, after = ((rows, (columns + side).clip(0, north.shape[1] - 1)) for side in (-1, 1))
+    eastwards = turn(east[before], east[after]) * np.cos(np.radians(north[rows, columns]))
+    return np.arctan2(north[after] - north[before], eastwards)
 
 
 def find_axes(dataset: Any) -> list[Any]:

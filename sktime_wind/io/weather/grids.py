@@ -1,6 +1,7 @@
 """Weather runs at the sites, from an xarray Dataset."""
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...data.quantities import pairs_of, quantity
 from ..tables.table import find_heading, headings_like
-from .cells import find_axes, find_cells
+from .cells import describe_outside, find_axes, find_cells, tilts
 from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, site_key
 
 MAX_VALUES = 100_000_000
@@ -24,35 +26,59 @@ _STANDARD_NAMES = {
 _TIMES_REMEDY = (
     "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
 )
+_TILT = "tilt of "  # before a component's name, until it has been turned
+_LEVEL = r"(?:height|level|lev|altitude|isobaric|pressure|plev|hybrid).*"
+_TEXT_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[_T ](\d\d:\d\d(?::\d\d)?)Z?")
 _UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
 
 
 def read_grids(sources: list[Any], request: RunRequest) -> list[RunRows]:
     """The rows of each grid that has any of the wanted variables: cfgrib splits a file into several."""
     datasets = [_as_dataset(source, request) for source in sources]
-    if not (datasets and request.columns):
-        return [_read_grid(dataset, request, []) for dataset in datasets]
-    available = dict.fromkeys(name for dataset in datasets for name in dataset.data_vars)
-    wanted = [find_heading(available, name, "columns") for name in request.columns]
-    selections = ((dataset, [name for name in wanted if name in dataset.data_vars]) for dataset in datasets)
-    return [_read_grid(dataset, request, names) for dataset, names in selections if names]
-
-
-def _read_grid(dataset: Any, request: RunRequest, wanted: list[str]) -> RunRows:
-    """Each variable at each site's nearest cell, with a column for each of its levels."""
-    if request.coordinates is None:
+    if datasets and request.coordinates is None:
         raise ValueError("A grid needs the sites' coordinates, as in coordinates={'east': (53.9, 8.7)}.")
+    available = dict.fromkeys(name for dataset in datasets for name in dataset.data_vars)
+    wanted = [find_heading(available, name, "columns") for name in request.columns if datasets]
+    sites: Any = request.coordinates
+    pieces, is_read = [], np.zeros((), bool)
+    for dataset in datasets:
+        if (names := [name for name in wanted if name in dataset.data_vars]) or not wanted:
+            cells, inside = find_cells(dataset, sites)  # a delivery may have a grid for each area
+            if inside.any():
+                cells = {dimension: along[inside] for dimension, along in cells.items()}
+                pieces.append(_read_grid(dataset, cells, sites[inside], request, names))
+            is_read = is_read | inside
+    if datasets and not is_read.all():
+        raise ValueError(describe_outside(datasets[0], sites[~is_read]))
+    return pieces
+
+
+def turned_to_north(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs with components along a grid as eastward and northward ones. They may be from two files."""
+    tilted = [name.removeprefix(_TILT) for name in runs if str(name).startswith(_TILT)]
+    for u, v in pairs_of(tilted, ("u", "v")):
+        wind = (runs[u] + 1j * runs[v]) * np.exp(1j * runs[f"{_TILT}{u}"].fillna(0))
+        runs = runs.assign(**{str(u): np.real(wind), str(v): np.imag(wind)})
+        tilted = [name for name in tilted if name not in (u, v)]
+    if tilted:
+        raise ValueError(f"{tilted[0]!r} lies along the grid. Read both components, to turn them to north.")
+    return runs.loc[:, [not str(name).startswith(_TILT) for name in runs]]
+
+
+def _read_grid(
+    dataset: Any, cells: dict, sites: pd.DataFrame, request: RunRequest, wanted: list[str]
+) -> RunRows:
+    """Each variable at each site's nearest cell, with a column for each of its levels."""
     if wanted:  # The other variables may have times of their own.
         used = {dimension for name in wanted for dimension in dataset[name].dims}
         dataset = dataset.drop_dims(set(_time_coords(dataset)) & (dataset.sizes.keys() - used))
-    cells = find_cells(dataset, request.coordinates)
     keys = _find_keys(dataset, request)
     sizes = {dimension: size for key in keys.values() for dimension, size in key.sizes.items()}
     if not sizes.keys().isdisjoint(cells):
         raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
     variables = _gridded_variables(dataset, cells, wanted)
 
-    n_sites = len(request.coordinates)
+    n_sites = len(sites)
     shared = {*sizes, *cells}
     levels = {name: [one for one in field.dims if one not in shared] for name, field in variables.items()}
     if other_times := [name for name in levels if set(levels[name]) & set(_time_coords(dataset))]:
@@ -69,13 +95,19 @@ def _read_grid(dataset: Any, request: RunRequest, wanted: list[str]) -> RunRows:
         values = _read_at_sites(variable, cells)
         for positions in product(*(range(dataset.sizes[level]) for level in levels[name])):
             chosen = dict(zip(levels[name], positions, strict=True))
-            heading = _heading(name, [dataset[level][position] for level, position in chosen.items()])
+            own = [dataset[level][position] for level, position in chosen.items()]
+            heading = _heading(name, own or _single_level(dataset, name))
             columns[heading] = _flatten(values.isel(chosen), shape)
+            if variable.attrs.get("GRIB_uvRelativeToGrid") and quantity(name).kind in ("u", "v"):
+                angles = tilts(dataset, cells) + np.pi * variable.attrs.get("GRIB_iScansNegatively", 0)
+                columns |= (
+                    {f"{_TILT}{heading}": angles.repeat(math.prod(sizes.values()))} if angles.any() else {}
+                )
             units[heading] = variable.attrs.get("units")
 
     labels: dict[str, Any] = {key: pd.Index(_flatten(values, shape)) for key, values in keys.items()}
     labels |= {key: labels[key].tz_localize("UTC") for key in (ISSUE, VALID) if key in labels}
-    labels |= site_key(request.coordinates, np.repeat(np.arange(n_sites), math.prod(sizes.values())))
+    labels |= site_key(sites, np.repeat(np.arange(n_sites), math.prod(sizes.values())))
     return RunRows(labels, pd.DataFrame(columns), {name: unit for name, unit in units.items() if unit})
 
 
@@ -83,11 +115,37 @@ def _as_dataset(source: Any, request: RunRequest) -> Any:
     """A Dataset with a grid, even if one cell was selected, and with a coordinate for its members."""
     dataset = source if hasattr(source, "data_vars") else source.to_dataset(name=source.name or "value")
     axes = [axis for axis in find_axes(dataset) if axis is not None]
-    dataset = dataset.set_coords([axis.name for axis in axes])
+    dataset = _with_dates_for_text(dataset.set_coords([axis.name for axis in axes]))
+    for axis in (axis for axis in axes if axis.ndim == 3):  # WRF repeats them at each time
+        first = axis.variable.isel({axis.dims[0]: 0})
+        dataset = dataset.assign_coords({axis.name: first}) if (axis.variable == first).all() else dataset
     if selected := [axis.name for axis in axes if axis.ndim == 0]:
         dataset = dataset.expand_dims(selected)
     members = request.names[MEMBER] or headings_like(dataset.sizes, PATTERNS[MEMBER])
     return dataset.assign_coords({name: dataset[name] for name in members if name in dataset.sizes})
+
+
+def _with_dates_for_text(dataset: Any) -> Any:
+    """With a coordinate of dates for a variable of them as text, unless its dimension has one."""
+    dated = {dimension for own in dataset.coords.values() if own.dtype.kind == "M" for dimension in own.dims}
+    for name, own in dataset.variables.items():
+        if own.dtype.kind in "SUO" and own.ndim == 1 and own.size and own.dims[0] not in dated:
+            found = [_TEXT_TIME.fullmatch(text) for text in own.to_numpy().astype(str)]
+            if all(found):
+                stamps = pd.to_datetime(["T".join(match.groups()) for match in found if match])
+                dataset = dataset.drop_vars(name).assign_coords({name: (own.dims, stamps)})
+    return dataset
+
+
+def _single_level(dataset: Any, name: str) -> list[Any]:
+    """The one height or pressure that a variable is at, if it states one. Surfaces and layers are level 0."""
+    scalars = [
+        own for own, values in dataset.coords.items() if not values.ndim and values.dtype.kind in "iuf"
+    ]
+    is_wind = quantity(name).kind in ("u", "v", "speed", "direction")
+    stated = dataset[name].attrs.get("GRIB_typeOfLevel")
+    levels = [stated] if stated else headings_like(scalars, _LEVEL) if is_wind else []
+    return [dataset[level] for level in levels if level in scalars and dataset[level].item()][:1]
 
 
 def _flatten(variable: Any, shape: dict[str, int]) -> np.ndarray:
@@ -168,12 +226,12 @@ def _gridded_variables(dataset: Any, cells: dict[str, np.ndarray], wanted: list[
 
 
 def _heading(name: str, levels: list[Any]) -> str:
-    """The variable's name and its levels, as in u_100m or t_850hPa."""
+    """The variable's name and its levels, as in u_100m or t_850hPa, unless it has them, as u10 does."""
     for level in levels:
         label = f"{level.item():g}" if level.dtype.kind == "f" else str(level.item())
         unit = str(level.attrs.get("units", "m" if "height" in level.name.lower() else ""))
-        suffix = f"_{label}{'' if unit == '1' else unit}"
-        name = name.removesuffix(suffix) + suffix
+        if label not in re.findall(r"\d+(?:\.\d+)?", name):
+            name += f"_{label}{'' if unit == '1' else unit}"
     return name
 
 

@@ -1,13 +1,15 @@
-"""Weather runs from the JSON of Open-Meteo's forecast, ensemble and previous-runs APIs."""
+"""Weather runs from the JSON or CSV of Open-Meteo's forecast, ensemble and previous-runs APIs."""
 
-import json
+import io
 import re
-from collections import defaultdict
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 from ..tables.sources import SourceFile
 from ..tables.table import find_heading
@@ -27,18 +29,18 @@ _CONVERSIONS = {
 _SECTIONS = ("minutely_15", "hourly")
 _MEMBER = re.compile(r"_member(\d+)")
 _DAYS_BEFORE = re.compile(r"_previous_day(\d+)")
+_CSV_START = re.compile(r"\ufeff?(?:location_id,)?latitude,longitude,elevation,utc_offset_seconds")
+_UNIT = re.compile(r" \((.*)\)$")
 _RUN_INTERVAL = "6h"
 _FARTHEST_KM = 50  # Open-Meteo answers with the coordinates of its own cell.
-_DAY = pd.Timedelta(hours=24)
+_DAY, _QUARTER = pd.Timedelta(hours=24), pd.Timedelta(minutes=15)
 
 
-def is_json(content: Any) -> bool:
-    """Whether a file's content is JSON, parsed or not."""
+def is_open_meteo(content: Any) -> bool:
+    """Whether a file's content is its CSV, or JSON that holds no records."""
     if isinstance(content, bytes):
         content = content[:100].decode("utf-8", errors="ignore")
-    if isinstance(content, str):
-        return re.match(r"[\ufeff\s\[]*\{", content) is not None
-    return isinstance(content, dict | list)
+    return bool(_CSV_START.match(content)) if isinstance(content, str) else isinstance(content, dict | list)
 
 
 def is_reply(source: Mapping) -> bool:
@@ -49,23 +51,18 @@ def is_reply(source: Mapping) -> bool:
 def read_open_meteo(files: Sequence[SourceFile], request: RunRequest, has_issue_time: bool) -> list[RunRows]:
     """The rows of each reply, in SI speeds and with times in UTC."""
     replies = [(name, *located) for name, content in files for located in _parse(name, content)]
-    is_fleet = any(location for _, location, _ in replies)
-    pieces = []
-    for name, location, reply in replies:
-        values, units = _read_variables(name, reply)
-        site = _find_site(name, reply, location if is_fleet else None, request.coordinates)
+    read, pieces = [_read_variables(name, reply) for name, _, reply in replies], []
+    sites = _find_sites(replies, [tuple(values) for values, _ in read], request.coordinates)
+    for (name, *_), (values, units), site in zip(replies, read, sites, strict=True):
+        if site is None:
+            continue
         members: dict[int, dict[str, pd.Series]] = defaultdict(dict)
         for heading, column in values.items():
             members[_suffix_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
         for member, columns in members.items():
-            frame = pd.DataFrame(columns)
-            previous_days = list(filter(_DAYS_BEFORE.search, frame))
-            if previous_days and not has_issue_time:
-                times, frame = _previous_runs(frame)
-            else:
-                times, frame = {VALID: frame.index}, frame.drop(columns=previous_days)
-            if request.columns:
-                frame = frame[[find_heading(frame, wanted, "columns") for wanted in request.columns]]
+            times, frame = _as_runs(name, pd.DataFrame(columns), has_issue_time)
+            wanted = [_DAYS_BEFORE.sub("", _UNIT.sub("", heading)) for heading in request.columns]
+            frame = frame[list({find_heading(frame, own, "columns"): 0 for own in wanted} or frame)]
             keys = {key: label.repeat(len(frame)) for key, label in site.items()} | times
             pieces.append(RunRows(keys | {MEMBER: np.full(len(frame), member)}, frame, units))
     return pieces
@@ -77,10 +74,7 @@ def _suffix_number(pattern: re.Pattern[str], heading: str) -> int:
 
 def _parse(name: str, content: Any) -> list[tuple[int, dict]]:
     """The replies in a file, each after its location's number."""
-    try:
-        parsed = json.loads(content) if isinstance(content, bytes | str) else content
-    except ValueError as error:
-        raise ValueError(f"{name} is not valid JSON ({error}).") from None
+    parsed = _parse_csv(name, content) if isinstance(content, bytes | str) else content
     replies = parsed if isinstance(parsed, list) else [parsed]
     for reply in replies:
         if not (isinstance(reply, dict) and any(isinstance(reply.get(part), dict) for part in _SECTIONS)):
@@ -91,9 +85,32 @@ def _parse(name: str, content: Any) -> list[tuple[int, dict]]:
     return [(reply.get("location_id", position), reply) for position, reply in enumerate(replies)]
 
 
+def _parse_csv(name: str, content: bytes | str) -> list[dict]:
+    """As its JSON. A table of the locations comes first, then one for each section, between blank lines."""
+    text = content.decode("utf-8-sig") if isinstance(content, bytes) else content.removeprefix("\ufeff")
+    places, *tables = (pd.read_csv(io.StringIO(own)) for own in re.split(r"\n[\s,]*\n", text.strip()))
+    replies = {place.get("location_id", 0): place for place in places.to_dict("records")}
+    if any("time" not in table or len(replies) > 1 > ("location_id" in table) for table in tables):
+        raise ValueError(f"A table of {name} lacks the column time or location_id.")
+    for table in tables:
+        for location, rows in table.groupby(
+            table.pop("location_id") if "location_id" in table else lambda _: 0
+        ):
+            times = pd.to_datetime(rows["time"][:2], unit="s" if rows["time"].dtype.kind == "i" else None)
+            step = times.iloc[-1] - times.iloc[0]  # the daily and the current values are no forecast by time
+            if location in replies and (pd.Timedelta(0) < step < _DAY or len(tables) == len(rows) == 1):
+                section, names = _SECTIONS[step != _QUARTER], {own: _UNIT.sub("", own) for own in rows}
+                units = {names[own]: found[1] if (found := _UNIT.search(own)) else "" for own in rows}
+                replies[location] |= {
+                    section: rows.rename(columns=names).to_dict("list"),
+                    f"{section}_units": units,
+                }
+    return list(replies.values())
+
+
 def _read_variables(name: str, reply: dict) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The variables by valid time, and their units. One that is in both sections comes from the finer."""
-    columns, units = {}, {}
+    """The variables by valid time, and their units. The finer section serves as far as it goes."""
+    columns, units = dict[str, pd.Series](), {}
     for section in (section for section in _SECTIONS if section in reply):
         try:
             frame = pd.DataFrame(reply[section]).set_index("time").astype(float)
@@ -105,28 +122,62 @@ def _read_variables(name: str, reply: dict) -> tuple[pd.DataFrame, dict[str, str
             stated = {heading: reply[f"{section}_units"][heading] for heading in frame}
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"The {section} values of {name} are incomplete ({error!r}).") from None
-        for heading in (heading for heading in frame if heading not in columns):
+        for heading in frame:
             unit, factor, zero = _CONVERSIONS.get(stated[heading], (stated[heading], 1, 0))
-            columns[heading] = (frame[heading].set_axis(times) - zero) * factor
+            values = (frame[heading].set_axis(times) - zero) * factor
+            columns[heading] = columns.get(heading, values).combine_first(values)
             units[_DAYS_BEFORE.sub("", _MEMBER.sub("", heading))] = unit
     return pd.concat(columns, axis=1, sort=True), units
 
 
-def _find_site(
-    name: str, reply: dict, location: int | None, coordinates: pd.DataFrame | None
-) -> dict[str, Any]:
-    """The site at the reply's position in `coordinates` if that is near it, or else the nearest site."""
+def _find_sites(
+    replies: list[tuple[str, int, dict]], variables: list[tuple], coordinates: pd.DataFrame | None
+) -> list[dict[str, Any] | None]:
+    """Each reply's site, or None for a location that no site wants. Its number only breaks ties."""
     if coordinates is None:
-        return {} if location is None else {SITE: pd.Index([location])}
-    distances = distances_km(coordinates, reply.get("latitude", np.nan), reply.get("longitude", np.nan))
-    is_in_order = location is not None and location < len(distances) and distances[location] <= _FARTHEST_KM
-    position = location if is_in_order else distances.argmin()
-    if not distances[position] <= _FARTHEST_KM:
-        raise ValueError(
-            f"{name} is for latitude {reply.get('latitude')}, longitude {reply.get('longitude')}, which is "
-            f"over {_FARTHEST_KM} km from every site in coordinates."
+        is_fleet = any(location for _, location, _ in replies)
+        return [{SITE: pd.Index([location])} if is_fleet else {} for _, location, _ in replies]
+    cells = [
+        (reply.get("latitude", np.nan), reply.get("longitude", np.nan), own) for _, own, reply in replies
+    ]
+    sizes, found = Counter(name for name, *_ in replies), {}
+    alone = {cell for cell, (name, *_) in zip(cells, replies, strict=True) if sizes[name] == 1}
+    for kind in set(variables):  # each weather model has its own cells
+        own = sorted(
+            {cell for cell, its in zip(cells, variables, strict=True) if its == kind}, key=cells.index
         )
-    return site_key(coordinates, np.array([position]))
+        distances = np.nan_to_num([distances_km(coordinates, *cell[:2]) for cell in own], nan=1e5)
+        out_of_order = np.subtract.outer([cell[2] for cell in own], range(len(coordinates))) != 0
+        # A file of one location is never left out: a site's cell moves when the model's grid does.
+        sites = {n: distances[n].argmin() for n, cell in enumerate(own) if cell in alone}
+        sites |= zip(*linear_sum_assignment(distances**2 + 1e-6 * out_of_order), strict=True)
+        for cell, site in sites.items():
+            if distances[cell, site] > _FARTHEST_KM:
+                raise ValueError(
+                    f"{replies[cells.index(own[cell])][0]} is for latitude {own[cell][0]}, longitude "
+                    f"{own[cell][1]}, which is over {_FARTHEST_KM} km from every site without a nearer one."
+                )
+            found[kind, own[cell]] = site_key(coordinates, np.array([site]))
+    return [found.get(key) for key in zip(variables, cells, strict=True)]
+
+
+def _as_runs(name: str, frame: pd.DataFrame, has_issue_time: bool) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The times and the values of one run, or of those that the previous days' columns make."""
+    days = {heading: _suffix_number(_DAYS_BEFORE, heading) for heading in frame}
+    if has_issue_time and all(days.values()):
+        raise ValueError(
+            f"{name} holds previous runs, whose names tell their issue times. Leave issued= out."
+        )
+    if has_issue_time or not any(days.values()):
+        current = {_DAYS_BEFORE.sub("", heading): frame[heading] for heading in frame if not days[heading]}
+        return {VALID: frame.index}, pd.DataFrame(current)
+    if max(days.values()) == 1:
+        warnings.warn(
+            f"{name} has only _previous_day1, so no run reaches past 24 hours, and a noon bid lacks half of "
+            "tomorrow. Ask for _previous_day2 too.",
+            stacklevel=5,
+        )
+    return _previous_runs(frame)
 
 
 def _previous_runs(frame: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:

@@ -63,7 +63,7 @@ def _find_keys(
     """The headings of each key: those given, or else those that are named like it."""
     names = {key: [find_heading(cells, name, key) for name in given] for key, given in request.names.items()}
     free = [heading for heading in cells if not any(heading in given for given in names.values())]
-    times = [one for one in free if kinds[one] in ("stamp", "date") or _is_unix_time(cells[one])]
+    times = [one for one in free if kinds[one] in ("stamp", "date") or _holds_numbered_times(cells[one])]
     for key, pattern in PATTERNS.items():
         found = headings_like(times if key in (ISSUE, VALID) else free, pattern)
         if not names[key] and len(found) > 1:
@@ -102,8 +102,11 @@ def _holds_sites(column: pd.Series) -> bool:
     return is_site_column(column) or bool(headings_like([column.name], "site|farm|turbine|station"))
 
 
-def _is_unix_time(column: pd.Series) -> bool:
-    return all(re.fullmatch(r"\d{10}|\d{13}", cell) for cell in sample(column) or [""])
+def _holds_numbered_times(column: pd.Series) -> bool:
+    """Unix times, or Excel's serial dates."""
+    return all(
+        re.fullmatch(r"\d{10}|\d{13}|[3-6]\d{4}(?:[.,]\d+(?:e0)?)?", cell) for cell in sample(column) or [""]
+    )
 
 
 def _read_instants(

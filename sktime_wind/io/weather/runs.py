@@ -1,6 +1,7 @@
 """Weather runs from any source, on one index that `align_runs` takes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import date, tzinfo
 from os import PathLike
 from pathlib import Path
@@ -12,11 +13,11 @@ import pandas as pd
 from ...extras import import_extra
 from ..tables.duplicates import fill_slots
 from ..tables.options import ReadOptions, as_texts
-from ..tables.sources import open_files
+from ..tables.sources import SourceFile, open_files
 from .ensembles import summarise_ensemble
-from .grids import read_grids
+from .grids import read_grids, turned_to_north
 from .keys import ISSUE, LEAD, MEMBER, MODEL, SITE, VALID, RunRequest, RunRows, as_coordinates
-from .open_meteo import is_json, is_reply, read_open_meteo
+from .open_meteo import is_open_meteo, is_reply, read_open_meteo
 from .run_tables import read_run_table
 
 _GRID_SUFFIXES = (".nc", ".grib", ".grib2", ".grb", ".grb2")
@@ -44,13 +45,13 @@ def read_runs(
     sheet: str | int | None = None,
     encoding: str = "utf-8",
 ) -> pd.DataFrame:
-    """Read weather runs from a table, Open-Meteo's JSON or a grid, ready for `align_runs`.
+    """Read weather runs from a table, Open-Meteo's JSON or CSV, or a grid, ready for `align_runs`.
 
     Parameters
     ----------
     source : table, JSON, xarray.Dataset, a list of them, or a mapping of them by weather model
         A table is anything that `read_measurements` takes. JSON is a file or a parsed reply. A grid is a
-        Dataset, or the path of one NetCDF or GRIB file.
+        Dataset, or the path of a NetCDF or GRIB file.
         Models stand side by side, each with its name before its variables'.
     coordinates : mapping, DataFrame or pair, optional
         Each site's (latitude, longitude), or one site's. A grid is read at the nearest cells, and
@@ -123,15 +124,28 @@ def _read_source(
         for item, time in zip(sources, issued, strict=True):
             yield from _read_source(item, time, request)
         return
-    if isinstance(source, str | PathLike) and (suffix := Path(source).suffix.lower()) in _GRID_SUFFIXES:
-        options = {} if suffix == ".nc" else {"indexpath": ""}  # or cfgrib writes an index beside the file
-        with import_extra("xarray", "grids").open_dataset(source, **options) as grid:
-            yield from _read_source(grid, issued, request)
-        return
-    files = list(open_files(source))
+    with ExitStack() as opened:
+        files = list(open_files(_with_grids_opened(source, opened)))
+        yield from _read_files(files, issued, request)
+
+
+def _with_grids_opened(source: Any, opened: ExitStack) -> Any:
+    if isinstance(source, list | tuple):
+        return [_with_grids_opened(item, opened) for item in source]
+    if not (isinstance(source, str | PathLike) and Path(source).suffix.lower() in _GRID_SUFFIXES):
+        return source
+    if Path(source).suffix.lower() == ".nc":
+        return opened.enter_context(import_extra("xarray", "grids").open_dataset(source))
+    # cfgrib would otherwise write an index beside the file.
+    return import_extra("cfgrib", "grids").open_datasets(str(source), backend_kwargs={"indexpath": ""})
+
+
+def _read_files(
+    files: list[SourceFile], issued: Any, request: RunRequest
+) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
     grids = [content for _, content in files if _is_grid(content)]
-    replies = [file for file in files if is_json(file[1])]
-    tables = [file for file in files if not (_is_grid(file[1]) or is_json(file[1]))]
+    replies = [file for file in files if is_open_meteo(file[1])]
+    tables = [file for file in files if not (_is_grid(file[1]) or is_open_meteo(file[1]))]
     pieces = read_grids(grids, request)
     pieces += read_open_meteo(replies, request, has_issue_time=issued is not None)
     if tables or not files:
@@ -214,6 +228,7 @@ def _merge_members(members: pd.DataFrame, duplicates: str | None) -> pd.DataFram
 
         values = fill_slots(slots, slots.max() + 1, members.to_numpy().T, duplicates, describe)
         members = pd.DataFrame(values.T, index[~index.duplicated()], members.columns)
+    members = turned_to_north(members)
     if len(index.unique(MEMBER)) > 1:
         return summarise_ensemble(members, list(index.names[1:]))
     return members.droplevel(MEMBER)
