@@ -14,7 +14,6 @@ from ..data.panel import Panel
 from ..data.sites import Capacity, SiteChange
 from ..data.timegrid import hours_in
 from ..model.calibration import Calibration
-from ..model.devices import Compute, resolve_device
 from ..model.forecast import Forecast
 from ..model.members.zero_shot import COARSEST_STEP_HOURS, FINEST_STEP_HOURS, ZeroShot, shipped_weights
 from ..model.probing import probed
@@ -32,11 +31,6 @@ CONSTRAINTS = {
     "random_state": optional(integer(0)),
 }
 _FEWEST_ROWS_TO_JOIN = 100  # which show a site's size
-
-
-def compute_of(backend: Backend) -> Compute:
-    """Fit refuses an absent device, so only a model loaded on another machine falls back to the CPU."""
-    return Compute(resolve_device(backend.device, fall_back=True), backend.cuda_options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +71,7 @@ class CalibratedModel(Predictor):
     ) -> Forecast:
         # The mean under a limit depends on how much of the distribution the limit cuts off.
         with_quantiles = with_quantiles or bool(panel.roles.limit)
-        forecast = self.model.forecast(panel, cutoffs, leads, compute_of(backend), with_quantiles)
+        forecast = self.model.forecast(panel, cutoffs, leads, backend.device, with_quantiles)
         forecast = self.calibration.apply(forecast, cutoffs, leads) if with_quantiles else forecast
         assert forecast.doubt is not None
         if not len(places := np.flatnonzero(forecast.doubt.any((1, 2)))):
@@ -149,7 +143,7 @@ class CalibratedModel(Predictor):
 
     def observed(self, panel: Panel, changed: ChangedRows, backend: Backend) -> Self:
         first = max(changed.first_changed, changed.first_new - self.model.scope.week)
-        calibration = probed(self.calibration, self.model, panel, first, changed.cutoff, compute_of(backend))
+        calibration = probed(self.calibration, self.model, panel, first, changed.cutoff, backend.device)
         standby = self.standby and self.standby.observed(panel.without_weather(), changed, backend)
         return replace(self, calibration=calibration, standby=standby)
 
@@ -157,7 +151,7 @@ class CalibratedModel(Predictor):
         if not (n_new and backend.recipe):
             return self
         trial = self.trial or Trial.begin(self.model, panel.last_row - n_new)
-        trial, model = trial.run(self.model, panel, n_new, backend.recipe, compute_of(backend))
+        trial, model = trial.run(self.model, panel, n_new, backend.recipe, backend.device)
         trained_until = max(model.trained_until, panel.grid.stamp(panel.last_row))
         return replace(self, model=replace(model, trained_until=trained_until), trial=trial)
 

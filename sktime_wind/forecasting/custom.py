@@ -94,7 +94,6 @@ class NetworkForecaster(NeuralForecaster):
         batch_size: int = 128,
         learning_rate: float = 7e-3,
         device: str = "auto",
-        cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
         per_site: bool = False,

@@ -135,7 +135,6 @@ class MSTGCNForecaster(NeuralForecaster):
         batch_size: int = 128,
         learning_rate: float = 7e-3,
         device: str = "auto",
-        cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
         per_site: bool = False,
@@ -160,7 +159,7 @@ class MSTGCNForecaster(NeuralForecaster):
         if not self.use_graph:
             return {}
         networks = networks_of(self._model)
-        modules: Sequence[Any] = networks.ensemble(CPU.device).networks
+        modules: Sequence[Any] = networks.ensemble(CPU).networks
         with plain_torch(), torch.no_grad():
             if networks.fleet is None:
                 roles, graphs = networks.configuration.roles, modules[0].body.graph.graphs()[0].numpy()

@@ -1,6 +1,6 @@
 """What the neural forecasters share: their parameters, as a configuration and a recipe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
@@ -10,14 +10,14 @@ import pandas as pd
 from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 
 from .. import checks
-from ..checks import BOOLEAN, POSITIVE, Constraint, integer, one_of, optional, tuple_of
+from ..checks import BOOLEAN, POSITIVE, Constraint, integer, one_of, optional
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity
 from ..data.timegrid import rows_per_day
 from ..data.winds import windiest
 from ..model.configuration import Configuration
-from ..model.devices import CUDA_OPTIONS, resolve_device
+from ..model.devices import resolve_device
 from ..model.explanation import explain, parts_of
 from ..sktime_patches import next_state
 from ..training.recipe import RECIPES, Recipe
@@ -26,7 +26,7 @@ from ..training.train import Job, Pretrained, pretrain, train
 from ..training.trials import networks_of
 from . import calibrated, pretraining
 from .base import PanelForecaster, fitted
-from .calibrated import CalibratedModel, compute_of
+from .calibrated import CalibratedModel
 from .predictor import Backend
 from .state import FittedState, Request
 
@@ -54,7 +54,6 @@ class NeuralForecaster(PanelForecaster):
         "batch_size": integer(1, 65_536),
         "learning_rate": POSITIVE,
         "device": lambda _, value: resolve_device(value),
-        "cuda_options": tuple_of(one_of(*CUDA_OPTIONS)),
         "verbose": BOOLEAN,
     }
     _architecture: str  # a key of `ARCHITECTURES`
@@ -73,7 +72,6 @@ class NeuralForecaster(PanelForecaster):
     batch_size: int
     learning_rate: float
     device: str
-    cuda_options: Sequence[str]
     random_state: int | None
     verbose: bool
 
@@ -162,7 +160,7 @@ class NeuralForecaster(PanelForecaster):
         return self.per_site, self.per_site
 
     def _backend(self) -> Backend:
-        return Backend(self.device, tuple(self.cuda_options), self._recipe())
+        return Backend(self.device, self._recipe())
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
         panel = pretraining.in_its_units(self._start(), panel)
@@ -189,20 +187,15 @@ class NeuralForecaster(PanelForecaster):
             fixed_reach=horizon if window_length or panel.roles.runs else 0,
             mean_of_quantiles=self.recipe == "tuned",
         )
-        seed, compute = (
-            int(np.random.default_rng(self.random_state).integers(2**31)),
-            compute_of(self._backend()),
-        )
-        derives = self._derives_weather and self.recipe == "tuned"
         return Job(
             configuration,
             self._recipe(),
             self._capacity(),
             self._start(),
-            seed,
-            compute,
-            self.verbose,
-            derives,
+            seed=int(np.random.default_rng(self.random_state).integers(2**31)),
+            device=self._backend().device,
+            verbose=self.verbose,
+            derives_weather=self._derives_weather and self.recipe == "tuned",
         )
 
     def _shape(self, panel: Panel, leads: np.ndarray | None) -> tuple[int, int, np.ndarray]:

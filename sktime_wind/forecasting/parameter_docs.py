@@ -35,8 +35,6 @@ _TRAINING = """capacity : float, mapping or str, optional
         The peak rate.
     device : str, default="auto"
         "cpu", "cuda" or "cuda:N". "auto" takes CUDA where torch can use a card.
-    cuda_options : tuple of str, default=()
-        ("graph",) replays the steps of a user's own module as a CUDA graph, as those of ours always are.
     random_state : int, optional
         The same seed gives the same forecast on the same machine.
     verbose : bool, default=True

@@ -12,15 +12,23 @@ from ..model.forecast import Forecast
 from ..schema import Part
 
 if TYPE_CHECKING:
+    import torch
+
     from ..training.recipe import Recipe
 
 
 class Backend(NamedTuple):
     """Where a call computes, and how it trains. It comes from the parameters, and is no part of a state."""
 
-    device: str = "cpu"
-    cuda_options: tuple[str, ...] = ()
+    wanted_device: str = "cpu"
     recipe: "Recipe | None" = None  # if updates teach the model
+
+    @property
+    def device(self) -> "torch.device":
+        """Fit refuses an absent device, so only a model loaded on another machine falls back to the CPU."""
+        from ..model.devices import resolve_device  # the baselines do without torch
+
+        return resolve_device(self.wanted_device, fall_back=True)
 
 
 class Predictor(Part):

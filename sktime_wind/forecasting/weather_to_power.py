@@ -70,7 +70,6 @@ class WeatherToPowerForecaster(NeuralForecaster):
         batch_size: int = 12,
         learning_rate: float = 6e-3,
         device: str = "auto",
-        cuda_options: Sequence[str] = (),
         random_state: int | None = None,
         verbose: bool = True,
         known_future: Sequence[str] = (),

@@ -4,25 +4,10 @@ import multiprocessing
 import os
 import re
 from functools import cache
-from typing import NamedTuple
 
 import torch
 
-CUDA_OPTIONS = ("graph",)
-
-
-class Compute(NamedTuple):
-    """Where one call runs. It is no part of a model, which so opens on any machine."""
-
-    device: torch.device
-    cuda_options: tuple[str, ...] = ()
-
-    def uses(self, option: str) -> bool:
-        """Whether one of `CUDA_OPTIONS` is in force; a CPU ignores them."""
-        return self.device.type == "cuda" and option in self.cuda_options
-
-
-CPU = Compute(torch.device("cpu"))
+CPU = torch.device("cpu")
 
 
 def resolve_device(name: str, fall_back: bool = False) -> torch.device:
@@ -43,7 +28,7 @@ def resolve_device(name: str, fall_back: bool = False) -> torch.device:
             f"device={name!r} is not available: {fault}. "
             "Use device='auto', or install a CUDA build of torch that supports the card."
         )
-    return CPU.device
+    return CPU
 
 
 def _in_order_of_choice(count: int) -> list[int]:

@@ -10,7 +10,6 @@ from ..networks.inputs import FleetInputs, Inputs
 from ..networks.sites import NEIGHBOUR_ROWS
 from .architectures import architecture_of
 from .configuration import Configuration
-from .devices import Compute
 from .fleet import Fleet
 from .leads import knot_shares
 from .windows import InputTable, Windows, gather_rows
@@ -23,14 +22,14 @@ class FleetWindows(Windows):
         self,
         configuration: Configuration,
         tables: Sequence[InputTable],
-        compute: Compute,
+        device: torch.device,
         fleet: Fleet,
         first: int,
     ) -> None:
         architecture = architecture_of(configuration)
         window_length, day = configuration.window_length, configuration.rows_per_day
         decomposition = architecture.decomposition()
-        super().__init__(tables, window_length, day, compute, decomposition, first, configuration.constants)
+        super().__init__(tables, window_length, day, device, decomposition, first, configuration.constants)
         self.stride, self.influence = len(self.values) // len(tables), fleet.influence
         sites = np.arange(len(tables))[:, None]
         nodes = np.hstack([sites, fleet.neighbours]) if architecture.reads_neighbours() else sites

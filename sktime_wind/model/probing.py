@@ -1,10 +1,10 @@
 """A model's forecasts from past rows, set beside what then happened."""
 
 import numpy as np
+import torch
 
 from ..data.panel import Panel
 from .calibration import Calibration, HeldOut, ProbeSchedule
-from .devices import Compute
 from .scaling import idle_for, learned_power
 from .weather import TRUSTED
 from .wind_model import WindModel
@@ -15,7 +15,7 @@ def calibrated(
     panel: Panel,
     held_out: HeldOut | None,
     unseen_from: int,
-    compute: Compute,
+    device: torch.device,
     draws_scenarios: bool = True,
 ) -> Calibration:
     """A new model's calibration, with probes among its last training rows to draw scenarios from.
@@ -26,11 +26,11 @@ def calibrated(
     schedule = ProbeSchedule.of(model.scope, unseen_from, delay, draws_scenarios)
     since = max(panel.last_row + 1 - schedule.n_kept * schedule.stride, panel.first_row + delay)
     calibration = Calibration.learn(held_out, model.scope, schedule)
-    return probed(calibration, model, panel, since, panel.last_row, compute)
+    return probed(calibration, model, panel, since, panel.last_row, device)
 
 
 def probed(
-    calibration: Calibration, model: WindModel, panel: Panel, first: int, last: int, compute: Compute
+    calibration: Calibration, model: WindModel, panel: Panel, first: int, last: int, device: torch.device
 ) -> Calibration:
     """The calibration as of the row `last`, given that the rows from `first` on are new or changed."""
     probes = calibration.schedule.due(first, last)
@@ -41,7 +41,7 @@ def probed(
     power = outcomes(model, panel, probes, leads)
     if not (has_outcome := ~np.isnan(power).all((1, 2))).any():
         return calibration
-    forecast = model.forecast(panel, probes[has_outcome], leads, compute)
+    forecast = model.forecast(panel, probes[has_outcome], leads, device)
     assert forecast.doubt is not None
     power = np.where(forecast.doubt > TRUSTED, np.nan, power[has_outcome])  # the standby has its own widths
     return calibration.update(probes[has_outcome], forecast, power, model.scope.has_horizon)

@@ -7,13 +7,14 @@ from operator import add
 from typing import Any, Self
 
 import numpy as np
+import torch
 from scipy.ndimage import maximum_filter1d
 
 from ..data.panel import Panel
 from ..data.sites import SiteChange
 from ..data.timegrid import rows_in_an_hour
 from ..schema import Part, Schema, adding
-from .devices import CPU, Compute
+from .devices import CPU
 from .expectation import Expectation
 from .forecast import Forecast
 from .leads import knot_leads, knot_shares
@@ -123,7 +124,7 @@ class WindModel(Part):
         panel: Panel,
         cutoffs: np.ndarray,
         leads: np.ndarray,
-        compute: Compute = CPU,
+        device: torch.device = CPU,
         with_quantiles: bool = True,
     ) -> Forecast:
         """Forecast from these rows of the panel's grid, each from what was known there.
@@ -131,14 +132,14 @@ class WindModel(Part):
         The panel must hold the rows of `reach`. An output means nothing where its `doubt` is 1.
         """
         is_small, parts = len(cutoffs) * len(panel.sites) <= _MOST_WINDOWS_ON_ONE_THREAD, []
-        compute = CPU if is_small else compute  # a GPU would only add the launches and the copies
+        device = CPU if is_small else device  # a GPU would only add the launches and the copies
         first = max(panel.first_row, cutoffs.min() + 1 - self.memory)
         panel, doubt = self._read_for(panel.span(first, cutoffs.max() + self.reach(leads)), cutoffs.min())
         shutdowns = self.storms.chance(panel, cutoffs, leads) if self.storms else None
         needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
             for own, scaling in self.scalings_at(panel, cutoffs):
-                answers = self.answers(self.queries(panel, scaling, own, leads, needs_quantiles, compute))
+                answers = self.answers(self.queries(panel, scaling, own, leads, needs_quantiles, device))
                 each = zip(self.shares(answers, leads)[..., None], answers, strict=True)
                 parts.append(
                     reduce(add, (shares * answer.outputs for shares, answer in each if shares.any()))

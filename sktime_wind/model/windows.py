@@ -13,7 +13,6 @@ from ..data.panel import Panel
 from ..networks.constants import DEFAULTS, Constants
 from ..networks.inputs import Inputs
 from .context import fade_gaps, long_context
-from .devices import Compute
 from .modes import Decomposition
 from .scaling import Scaling, learned_power
 
@@ -95,13 +94,13 @@ class Windows:
         tables: Sequence[InputTable],
         window_length: int,
         day: int,
-        compute: Compute,
+        device: torch.device,
         decomposition: Decomposition | None = None,
         first: int = 0,
         constants: Constants = DEFAULTS,
     ) -> None:
-        horizon, device = tables[0].runs.shape[1], compute.device
-        self.horizon, self.compute, self.device, self.decomposition = horizon, compute, device, decomposition
+        horizon = tables[0].runs.shape[1]
+        self.horizon, self.device, self.decomposition = horizon, device, decomposition
         before = max(window_length + (decomposition.reach if decomposition else 0), day, 1)
         # A gap fades over one window.
         n_dropped = self.n_dropped = max(first - before - window_length, 0)

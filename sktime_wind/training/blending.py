@@ -79,7 +79,7 @@ def _validation_outputs(member: Member, lesson: Lesson, validation: Validation) 
         change, panel = SiteChange(sites), lesson.panel
         panel = replace(panel, sites=change.apply(panel.sites), values=panel.values[sites])
         scaling, cutoffs = change.apply(lesson.scaling), panel.first_row + validation.times[own]
-        query = member.query(panel, scaling, cutoffs, validation.leads, True, lesson.compute)
+        query = member.query(panel, scaling, cutoffs, validation.leads, True, lesson.device)
         power = member.with_sites(change, panel, scaling).outputs(query)
         outputs[own] = (power - scaling.centre[:, :1, None]) / scaling.scale[:, :1, None]
     return outputs

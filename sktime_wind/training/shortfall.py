@@ -91,7 +91,7 @@ def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
     if not (pool := _draw_pool(member.windows(lesson.panel, lesson.scaling), n_windows, recipe, generator)):
         return None
     member = replace(member, sizes=tuple(part.shape[-1] for part in pool[:6]))
-    network, device = member.new_network(lesson.seed).to(lesson.compute.device), lesson.compute.device
+    network, device = member.new_network(lesson.seed).to(lesson.device), lesson.device
     batches = torch.from_numpy(generator.integers(n_windows, size=shape)).to(device)
     step = make_step(network, Pool(*(part.to(device) for part in pool)), batches, rate, recipe)
     on_gpu = device.type == "cuda"

@@ -30,5 +30,5 @@ def train_standby(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trai
         )
         recipe = Recipe(batch_size=min(recipe.batch_size, Recipe.batch_size))
     recipe = replace(recipe, max_steps=min(job.recipe.max_steps or _MOST_STEPS, _MOST_STEPS))
-    job = Job(configuration, recipe, job.capacity, None, job.seed, job.compute, draws_scenarios=False)
+    job = Job(configuration, recipe, job.capacity, None, job.seed, job.device, draws_scenarios=False)
     return train(panel, job, {**parameters, "recipe": "tuned", "max_steps": recipe.max_steps})

@@ -16,7 +16,7 @@ from ..model.calibration import Calibration
 from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.derivation import Derivation
-from ..model.devices import CPU, Compute
+from ..model.devices import CPU
 from ..model.expectation import Expectation
 from ..model.fleet import Fleet, shows_the_seasons
 from ..model.fleet_windows import FleetWindows
@@ -64,7 +64,7 @@ class Job(NamedTuple):
     capacity: Capacity = None
     start: Pretrained | None = None
     seed: int = 0
-    compute: Compute = CPU
+    device: torch.device = CPU
     verbose: bool = False
     derives_weather: bool = False
     draws_scenarios: bool = True  # for which its errors on the last training rows are kept
@@ -98,11 +98,11 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     reads_neighbours = networks.architecture.reads_neighbours()
     of_power = expectation.derivation.sole_forecasts_of_power if expectation else ()
     lesson = Lesson(
-        panel, scaling, scope, parameters, n_days, job.seed, job.compute, reads_neighbours, of_power
+        panel, scaling, scope, parameters, n_days, job.seed, job.device, reads_neighbours, of_power
     )
     model, validation = with_further_members(model, validation, lesson, job.recipe)
     held_out = validation and validation.held_out()
-    calibration = calibrated(model, given, held_out, panel.last_row, job.compute, job.draws_scenarios)
+    calibration = calibrated(model, given, held_out, panel.last_row, job.device, job.draws_scenarios)
     return Trained(model, calibration, losses, n_skipped)
 
 
@@ -117,7 +117,7 @@ def pretrain(farms: Sequence[Panel], job: Job) -> Pretrained:
 
 
 def task_of(
-    networks: Networks, tables: list[InputTable], scaling: Scaling, recipe: Recipe, compute: Compute
+    networks: Networks, tables: list[InputTable], scaling: Scaling, recipe: Recipe, device: torch.device
 ) -> Task:
     """What the networks are trained on."""
     configuration = networks.configuration
@@ -125,8 +125,8 @@ def task_of(
     if networks.fleet:
         n_rows = sum(len(table.targets) for table in tables)
         recipe = recipe.for_fleet(configuration.roles.n_weather > 0, n_rows)
-    windows = networks.windows(tables, compute)
-    return Task(windows, recipe, requested.to(compute.device), scaling.standard_bounds())
+    windows = networks.windows(tables, device)
+    return Task(windows, recipe, requested.to(device), scaling.standard_bounds())
 
 
 def _as_read(
@@ -207,7 +207,7 @@ def _prepare(
         fleet, ridge_forecast = _learn_fleet(networks, tables, job.recipe)
         networks = replace(networks, fleet=fleet)
     # Standardised bounds differ little between farms, so the first farm's serve for all.
-    task = task_of(networks, tables, scalings[0], job.recipe, job.compute)
+    task = task_of(networks, tables, scalings[0], job.recipe, job.device)
     if ridge_forecast is not None:
         assert isinstance(task.windows, FleetWindows)
         task.windows.use_cross_fit(ridge_forecast)

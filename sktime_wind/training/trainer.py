@@ -124,10 +124,7 @@ class Trainer:
 
         body_step: Callable[[], None] = partial(step, True) if windows.device.type == "cuda" else private_step
         head_step: Callable[[], None] = partial(step, False)
-        # A user's module may do what a graph cannot capture, so it gets one only on request.
-        if windows.compute.uses("graph") or (
-            windows.device.type == "cuda" and not is_users_own(self.network)
-        ):
+        if windows.device.type == "cuda" and not is_users_own(self.network):
             body_step, head_step = (GraphedStep(kind, windows.device) for kind in (body_step, head_step))
         steps = cycle([body_step] + [head_step] * (self.recipe.steps_for_each_body_step - 1))
         return lambda: next(steps)()

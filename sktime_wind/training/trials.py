@@ -9,7 +9,7 @@ import torch
 
 from ..data.panel import Panel
 from ..data.sites import SiteChange
-from ..model.devices import CPU, Compute
+from ..model.devices import CPU
 from ..model.leads import thin
 from ..model.members.networks import Networks
 from ..model.probing import in_an_outage, outcomes
@@ -48,7 +48,7 @@ class Trial(Part):
 
     @plain_torch()
     def run(
-        self, model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute
+        self, model: WindModel, panel: Panel, n_new: int, recipe: Recipe, device: torch.device
     ) -> tuple[Self, WindModel]:
         """Hold a round for each week of the panel's last rows, if a week has passed since the last."""
         week, last = model.scope.week, panel.last_row
@@ -57,14 +57,16 @@ class Trial(Part):
         trial = self
         for start, end in pairwise(np.linspace(first, last, max(n_rounds, 0) + 1).astype(int).tolist()):
             rows = panel.span(start + 1 - model.memory - model.scope.horizon, end)
-            trial, model = trial._scored(model, rows, start, recipe, compute)._judged(model, recipe)
+            trial, model = trial._scored(model, rows, start, recipe, device)._judged(model, recipe)
             weights = fine_tune(
-                _with_weights(model, trial.rivals[_CHALLENGER]), rows, end - start, recipe, compute
+                _with_weights(model, trial.rivals[_CHALLENGER]), rows, end - start, recipe, device
             )
             trial = replace(trial, rivals=(weights, trial.rivals[_ORIGINAL]), until=end)
         return trial, model
 
-    def _scored(self, model: WindModel, panel: Panel, start: int, recipe: Recipe, compute: Compute) -> Self:
+    def _scored(
+        self, model: WindModel, panel: Panel, start: int, recipe: Recipe, device: torch.device
+    ) -> Self:
         """With the rivals' gains on the rows after `start`, which none of them has learned."""
         networks = networks_of(model)
         differs = [not _same(weights, networks.weights) for weights in self.rivals]
@@ -81,7 +83,7 @@ class Trial(Part):
         scale = (model.scaling.scale[:, 0] * size)[:, None]
 
         def errors(own: WindModel) -> np.ndarray:
-            return ((own.forecast(panel, cutoffs, leads, compute).mean() - power) / scale) ** 2
+            return ((own.forecast(panel, cutoffs, leads, device).mean() - power) / scale) ** 2
 
         in_service = errors(model)
         gains = np.full((recipe.parts_of_a_round, len(self.rivals)), np.nan)
@@ -117,14 +119,14 @@ def networks_of(model: WindModel) -> Networks:
 
 
 def fine_tune(
-    model: WindModel, panel: Panel, n_new: int, recipe: Recipe, compute: Compute = CPU
+    model: WindModel, panel: Panel, n_new: int, recipe: Recipe, device: torch.device = CPU
 ) -> tuple[Weights, ...]:
     """The networks' weights after the panel's last `n_new` rows. An outage says nothing of the wind."""
     networks, panel = networks_of(model), model.extended(panel, TRUSTED)
     values = panel.values.copy()
     values[in_an_outage(model, panel), 0] = np.nan
     tables = networks.tables(replace(panel, values=values), model.scaling)
-    task = task_of(networks, tables, model.scaling, recipe, compute)
+    task = task_of(networks, tables, model.scaling, recipe, device)
     windows, n_rows = task.windows, len(panel.rows)
     times = np.arange(max(0, n_rows - n_new - windows.horizon) - 1, n_rows - 1)
     candidates = torch.from_numpy(np.add.outer(times, windows.starts).ravel()).to(windows.device)
@@ -135,7 +137,7 @@ def fine_tune(
         return networks.weights
     origins = origins[-windows.max_origins(sharing=True) :]
     windows.prepare(origins)
-    modules, n_days = networks.new_modules(compute.device), n_measured / model.scope.rows_in_a_day
+    modules, n_days = networks.new_modules(device), n_measured / model.scope.rows_in_a_day
     steps = round(np.clip(recipe.update_steps_per_day * n_days, 1, recipe.most_update_steps))
     with Trainers(modules, task, networks.seed + abs(panel.last_row)) as trainers:
         trainers.run(

@@ -271,8 +271,6 @@ SHARED_BAD = [
     {"verbose": "yes"},
     {"device": "gpu"},
     {"device": 0},
-    {"cuda_options": "graph"},
-    {"cuda_options": ("tensorrt",)},
 ]
 WINDOW_BAD = [{"window_length": 10**9}, {"window_length": "96"}, {"recipe": "best"}]
 WINDOW_BAD += [{"known_future": 3}, {"known_future": ("absent",)}]

@@ -29,7 +29,7 @@ from torch.utils._pytree import tree_leaves
 from sktime_wind import NetworkForecaster, WeatherToPowerForecaster
 from sktime_wind.baselines import BiLSTM
 from sktime_wind.model import devices
-from sktime_wind.model.devices import CUDA_OPTIONS, resolve_device
+from sktime_wind.model.devices import resolve_device
 from sktime_wind.model.inference import Ensemble
 from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
 from sktime_wind.training import shortfall
@@ -161,9 +161,9 @@ def test_a_recurrent_layer_learns_in_the_memory_that_it_laid_out_itself():
 
 
 @pytest.mark.parametrize("cls", NEURAL)
-def test_a_cpu_ignores_cuda_options_and_stands_in_for_a_saved_models_device(cls):
+def test_a_cpu_stands_in_for_a_saved_models_device(cls):
     model, y, X = fitted(cls)
-    moved = fitted(cls, cuda_options=CUDA_OPTIONS)[0]
+    moved = fitted(cls)[0]
     moved.device = "cuda:99"  # as if it had been trained there
     moved = pickle.loads(pickle.dumps(moved))
     assert moved.update(y[150:160], X=X).predict(X=X).equals(model.update(y[150:160], X=X).predict(X=X))
@@ -171,18 +171,14 @@ def test_a_cpu_ignores_cuda_options_and_stands_in_for_a_saved_models_device(cls)
 
 @pytest.mark.cuda
 @needs_gpu
-@pytest.mark.parametrize(
-    ("cls", "options"), [*((cls, ()) for cls in NEURAL), (NetworkForecaster, ("graph",))]
-)
-def test_a_gpu_learns_as_well_as_a_cpu(cls, options):
+@pytest.mark.parametrize("cls", NEURAL)
+def test_a_gpu_learns_as_well_as_a_cpu(cls):
     y, X = farm(1600, cls)
     extras = {"dropout": 0.1, "n_modes": 2, "n_members": 2}
     params = {name: value for name, value in extras.items() if name in cls.get_param_names()}
     state, losses = torch.cuda.get_rng_state(), []
     for device in ("cpu", "cuda"):
-        model = weather_driven(
-            cls, max_steps=200, batch_size=64, device=device, cuda_options=options, **params
-        )
+        model = weather_driven(cls, max_steps=200, batch_size=64, device=device, **params)
         losses.append(model.fit(y[:1400], X=X, fh=LEADS).history_["validation_loss"].min())
         assert model.update(y[1400:1590], X=X).predict_quantiles(X=X).notna().all(axis=None)
     assert losses[1] < 1.2 * losses[0]
@@ -212,7 +208,7 @@ def test_a_model_trained_on_a_gpu_names_no_device_and_opens_without_one(cls):
     expected, saved = model.predict(X=X), pickle.dumps((model, X))
     assert next(model._model.members[0].ensemble(resolve_device("auto")).networks[0].parameters()).is_cuda
     assert b"torch" not in saved
-    assert b"cuda" not in saved.replace(b"cuda_options", b"")
+    assert b"cuda" not in saved
     script = "import pickle, sys; model, X = pickle.load(sys.stdin.buffer); print(*model.predict(X=X))"
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     done = subprocess.run(

@@ -4,11 +4,12 @@ from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import torch
 
 from ...data.panel import Panel
 from ...data.sites import SiteChange
 from ...schema import Part
-from ..devices import CPU, Compute
+from ..devices import CPU
 from ..forecast import Forecast
 from ..scaling import Scaling
 from ..scope import Scope
@@ -27,7 +28,7 @@ class Lesson(NamedTuple):
     parameters: Mapping[str, Any]  # the forecaster's
     n_days: float  # of history behind the networks; infinite if they were pretrained
     seed: int
-    compute: Compute = CPU
+    device: torch.device = CPU
     reads_neighbours: bool = False  # whether the sites of a fleet may read each other
     forecasts_of_power: tuple[Hashable, ...] = ()  # the weather's variables, if that is all it has to go on
     start: "Member | None" = None  # one of its kind that has learned the earlier rows, to go on from
@@ -46,7 +47,7 @@ class Query(NamedTuple):
     times: np.ndarray  # the cutoffs' places in the panel; no measurement after each may be read
     leads: np.ndarray
     with_quantiles: bool = True
-    compute: Compute = CPU
+    device: torch.device = CPU
 
 
 class Answer(NamedTuple):

@@ -16,7 +16,7 @@ from ...schema import Schema
 from ..architectures import Architecture, architecture_of
 from ..configuration import Configuration
 from ..context import context_length
-from ..devices import CPU, Compute
+from ..devices import CPU
 from ..fleet import Fleet
 from ..fleet_windows import FleetWindows
 from ..forecast import LEVELS, Forecast
@@ -89,19 +89,19 @@ class Networks(Member):
         return inputs
 
     def outputs(self, query: Query) -> np.ndarray:
-        panel, scaling, times, leads, with_quantiles, compute = query
+        panel, scaling, times, leads, with_quantiles, device = query
         runs_from = max(int(times.min()) - max(self.configuration.rows_per_day, 1), 0)
         windows = self.windows(
-            self.tables(panel, scaling, self.reach(leads), runs_from), compute, int(times.min())
+            self.tables(panel, scaling, self.reach(leads), runs_from), device, int(times.min())
         )
         bounds = scaling.standard_bounds() if self.configuration.mean_of_quantiles else None
-        ensemble, n_outputs = self.ensemble(compute.device), 1 + len(LEVELS) * with_quantiles
+        ensemble, n_outputs = self.ensemble(device), 1 + len(LEVELS) * with_quantiles
         return scaling.restore(run_networks(ensemble, windows, times, leads, n_outputs, bounds))
 
     def contributions(self, query: Query, served: Forecast) -> Contributions:
         windows = self.windows(self.tables(query.panel, query.scaling, self.reach(query.leads)), CPU)
         fleet = self.fleet if self.fleet and self.architecture.reads_neighbours() else None
-        return shapley_values(self.ensemble(CPU.device), windows, self.configuration, fleet, query, served)
+        return shapley_values(self.ensemble(CPU), windows, self.configuration, fleet, query, served)
 
     @property
     def takes_new_sites(self) -> bool:
@@ -130,13 +130,13 @@ class Networks(Member):
         reach = reach or self.configuration.horizon
         return make_tables(panel, scaling, reach, self.configuration.has_past, runs_from)
 
-    def windows(self, tables: Sequence[InputTable], compute: Compute, first: int = 0) -> Windows:
+    def windows(self, tables: Sequence[InputTable], device: torch.device, first: int = 0) -> Windows:
         """These tables as the networks read them, from cutoffs at the place `first` or later."""
         configuration, decomposition = self.configuration, self.architecture.decomposition()
         if self.fleet is not None:
-            return FleetWindows(configuration, tables, compute, self.fleet, first)
+            return FleetWindows(configuration, tables, device, self.fleet, first)
         window_length, day = configuration.window_length, configuration.rows_per_day
-        return Windows(tables, window_length, day, compute, decomposition, first, configuration.constants)
+        return Windows(tables, window_length, day, device, decomposition, first, configuration.constants)
 
     def ensemble(self, device: torch.device) -> Ensemble:
         """The networks as torch modules, which are kept for the next call and must not be trained."""
@@ -147,7 +147,7 @@ class Networks(Member):
     def new_modules(self, device: torch.device) -> list[nn.Module]:
         """A copy of each network; with no weights yet, as the seed makes it."""
         numbers = range(self.configuration.n_networks)
-        with PrivateStream(self.seed, CPU.device).active():
+        with PrivateStream(self.seed, CPU).active():
             modules = [self.architecture.build(number, self.correlation, self.fleet) for number in numbers]
         for number, module in enumerate(modules if self.weights else ()):
             # Pretrained weights are a single site's, and lack the layer for a fleet.

@@ -125,7 +125,7 @@ class ShortfallMember(Member):
     def new_network(self, seed: int) -> ShortfallNetwork:
         """A copy of the networks; with no weights yet, as the seed makes them."""
         constants, levels = self.constants, torch.tensor(LEVELS)
-        with PrivateStream(seed, CPU.device).active():
+        with PrivateStream(seed, CPU).active():
             network = ShortfallNetwork(self.sizes, constants.n_networks, constants.width, levels).float()
         if self.weights:
             load_weights(network, self.weights)

@@ -79,7 +79,7 @@ class ZeroShotWeights(Part):
 
     @cached_property
     def _network(self) -> nn.Module:
-        with PrivateStream(0, CPU.device).active():
+        with PrivateStream(0, CPU).active():
             network = build(**self.sizes, constants=self.constants)
         return load_weights(network, self.weights).float().eval()
 

@@ -60,7 +60,10 @@ _OF_A_TRANSFORMER = (
     "_series_name recipes_ scores_ selected_"
 )
 _OF_A_PIPELINE = {"steps_": "steps", "skip_trafos_": "skips_transformers", "_cur_y": "training_power"}
-_UNUSED = "_is_vectorized _y_mtype_last_seen _converter_store_X _pretrained_attrs _forecaster_index _cur_X"
+_UNUSED = (
+    "_is_vectorized _y_mtype_last_seen _converter_store_X _pretrained_attrs _forecaster_index _cur_X "
+    "cuda_options"
+)
 _TAGS_OF_PANELS = ("y_inner_mtype", "X_inner_mtype", "capability:multivariate")  # now the same for all
 
 
@@ -76,8 +79,6 @@ def upgrade(name: str, attributes: Fields, parameter_names: list[str]) -> Fields
         },
         "stage": old.pop("_state", "fitted" if is_fitted else "new"),
     }
-    if options := state["parameters"].get("cuda_options"):  # the others lost time, and are gone
-        state["parameters"]["cuda_options"] = tuple(option for option in options if option == "graph")
     horizon, cutoff, labels = (old.pop(key, None) for key in ("_fh", "_cutoff", "_converter_store_y"))
     if metadata := old.pop("_y_metadata", None):
         y = {"type": metadata["mtype"], "columns": metadata["feature_names"], "labels": labels}
