@@ -327,3 +327,23 @@ def test_winds_along_a_grid_are_turned_to_true_north():
     assert [row["u10"], row["v10"]] == pytest.approx([10 * np.cos(tilt), 10 * np.sin(tilt)], abs=0.01)
     with pytest.raises(ValueError, match="Read both components"):
         read_runs(u, corner)
+
+
+def test_a_regular_grid_stored_from_east_to_west_is_not_turned():
+    along = {"GRIB_uvRelativeToGrid": 1, "GRIB_iScansNegatively": 1}
+    calm = 0 * regular(range(20, -10, -1))["north"]
+    grid = xr.Dataset({"u10": (calm + 3).assign_attrs(along), "v10": (calm + 4).assign_attrs(along)})
+    assert read_runs(grid, (54, 8)).iloc[0].tolist() == [3, 4]
+
+
+def test_wrfs_winds_are_turned_to_true_north_by_its_own_angles():
+    calm = 0 * projected()["north"]
+    levels = calm.expand_dims(bottom_top=11)
+    winds = {"U10": calm + 10, "V10": calm, "U": levels, "V": levels + 5, "u_earth": calm + 1}
+    angle = xr.where(calm["x"] > 0, 0.6, -0.6) + calm
+    grid = xr.Dataset(winds | {"SINALPHA": angle, "COSALPHA": calm + 0.8})
+    runs = read_runs(grid, SITES, columns=list(winds))[["U10", "V10", "U_10", "V_10", "u_earth"]]
+    np.testing.assert_allclose(runs.loc["east"], [[8, 6, -3, 4, 1]] * 9)
+    np.testing.assert_allclose(runs.loc["west"], [[8, -6, 3, 4, 1]] * 9)
+    with pytest.raises(ValueError, match="Read both components"):
+        read_runs(grid, SITES, columns="U10")

@@ -50,16 +50,16 @@ def describe_outside(dataset: Any, sites: pd.DataFrame) -> str:
     )
 
 
-def tilts(dataset: Any, cells: dict[str, np.ndarray]) -> np.ndarray:
-    """The angle from east to the grid's last dimension at each of these cells, anticlockwise."""
+def tilts(dataset: Any, cells: dict[str, np.ndarray], is_reversed: bool) -> np.ndarray:
+    """The angle from east to the grid's x at each cell, anticlockwise. x may be stored in reverse."""
     latitude, longitude = find_axes(dataset)
     if latitude is None or latitude.ndim != 2:
-        return np.zeros(len(next(iter(cells.values()))))
+        return np.zeros(1)
     rows, columns = (cells[dimension] for dimension in latitude.dims)
     north, east = latitude.to_numpy(), longitude.to_numpy()
     before, after = ((rows, (columns + side).clip(0, north.shape[1] - 1)) for side in (-1, 1))
     eastwards = turn(east[before], east[after]) * np.cos(np.radians(north[rows, columns]))
-    return np.arctan2(north[after] - north[before], eastwards)
+    return np.arctan2(north[after] - north[before], eastwards) + np.pi * is_reversed
 
 
 def find_axes(dataset: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.quantities import pairs_of, quantity
+from ...data.quantities import pairs_of, quantity, rename_kind
 from ..tables.table import find_heading, headings_like
 from .cells import describe_outside, find_axes, find_cells, tilts
 from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, site_key
@@ -27,6 +27,7 @@ _TIMES_REMEDY = (
     "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
 )
 _TILT = "tilt of "  # before a component's name, until it has been turned
+_WRF_WINDS, _WRF_TILT = ("U10", "V10", "U", "V"), ("SINALPHA", "COSALPHA")
 _LEVEL = r"(?:height|level|lev|altitude|isobaric|pressure|plev|hybrid).*"
 _TEXT_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[_T ](\d\d:\d\d(?::\d\d)?)Z?")
 _UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
@@ -56,12 +57,14 @@ def read_grids(sources: list[Any], request: RunRequest) -> list[RunRows]:
 def turned_to_north(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs with components along a grid as eastward and northward ones. They may be from two files."""
     tilted = [name.removeprefix(_TILT) for name in runs if str(name).startswith(_TILT)]
-    for u, v in pairs_of(tilted, ("u", "v")):
+    # Names must match but for the letter: U10 is at 10 m, and V_10 at the model's tenth level.
+    pairs = pairs_of(tilted, ("u", "v"))
+    pairs = [(u, v) for u, v in pairs if rename_kind(u, "u", "") == rename_kind(v, "v", "")]
+    if alone := sorted(set(tilted).difference(*pairs)):
+        raise ValueError(f"{alone[0]!r} lies along the grid. Read both components, to turn them to north.")
+    for u, v in pairs:
         wind = (runs[u] + 1j * runs[v]) * np.exp(1j * runs[f"{_TILT}{u}"].fillna(0))
         runs = runs.assign(**{str(u): np.real(wind), str(v): np.imag(wind)})
-        tilted = [name for name in tilted if name not in (u, v)]
-    if tilted:
-        raise ValueError(f"{tilted[0]!r} lies along the grid. Read both components, to turn them to north.")
     return runs.loc[:, [not str(name).startswith(_TILT) for name in runs]]
 
 
@@ -78,13 +81,13 @@ def _read_grid(
         raise ValueError(f"The dataset's times or members vary across its grid, along {list(cells)}.")
     variables = _gridded_variables(dataset, cells, wanted)
 
-    n_sites = len(sites)
+    n_sites, n_times = len(sites), math.prod(sizes.values())
     shared = {*sizes, *cells}
     levels = {name: [one for one in field.dims if one not in shared] for name, field in variables.items()}
     if other_times := [name for name in levels if set(levels[name]) & set(_time_coords(dataset))]:
         raise ValueError(f"{other_times} have times of their own. {_TIMES_REMEDY}")
     n_columns = sum(math.prod(dataset.sizes[level] for level in own) for own in levels.values())
-    if (n_values := n_sites * math.prod(sizes.values()) * n_columns) > MAX_VALUES:
+    if (n_values := n_sites * n_times * n_columns) > MAX_VALUES:
         raise ValueError(
             f"The sites' runs would hold {n_values:,} values, and the limit is {MAX_VALUES:,}. Name fewer "
             "variables in columns=, or select levels, leads or dates with the dataset's sel."
@@ -92,23 +95,31 @@ def _read_grid(
     shape = {"site": n_sites} | sizes
     columns, units = {}, {}
     for name, variable in variables.items():
-        values = _read_at_sites(variable, cells)
+        values, angles = _read_at_sites(variable, cells), _tilts_of(name, dataset, cells)
         for positions in product(*(range(dataset.sizes[level]) for level in levels[name])):
             chosen = dict(zip(levels[name], positions, strict=True))
             own = [dataset[level][position] for level, position in chosen.items()]
             heading = _heading(name, own or _single_level(dataset, name))
             columns[heading] = _flatten(values.isel(chosen), shape)
-            if variable.attrs.get("GRIB_uvRelativeToGrid") and quantity(name).kind in ("u", "v"):
-                angles = tilts(dataset, cells) + np.pi * variable.attrs.get("GRIB_iScansNegatively", 0)
-                columns |= (
-                    {f"{_TILT}{heading}": angles.repeat(math.prod(sizes.values()))} if angles.any() else {}
-                )
+            if angles.any():
+                columns[f"{_TILT}{heading}"] = angles.repeat(n_times)
             units[heading] = variable.attrs.get("units")
 
     labels: dict[str, Any] = {key: pd.Index(_flatten(values, shape)) for key, values in keys.items()}
     labels |= {key: labels[key].tz_localize("UTC") for key in (ISSUE, VALID) if key in labels}
-    labels |= site_key(sites, np.repeat(np.arange(n_sites), math.prod(sizes.values())))
+    labels |= site_key(sites, np.arange(n_sites).repeat(n_times))
     return RunRows(labels, pd.DataFrame(columns), {name: unit for name, unit in units.items() if unit})
+
+
+def _tilts_of(name: str, dataset: Any, cells: dict[str, np.ndarray]) -> np.ndarray:
+    """The angle that turns a variable to true north at each cell. It is 0 but for winds along the grid."""
+    if name in _WRF_WINDS and dataset.variables.keys() >= set(_WRF_TILT):
+        sine, cosine = (_read_at_sites(dataset.variables[own], cells).to_numpy() for own in _WRF_TILT)
+        return np.arctan2(sine, cosine).reshape(-1, sine.shape[-1])[0]  # WRF repeats them at each time
+    marks = dataset[name].attrs
+    if marks.get("GRIB_uvRelativeToGrid") and quantity(name).kind in ("u", "v"):
+        return tilts(dataset, cells, bool(marks.get("GRIB_iScansNegatively")))
+    return np.zeros(1)
 
 
 def _as_dataset(source: Any, request: RunRequest) -> Any:
