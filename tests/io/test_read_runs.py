@@ -304,3 +304,35 @@ def test_the_words_that_name_a_series_are_proposed_and_not_a_batch_number():
         read_measurements(io.StringIO(table))
     assert "batch" not in str(error.value)
     assert len(read_measurements(io.StringIO(table), site=["hub", "kind"])) == 12
+
+
+SECTIONS = """latitude,longitude,elevation,utc_offset_seconds
+54.1,8.2,2.0,0
+
+time,low (m/s)
+2024-03-14T00:00,7.0
+2024-03-14T00:15,7.2
+
+time,high (m/s),temperature (°F)
+2024-03-14T00:00,8.0,50
+2024-03-14T01:00,8.5,50
+"""
+
+
+def test_the_rows_of_a_finer_section_go_with_its_variables():
+    runs = read_runs(io.StringIO(SECTIONS), issued="2024-03-14", columns=["high (m/s)"])
+    assert runs["high"].tolist() == [8, 8.5]
+    assert len(read_runs(io.StringIO(SECTIONS), issued="2024-03-14", columns=["high", "low"])) == 3
+
+
+def test_open_meteos_csv_is_read_in_the_encoding_given_and_its_json_in_utf_8():
+    in_json = json.dumps(reply("°F", temperature=50), ensure_ascii=False).encode("utf-8-sig")
+    for content in (SECTIONS.encode("cp1252"), in_json):
+        runs = read_runs(io.BytesIO(content), issued="2024-03-14", columns="temperature", encoding="cp1252")
+        assert runs["temperature"].to_numpy() == pytest.approx(10)
+
+
+def test_a_row_a_day_and_a_column_for_each_time_are_runs():
+    table = "issued,date,00:00,12:00,total\n2024-03-13 06:00,2024-03-14,7,8,15\n"
+    runs = read_runs(io.StringIO(table)).loc["2024-03-13 06:00"]
+    assert runs.to_dict() == {"value": {pd.Timestamp("2024-03-14"): 7, pd.Timestamp("2024-03-14 12:00"): 8}}

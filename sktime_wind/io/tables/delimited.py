@@ -19,10 +19,8 @@ _HEAD_CHARACTERS = 2_000_000
 _KEEP_ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 
 
-def read_delimited(name: str, content: bytes | str, encoding: str) -> CellTable:
+def read_delimited(name: str, text: str) -> CellTable:
     """The table in a CSV file."""
-    text = _decode(name, content, encoding) if isinstance(content, bytes) else content
-    text = text.removeprefix("\ufeff")
     if not text:
         raise ValueError(f"{name} is empty.")
     try:
@@ -46,16 +44,6 @@ def _check_quotes(name: str, cells: pd.DataFrame, separator: str, width: int) ->
             raise ValueError(f"Row {opens.idxmax()} opens a quote that runs over the rows below in {name}.")
 
 
-def _decode(name: str, content: bytes, encoding: str) -> str:
-    try:
-        return content.decode(encoding)
-    except UnicodeError:
-        remedy = "Pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
-        if b"\0\0" in content:  # No encoding would help.
-            remedy = "Open GRIB or NetCDF with xarray, and pass the Dataset to read_runs"
-        raise ValueError(f"{name} is not {encoding} text, a workbook or Parquet. {remedy}.") from None
-
-
 def _csv_reader(text: str, separator: str) -> Any:
     lines = io.StringIO(text[:_HEAD_CHARACTERS], newline=None)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -69,8 +57,8 @@ def _find_layout(name: str, text: str) -> tuple[str, Header]:
         header = find_header([[cell.strip().strip(PADDING) for cell in row] for row in records])
         if header and len(header.rows[header.start]) > 1:
             headers[separator] = header
-    if (is_utf16 := "\0" in text[:2]) or not headers:
-        remedy = "Pass encoding='utf-16'" if is_utf16 else "Load it with pandas, and pass the frame"
+    if not headers:
+        remedy = "Load it with pandas, and pass the frame; or if it is UTF-16, pass encoding='utf-16'"
         raise ValueError(f"{name} {NO_TABLE}, split by commas, semicolons, tabs or bars. {remedy}.")
     return max(headers.items(), key=lambda found: (found[1].has_stamps, found[1].has_headings))
 

@@ -15,7 +15,7 @@ from .options import ReadOptions, as_step, as_texts
 from .sites import read_sites, refuse_unnamed_sites
 from .sources import open_files, read_table
 from .table import find_heading
-from .time_columns import TIME_OF_DAY, find_time, stack_days
+from .time_columns import TIME_OF_DAY, find_time
 from .time_formats import time_kind
 from .times import read_times
 from .zone_names import stated_zone
@@ -105,7 +105,7 @@ def read_measurements(
     wanted = as_texts("columns", columns)
     check_choice("off_grid", off_grid, (None, "drop"))
 
-    table = stack_days(read_table(list(open_files(path)), options))
+    table = read_table(list(open_files(path, encoding)), options)
     site_names = [find_heading(table.zones, name, "site") for name in as_texts("site", site)]
     sites, site_of_row = read_sites(table.cells[site_names])
     others = table.cells.drop(columns=site_names)

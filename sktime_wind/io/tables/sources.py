@@ -23,6 +23,7 @@ from ...data.names import normalise
 from .delimited import read_delimited
 from .options import ReadOptions
 from .table import TEXT, CellTable, make_unique
+from .time_columns import stack_days
 from .typed_sources import read_frame, read_workbook
 
 MAX_UNPACKED_BYTES = 500_000_000
@@ -32,20 +33,23 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": partial(pa.CompressedInputStream, compression="zstd"),
 }
-_ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
+_WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")
+_GRIDS = (b"GRIB", b"\x89HDF", b"CDF")
+_JSON = "[\ufeff\\s\\[]*{"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _NOT_DATA = re.compile(r"/$|(?:^|/)(?:\.|read_?me|licen[cs]e|metadat)[^/]*$", re.IGNORECASE)
 # RuntimeError is zipfile's for a password or an unknown compression, and Python's for endless nesting.
 _ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowInvalid)
 
-SourceFile = tuple[str, Any]  # A name, and bytes, text or whatever was passed in a file's place.
+SourceFile = tuple[str, Any]  # A name, and text, a workbook's bytes, a frame, parsed JSON or a grid.
 
 
-def open_files(source: Any) -> Iterator[SourceFile]:
+def open_files(source: Any, encoding: str) -> Iterator[SourceFile]:
     """The content of a source or of each in a list, unpacked."""
     if isinstance(source, list | tuple | Iterator) and not hasattr(source, "read"):
         if (records := _records(source)) is None:
-            yield from (file for item in source for file in open_files(item))
+            yield from (file for item in source for file in open_files(item, encoding))
             return
         source = records
     name = f"the {type(source).__name__}"
@@ -55,23 +59,33 @@ def open_files(source: Any) -> Iterator[SourceFile]:
         name, source = Path(str(getattr(source, "name", name))).name, source.read()
     try:
         files = _unpack(name, source, []) if isinstance(source, bytes) else [(name, source)]
-        yield from ((own, _parsed(own, content)) for own, content in files)
+        yield from ((own, _parsed(own, content, encoding)) for own, content in files)
     except _ERRORS as error:
         raise ValueError(f"{name} cannot be unpacked ({error}). It may be damaged or cut.") from None
 
 
-def _parsed(name: str, content: Any) -> Any:
-    """JSON as a frame of its records, or if it has none as it is. Other content is unchanged."""
-    start = content[:100].decode("utf-8", "ignore") if isinstance(content, bytes) else content
-    if isinstance(start, str) and re.match(r"[\ufeff\s\[]*\{", start):
+def _parsed(name: str, content: Any, encoding: str) -> Any:
+    """Text decoded, and JSON as a frame of its records, or if it has none as it is."""
+    if isinstance(content, bytes) and not content.startswith(_WORKBOOKS):
+        # JSON is UTF-8, whatever the tables beside it are.
+        content = _decode(name, content, "utf-8" if re.match(_JSON.encode(), content) else encoding)
+    if isinstance(content, str) and re.match(_JSON, content := content.removeprefix("\ufeff")):
         try:
-            content = json.loads(content.removeprefix("\ufeff") if isinstance(content, str) else content)
+            content = json.loads(content)
         except ValueError as error:
             raise ValueError(f"{name} is not valid JSON ({error}).") from None
-    if not isinstance(content, dict | list):
-        return content
     lists = [own for part in _lists_in(content) if (own := _records(part)) is not None]
     return max(lists, key=len, default=content)
+
+
+def _decode(name: str, content: bytes, encoding: str) -> str:
+    try:
+        return content.decode(encoding)
+    except UnicodeError:
+        remedy = "Pass its encoding, such as encoding='cp1252' or encoding='utf-16'"
+        if content.startswith(_GRIDS):
+            remedy = "Open GRIB or NetCDF with xarray, and pass the Dataset to read_runs"
+        raise ValueError(f"{name} is not {encoding} text, a workbook or Parquet. {remedy}.") from None
 
 
 def _lists_in(content: Any) -> Iterator[list]:
@@ -140,11 +154,12 @@ def read_table(files: Sequence[SourceFile], options: ReadOptions) -> CellTable:
             if zone != widest.zones[heading]:
                 zones[heading] = f"{widest.zones[heading] or 'none'} and {zone or 'none'}"
         frames[name] = table.cells.set_axis(headings, axis=1).reindex(columns=list(zones), fill_value="")
-    return CellTable(pd.concat(frames).astype(TEXT), zones, all(table.comma_separated for table in tables))
+    comma_separated = all(table.comma_separated for table in tables)
+    return stack_days(CellTable(pd.concat(frames).astype(TEXT), zones, comma_separated))
 
 
 def _read_file(name: str, content: Any, options: ReadOptions) -> CellTable:
-    if isinstance(content, bytes) and content.startswith((_ZIP, _OLD_WORKBOOK)):
+    if isinstance(content, bytes):
         return read_workbook(name, content, options.sheet)
     if options.sheet is not None:
         raise ValueError(f"sheet= is for Excel workbooks, and {name} is not one.")
@@ -152,6 +167,6 @@ def _read_file(name: str, content: Any, options: ReadOptions) -> CellTable:
         return read_frame(name, pd.DataFrame(content))
     if isinstance(content, dict | list):
         raise ValueError(f"{name} is JSON with no list of records. For a reply of Open-Meteo, use read_runs.")
-    if not isinstance(content, bytes | str):
+    if not isinstance(content, str):
         raise TypeError(f"Pass a path, an open file, a DataFrame or a list of them, not {name}.")
-    return read_delimited(name, content, options.encoding)
+    return read_delimited(name, content)

@@ -24,16 +24,12 @@ def find_cells(dataset: Any, sites: pd.DataFrame) -> tuple[dict[str, np.ndarray]
         for axis in find_axes(dataset)
     )
     if latitude is None or longitude is None:
-        cells, inside = _on_projected_grid(dataset, sites)
-    elif latitude.ndim == longitude.ndim == 1 and latitude.dims != longitude.dims:
-        cells, inside = _on_regular_grid(latitude, longitude, sites)
-    elif latitude.dims == longitude.dims and latitude.ndim <= 2:
-        cells, inside = _on_irregular_grid(latitude, longitude, sites)
-    else:
-        raise ValueError(
-            f"The latitudes lie along {latitude.dims}, which is no grid. Select one time of them."
-        )
-    return cells, inside
+        return _on_projected_grid(dataset, sites)
+    if latitude.ndim == longitude.ndim == 1 and latitude.dims != longitude.dims:
+        return _on_regular_grid(latitude, longitude, sites)
+    if latitude.dims == longitude.dims and latitude.ndim <= 2:
+        return _on_irregular_grid(latitude, longitude, sites)
+    raise ValueError(f"The latitudes lie along {latitude.dims}, which is no grid. Select one time of them.")
 
 
 def describe_outside(dataset: Any, sites: pd.DataFrame) -> str:
@@ -76,7 +72,6 @@ def _find_variable(dataset: Any, standard_names: str, pattern: str) -> Any:
 
 def _nearest(axis: np.ndarray, places: np.ndarray, is_circular: bool) -> tuple[np.ndarray, np.ndarray]:
     """The nearest point of an axis to each place, and whether it is within half a step."""
-
     difference = turn if is_circular else np.subtract
     distances = np.abs(difference(axis.astype(float), places[:, None]))
     reach = np.median(np.abs(difference(axis[:-1], axis[1:]))) / 2 if len(axis) > 1 else _LONE_CELL_DEGREES

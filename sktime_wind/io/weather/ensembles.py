@@ -5,19 +5,17 @@ import re
 import numpy as np
 import pandas as pd
 
-from ...data.quantities import ANGLES, quantity, rename_kind, turn
+from ...data.quantities import ANGLES, pairs_of, quantity, rename_kind, turn
 
 
 def _with_speeds(members: pd.DataFrame) -> pd.DataFrame:
     """Add each member's speed. The speed of the mean components is too low, as opposed winds cancel."""
     # CF calls the components on a projected grid x_wind and y_wind.
-    aliases = {name: re.sub("^x_wind", "u", re.sub("^y_wind", "v", name)) for name in members}
-    northward = {quantity(alias): name for name, alias in aliases.items() if quantity(alias).kind == "v"}
+    aliased = members.rename(columns=lambda name: re.sub("^x_wind", "u", re.sub("^y_wind", "v", name)))
     speeds = {}
-    for name, alias in aliases.items():
-        partner = northward.get(quantity(alias)._replace(kind="v")) if quantity(alias).kind == "u" else None
-        if partner and (speed := rename_kind(alias, "u", "speed")) not in members:
-            speeds[speed] = np.hypot(members[name], members[partner])
+    for u, v in pairs_of(aliased.columns, ("u", "v")):
+        if (speed := rename_kind(u, "u", "speed")) not in members:
+            speeds[speed] = np.hypot(aliased[u], aliased[v])
     return members.assign(**speeds)
 
 

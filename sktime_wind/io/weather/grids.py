@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.quantities import pairs_of, quantity, rename_kind
+from ..tables.sources import SourceFile
 from ..tables.table import find_heading, headings_like
 from .cells import describe_outside, find_axes, find_cells, tilts
 from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, site_key
@@ -17,12 +18,7 @@ from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, sit
 MAX_VALUES = 100_000_000
 _VALUES_AT_ONCE = 4_000_000
 # CF's name for a valid time, "time", is given to issue times too.
-_STANDARD_NAMES = {
-    ISSUE: "forecast_reference_time",
-    VALID: "",
-    LEAD: "forecast_period",
-    MEMBER: "realization",
-}
+_CF_NAMES = {ISSUE: "forecast_reference_time", VALID: "", LEAD: "forecast_period", MEMBER: "realization"}
 _TIMES_REMEDY = (
     "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
 )
@@ -33,25 +29,23 @@ _TEXT_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[_T ](\d\d:\d\d(?::\d\d)?)Z?")
 _UNITS_OF_TIME = {"d", "day", "days", "h", "hr", "hour", "hours", "min", "minute", "minutes", "s", "seconds"}
 
 
-def read_grids(sources: list[Any], request: RunRequest) -> list[RunRows]:
+def read_grids(files: Sequence[SourceFile], request: RunRequest) -> Iterator[RunRows]:
     """The rows of each grid that has any of the wanted variables: cfgrib splits a file into several."""
-    datasets = [_as_dataset(source, request) for source in sources]
-    if datasets and request.coordinates is None:
+    datasets = [_as_dataset(source, request) for _, source in files]
+    if (sites := request.coordinates) is None:
         raise ValueError("A grid needs the sites' coordinates, as in coordinates={'east': (53.9, 8.7)}.")
     available = dict.fromkeys(name for dataset in datasets for name in dataset.data_vars)
-    wanted = [find_heading(available, name, "columns") for name in request.columns if datasets]
-    sites: Any = request.coordinates
-    pieces, is_read = [], np.zeros((), bool)
+    wanted = [find_heading(available, name, "columns") for name in request.columns]
+    is_read = np.zeros(len(sites), bool)
     for dataset in datasets:
         if (names := [name for name in wanted if name in dataset.data_vars]) or not wanted:
             cells, inside = find_cells(dataset, sites)  # a delivery may have a grid for each area
             if inside.any():
                 cells = {dimension: along[inside] for dimension, along in cells.items()}
-                pieces.append(_read_grid(dataset, cells, sites[inside], request, names))
-            is_read = is_read | inside
-    if datasets and not is_read.all():
+                yield _read_grid(dataset, cells, sites[inside], request, names)
+            is_read |= inside
+    if not is_read.all():
         raise ValueError(describe_outside(datasets[0], sites[~is_read]))
-    return pieces
 
 
 def turned_to_north(runs: pd.DataFrame) -> pd.DataFrame:
@@ -192,7 +186,7 @@ def _named_keys(dataset: Any, request: RunRequest) -> dict[str, str]:
     taken = {name for given in request.names.values() for name in given}
     free = {name: one.attrs for name, one in dataset.variables.items() if name not in taken}
     names = {}
-    for key, standard_name in _STANDARD_NAMES.items():
+    for key, standard_name in _CF_NAMES.items():
         given = [find_heading(dataset.variables, name, key) for name in request.names[key]]
         stated = [name for name in free if standard_name and free[name].get("standard_name") == standard_name]
         if found := given or stated or headings_like(free, PATTERNS[key]):

@@ -34,6 +34,7 @@ class RunRequest:
     columns: list[str]
     coordinates: pd.DataFrame | None  # By site; a lone site's label is None.
     options: ReadOptions
+    issued: Any = None  # The issue time of the source at hand, if the caller gave one.
 
 
 class RunRows(NamedTuple):

@@ -4,8 +4,8 @@ import io
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,17 +29,24 @@ _CONVERSIONS = {
 _SECTIONS = ("minutely_15", "hourly")
 _MEMBER = re.compile(r"_member(\d+)")
 _DAYS_BEFORE = re.compile(r"_previous_day(\d+)")
-_CSV_START = re.compile(r"\ufeff?(?:location_id,)?latitude,longitude,elevation,utc_offset_seconds")
+_CSV_START = re.compile(r"(?:location_id,)?latitude,longitude,elevation,utc_offset_seconds")
 _UNIT = re.compile(r" \((.*)\)$")
 _RUN_INTERVAL = "6h"
 _FARTHEST_KM = 50  # Open-Meteo answers with the coordinates of its own cell.
-_DAY, _QUARTER = pd.Timedelta(hours=24), pd.Timedelta(minutes=15)
+_DAY = pd.Timedelta(hours=24)
+
+
+class Reply(NamedTuple):
+    """What a file holds for one location."""
+
+    file: str
+    cell: tuple[float, float, int]  # Its latitude and longitude, and the location's number.
+    columns: dict[str, pd.Series]  # By valid time, each at the step of its own section.
+    units: dict[str, str]
 
 
 def is_open_meteo(content: Any) -> bool:
     """Whether a file's content is its CSV, or JSON that holds no records."""
-    if isinstance(content, bytes):
-        content = content[:100].decode("utf-8", errors="ignore")
     return bool(_CSV_START.match(content)) if isinstance(content, str) else isinstance(content, dict | list)
 
 
@@ -48,68 +55,69 @@ def is_reply(source: Mapping) -> bool:
     return not source.keys().isdisjoint({*_SECTIONS, "latitude", "error"})
 
 
-def read_open_meteo(files: Sequence[SourceFile], request: RunRequest, has_issue_time: bool) -> list[RunRows]:
+def read_open_meteo(files: Sequence[SourceFile], request: RunRequest) -> Iterator[RunRows]:
     """The rows of each reply, in SI speeds and with times in UTC."""
-    replies = [(name, *located) for name, content in files for located in _parse(name, content)]
-    read, pieces = [_read_variables(name, reply) for name, _, reply in replies], []
-    sites = _find_sites(replies, [tuple(values) for values, _ in read], request.coordinates)
-    for (name, *_), (values, units), site in zip(replies, read, sites, strict=True):
+    replies = [reply for name, content in files for reply in _parse(name, content)]
+    names = [_variable(_UNIT.sub("", name)) for name in request.columns]
+    for reply, site in zip(replies, _find_sites(replies, request.coordinates), strict=True):
         if site is None:
             continue
+        # Other variables may have a finer step, whose rows would be empty.
+        wanted = {find_heading(reply.units, name, "columns") for name in names} or reply.units
         members: dict[int, dict[str, pd.Series]] = defaultdict(dict)
-        for heading, column in values.items():
-            members[_suffix_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
+        for heading, column in reply.columns.items():
+            if _variable(heading) in wanted:
+                members[_suffix_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
         for member, columns in members.items():
-            times, frame = _as_runs(name, pd.DataFrame(columns), has_issue_time)
-            wanted = [_DAYS_BEFORE.sub("", _UNIT.sub("", heading)) for heading in request.columns]
-            frame = frame[list({find_heading(frame, own, "columns"): 0 for own in wanted} or frame)]
+            times, frame = _as_runs(reply.file, pd.concat(columns, axis=1, sort=True), request.issued)
+            frame = frame[
+                list(dict.fromkeys(find_heading(frame, name, "columns") for name in names) or frame)
+            ]
             keys = {key: label.repeat(len(frame)) for key, label in site.items()} | times
-            pieces.append(RunRows(keys | {MEMBER: np.full(len(frame), member)}, frame, units))
-    return pieces
+            yield RunRows(keys | {MEMBER: np.full(len(frame), member)}, frame, reply.units)
+
+
+def _variable(heading: str) -> str:
+    return _DAYS_BEFORE.sub("", _MEMBER.sub("", heading))
 
 
 def _suffix_number(pattern: re.Pattern[str], heading: str) -> int:
     return int(match[1]) if (match := pattern.search(heading)) else 0
 
 
-def _parse(name: str, content: Any) -> list[tuple[int, dict]]:
-    """The replies in a file, each after its location's number."""
-    parsed = _parse_csv(name, content) if isinstance(content, bytes | str) else content
-    replies = parsed if isinstance(parsed, list) else [parsed]
-    for reply in replies:
+def _parse(name: str, content: Any) -> Iterator[Reply]:
+    parsed = _csv_as_json(name, content) if isinstance(content, str) else content
+    for position, reply in enumerate(parsed if isinstance(parsed, list) else [parsed]):
         if not (isinstance(reply, dict) and any(isinstance(reply.get(part), dict) for part in _SECTIONS)):
             reason = f" It says: {reply['reason']}" if isinstance(reply, dict) and "reason" in reply else ""
             raise ValueError(
                 f"{name} is not a reply of Open-Meteo with hourly or minutely_15 values.{reason}"
             )
-    return [(reply.get("location_id", position), reply) for position, reply in enumerate(replies)]
+        place = reply.get("latitude", np.nan), reply.get("longitude", np.nan)
+        yield Reply(name, (*place, reply.get("location_id", position)), *_read_variables(name, reply))
 
 
-def _parse_csv(name: str, content: bytes | str) -> list[dict]:
-    """As its JSON. A table of the locations comes first, then one for each section, between blank lines."""
-    text = content.decode("utf-8-sig") if isinstance(content, bytes) else content.removeprefix("\ufeff")
+def _csv_as_json(name: str, text: str) -> list[dict]:
+    """A table of the locations comes first, then one for each section, between blank lines."""
     places, *tables = (pd.read_csv(io.StringIO(own)) for own in re.split(r"\n[\s,]*\n", text.strip()))
     replies = {place.get("location_id", 0): place for place in places.to_dict("records")}
-    if any("time" not in table or len(replies) > 1 > ("location_id" in table) for table in tables):
-        raise ValueError(f"A table of {name} lacks the column time or location_id.")
     for table in tables:
-        for location, rows in table.groupby(
-            table.pop("location_id") if "location_id" in table else lambda _: 0
-        ):
+        if "time" not in table or (len(replies) > 1 and "location_id" not in table):
+            raise ValueError(f"A table of {name} lacks the column time or location_id.")
+        locations = table.pop("location_id") if "location_id" in table else np.zeros(len(table), int)
+        names = [_UNIT.sub("", own) for own in table]
+        units = {_UNIT.sub("", own): found[1] if (found := _UNIT.search(own)) else "" for own in table}
+        for location, rows in table.set_axis(names, axis=1).groupby(locations):
             times = pd.to_datetime(rows["time"][:2], unit="s" if rows["time"].dtype.kind == "i" else None)
             step = times.iloc[-1] - times.iloc[0]  # the daily and the current values are no forecast by time
             if location in replies and (pd.Timedelta(0) < step < _DAY or len(tables) == len(rows) == 1):
-                section, names = _SECTIONS[step != _QUARTER], {own: _UNIT.sub("", own) for own in rows}
-                units = {names[own]: found[1] if (found := _UNIT.search(own)) else "" for own in rows}
-                replies[location] |= {
-                    section: rows.rename(columns=names).to_dict("list"),
-                    f"{section}_units": units,
-                }
+                section = "minutely_15" if step == pd.Timedelta(minutes=15) else "hourly"
+                replies[location] |= {section: rows.to_dict("list"), f"{section}_units": units}
     return list(replies.values())
 
 
-def _read_variables(name: str, reply: dict) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The variables by valid time, and their units. The finer section serves as far as it goes."""
+def _read_variables(name: str, reply: dict) -> tuple[dict[str, pd.Series], dict[str, str]]:
+    """The columns, and the variables' units. The finer section serves as far as it goes."""
     columns, units = dict[str, pd.Series](), {}
     for section in (section for section in _SECTIONS if section in reply):
         try:
@@ -122,71 +130,63 @@ def _read_variables(name: str, reply: dict) -> tuple[pd.DataFrame, dict[str, str
             stated = {heading: reply[f"{section}_units"][heading] for heading in frame}
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"The {section} values of {name} are incomplete ({error!r}).") from None
-        for heading in frame:
-            unit, factor, zero = _CONVERSIONS.get(stated[heading], (stated[heading], 1, 0))
+        for heading, unit in stated.items():
+            units[_variable(heading)], factor, zero = _CONVERSIONS.get(unit, (unit, 1, 0))
             values = (frame[heading].set_axis(times) - zero) * factor
             columns[heading] = columns.get(heading, values).combine_first(values)
-            units[_DAYS_BEFORE.sub("", _MEMBER.sub("", heading))] = unit
-    return pd.concat(columns, axis=1, sort=True), units
+    return columns, units
 
 
-def _find_sites(
-    replies: list[tuple[str, int, dict]], variables: list[tuple], coordinates: pd.DataFrame | None
-) -> list[dict[str, Any] | None]:
+def _find_sites(replies: list[Reply], coordinates: pd.DataFrame | None) -> list[dict[str, Any] | None]:
     """Each reply's site, or None for a location that no site wants. Its number only breaks ties."""
     if coordinates is None:
-        is_fleet = any(location for _, location, _ in replies)
-        return [{SITE: pd.Index([location])} if is_fleet else {} for _, location, _ in replies]
-    cells = [
-        (reply.get("latitude", np.nan), reply.get("longitude", np.nan), own) for _, own, reply in replies
-    ]
-    sizes, found = Counter(name for name, *_ in replies), {}
-    alone = {cell for cell, (name, *_) in zip(cells, replies, strict=True) if sizes[name] == 1}
-    for kind in set(variables):  # each weather model has its own cells
-        own = sorted(
-            {cell for cell, its in zip(cells, variables, strict=True) if its == kind}, key=cells.index
-        )
-        distances = np.nan_to_num([distances_km(coordinates, *cell[:2]) for cell in own], nan=1e5)
-        out_of_order = np.subtract.outer([cell[2] for cell in own], range(len(coordinates))) != 0
+        is_fleet = any(reply.cell[2] for reply in replies)
+        return [{SITE: pd.Index([reply.cell[2]])} if is_fleet else {} for reply in replies]
+    n_locations, found = Counter(reply.file for reply in replies), {}
+    alone = {reply.cell for reply in replies if n_locations[reply.file] == 1}
+    for model in {tuple(reply.columns) for reply in replies}:  # each weather model has its own cells
+        files = {reply.cell: reply.file for reply in replies if tuple(reply.columns) == model}
+        cells = list(files)
+        distances = np.nan_to_num([distances_km(coordinates, *cell[:2]) for cell in cells], nan=1e5)
+        out_of_order = np.subtract.outer([cell[2] for cell in cells], range(len(coordinates))) != 0
         # A file of one location is never left out: a site's cell moves when the model's grid does.
-        sites = {n: distances[n].argmin() for n, cell in enumerate(own) if cell in alone}
+        sites = {n: distances[n].argmin() for n, cell in enumerate(cells) if cell in alone}
         sites |= zip(*linear_sum_assignment(distances**2 + 1e-6 * out_of_order), strict=True)
-        for cell, site in sites.items():
-            if distances[cell, site] > _FARTHEST_KM:
+        for n, site in sites.items():
+            if distances[n, site] > _FARTHEST_KM:
                 raise ValueError(
-                    f"{replies[cells.index(own[cell])][0]} is for latitude {own[cell][0]}, longitude "
-                    f"{own[cell][1]}, which is over {_FARTHEST_KM} km from every site without a nearer one."
+                    f"{files[cells[n]]} is for latitude {cells[n][0]}, longitude {cells[n][1]}, which is "
+                    f"over {_FARTHEST_KM} km from every site without a nearer one."
                 )
-            found[kind, own[cell]] = site_key(coordinates, np.array([site]))
-    return [found.get(key) for key in zip(variables, cells, strict=True)]
+            found[model, cells[n]] = site_key(coordinates, np.array([site]))
+    return [found.get((tuple(reply.columns), reply.cell)) for reply in replies]
 
 
-def _as_runs(name: str, frame: pd.DataFrame, has_issue_time: bool) -> tuple[dict[str, Any], pd.DataFrame]:
+def _as_runs(name: str, frame: pd.DataFrame, issued: Any) -> tuple[dict[str, Any], pd.DataFrame]:
     """The times and the values of one run, or of those that the previous days' columns make."""
     days = {heading: _suffix_number(_DAYS_BEFORE, heading) for heading in frame}
-    if has_issue_time and all(days.values()):
+    if issued is not None and all(days.values()):
         raise ValueError(
             f"{name} holds previous runs, whose names tell their issue times. Leave issued= out."
         )
-    if has_issue_time or not any(days.values()):
-        current = {_DAYS_BEFORE.sub("", heading): frame[heading] for heading in frame if not days[heading]}
-        return {VALID: frame.index}, pd.DataFrame(current)
+    if issued is not None or not any(days.values()):
+        current = [heading for heading in frame if not days[heading]]
+        return {VALID: frame.index}, pd.DataFrame({_variable(heading): frame[heading] for heading in current})
     if max(days.values()) == 1:
         warnings.warn(
             f"{name} has only _previous_day1, so no run reaches past 24 hours, and a noon bid lacks half of "
             "tomorrow. Ask for _previous_day2 too.",
             stacklevel=5,
         )
-    return _previous_runs(frame)
+    return _previous_runs(frame, days)
 
 
-def _previous_runs(frame: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
+def _previous_runs(frame: pd.DataFrame, days: dict[str, int]) -> tuple[dict[str, Any], pd.DataFrame]:
     """Runs that hold, for each time ahead, the newest value that had been forecast by their issue time.
 
     A column such as speed_previous_day2 was forecast at least two days before its valid time. One with no
     such ending may have been forecast at any time, and is left out.
     """
-    days = {heading: _suffix_number(_DAYS_BEFORE, heading) for heading in frame}
     reach = max(days.values()) * _DAY
     issued = pd.date_range((frame.index[0] - reach).ceil(_RUN_INTERVAL), frame.index[-1], freq=_RUN_INTERVAL)
     firsts = frame.index.searchsorted(issued)
@@ -196,7 +196,7 @@ def _previous_runs(frame: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     columns: dict[str, np.ndarray] = {}
     for heading in sorted(filter(days.get, days), key=days.__getitem__, reverse=True):
         values = frame[heading].to_numpy()[rows]
-        variable = _DAYS_BEFORE.sub("", heading)
+        variable = _variable(heading)
         is_known = (valid - days[heading] * _DAY <= issued) & ~np.isnan(values)
         columns[variable] = np.where(is_known, values, columns.get(variable, np.nan))
     return {ISSUE: issued, VALID: valid}, pd.DataFrame(columns)

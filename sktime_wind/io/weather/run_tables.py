@@ -1,7 +1,7 @@
 """Weather runs from a table with issue and valid times, or with one of them and leads."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from ..tables.numbers import is_number, read_numbers
 from ..tables.sites import is_site_column, read_labels
 from ..tables.sources import SourceFile, read_table
 from ..tables.table import CellTable, distinct, find_heading, headings_like, matches, refuse, sample
-from ..tables.time_columns import HOURS, PERIOD, TimeColumns, column_time_kind
+from ..tables.time_columns import HOURS, PERIOD, TIME_OF_DAY, TimeColumns, column_time_kind
 from ..tables.times import read_times
 from ..tables.zones import to_index, to_instants
 from .keys import ISSUE, LATITUDE, LEAD, LONGITUDE, MEMBER, MODEL, PATTERNS, SITE, VALID, RunRequest, RunRows
@@ -24,15 +24,17 @@ _LEAD_UNITS = {
 _USUAL_HOURS_APART, _MOST_HOURS = (0, 1, 2, 3, 6, 12, 24), 46 * 24
 
 
-def read_run_table(files: Sequence[SourceFile], request: RunRequest, has_issue_time: bool) -> RunRows:
-    """The files' rows. `has_issue_time` says that the caller knows when they were issued."""
+def read_run_table(files: Sequence[SourceFile], request: RunRequest) -> Iterator[RunRows]:
+    """The rows of the one table that the files make."""
     table = read_table(files, request.options)
     cells = table.cells
     kinds = {heading: column_time_kind(column) for heading, column in cells.items()}
-    names = _find_keys(cells, kinds, request, has_issue_time)
+    names = _find_keys(cells, kinds, request)
     used = {heading for headings in names.values() for heading in headings}
     if request.columns:
         variables = [find_heading(cells, name, "columns") for name in request.columns]
+    elif TIME_OF_DAY in used:  # Other numbers are daily totals.
+        variables = ["value"]
     else:
         used.update(headings_like(cells, f"{LATITUDE}|{LONGITUDE}"))
         variables = [heading for heading in cells if heading not in used and kinds[heading] is None]
@@ -54,11 +56,11 @@ def read_run_table(files: Sequence[SourceFile], request: RunRequest, has_issue_t
         labels = pd.DataFrame(dict(enumerate([cells.index.codes[0], *keys.values()])))
         series = labels.groupby(list(labels), dropna=False).ngroup().to_numpy()
         keys[VALID] = _read_instants(table, names[VALID], request, series, values)
-    return RunRows(keys, pd.DataFrame(values.T, columns=headings), {})
+    yield RunRows(keys, pd.DataFrame(values.T, columns=headings), {})
 
 
 def _find_keys(
-    cells: pd.DataFrame, kinds: dict[str, str | None], request: RunRequest, has_issue_time: bool
+    cells: pd.DataFrame, kinds: dict[str, str | None], request: RunRequest
 ) -> dict[str, list[str]]:
     """The headings of each key: those given, or else those that are named like it."""
     names = {key: [find_heading(cells, name, key) for name in given] for key, given in request.names.items()}
@@ -72,7 +74,7 @@ def _find_keys(
     names[SITE] = names[SITE] or [heading for heading in free if _holds_sites(cells[heading])]
 
     unnamed = [one for one in times if kinds[one] and one not in names[ISSUE] + names[VALID]]
-    known = [bool(names[ISSUE]) or has_issue_time, bool(names[VALID]), bool(names[LEAD])]
+    known = [bool(names[ISSUE]) or request.issued is not None, bool(names[VALID]), bool(names[LEAD])]
     if known in ([True, False, False], [False, True, False]) and len(unnamed) == 1:
         names[VALID if known[0] else ISSUE] = unnamed
     elif sum(known) < 2:
@@ -114,8 +116,7 @@ def _read_instants(
 ) -> pd.DatetimeIndex:
     """NaT stands for an empty row in spring's skipped hour."""
     stamps = read_times(table, TimeColumns(headings), request.options, series)
-    times, zone = to_instants(stamps, request.options, series, values)
-    return to_index(times, zone)
+    return to_index(*to_instants(stamps, request.options, series, values))
 
 
 def _read_leads(column: pd.Series, request: RunRequest) -> pd.TimedeltaIndex:

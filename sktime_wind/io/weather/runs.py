@@ -1,7 +1,8 @@
 """Weather runs from any source, on one index that `align_runs` takes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import date, tzinfo
 from os import PathLike
 from pathlib import Path
@@ -101,22 +102,20 @@ def read_runs(
     for name, model_source in by_model.items():
         model_issued = issued.get(name) if isinstance(issued, Mapping) else issued
         pieces = list(_read_source(model_source, model_issued, request))
-        rows = _concat([frame for frame, _ in pieces], axis=0)
+        rows = _concat([_to_frame(piece, request.options.tz) for piece in pieces], axis=0)
         for label, members in rows.groupby(level=MODEL):
             prefix = "".join(f"{part}_" for part in (name, label) if part not in (None, ""))
             if label != "":  # A model need not give every variable.
                 members = members.dropna(axis=1, how="all")
             frames.append(_merge_members(members.droplevel(MODEL), duplicates).add_prefix(prefix))
-            units |= {prefix + variable: unit for _, own in pieces for variable, unit in own.items()}
+            units |= {prefix + variable: unit for own in pieces for variable, unit in own.units.items()}
     runs = _concat(frames, axis=1).sort_index()
     runs.attrs = {"units": {name: units[name] for name in runs if name in units}} if units else {}
     return runs
 
 
-def _read_source(
-    source: Any, issued: Any, request: RunRequest
-) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
-    """Frames on the levels (model, member, site..., issue time, valid time), and their units."""
+def _read_source(source: Any, issued: Any, request: RunRequest) -> Iterator[RunRows]:
+    """The rows of one model's files, replies and grids, with the issue time that was given for each."""
     if pd.api.types.is_list_like(issued):
         sources = list(source) if isinstance(source, list | tuple | Iterator) else [source]
         if len(sources) != len(issued):
@@ -124,9 +123,14 @@ def _read_source(
         for item, time in zip(sources, issued, strict=True):
             yield from _read_source(item, time, request)
         return
+    request = replace(request, issued=issued)
     with ExitStack() as opened:
-        files = list(open_files(_with_grids_opened(source, opened)))
-        yield from _read_files(files, issued, request)
+        by_reader: dict[Callable, list] = {read_grids: [], read_open_meteo: [], read_run_table: []}
+        for name, content in open_files(_with_grids_opened(source, opened), request.options.encoding):
+            by_reader[_reader_of(content)].append((name, content))
+        for read, files in by_reader.items():
+            for rows in read(files, request) if files else ():
+                yield rows if issued is None else _with_issue_time(rows, issued, request.options.tz)
 
 
 def _with_grids_opened(source: Any, opened: ExitStack) -> Any:
@@ -140,30 +144,30 @@ def _with_grids_opened(source: Any, opened: ExitStack) -> Any:
     return import_extra("cfgrib", "grids").open_datasets(str(source), backend_kwargs={"indexpath": ""})
 
 
-def _read_files(
-    files: list[SourceFile], issued: Any, request: RunRequest
-) -> Iterator[tuple[pd.DataFrame, dict[str, str]]]:
-    grids = [content for _, content in files if _is_grid(content)]
-    replies = [file for file in files if is_open_meteo(file[1])]
-    tables = [file for file in files if not (_is_grid(file[1]) or is_open_meteo(file[1]))]
-    pieces = read_grids(grids, request)
-    pieces += read_open_meteo(replies, request, has_issue_time=issued is not None)
-    if tables or not files:
-        pieces.append(read_run_table(tables, request, has_issue_time=issued is not None))
-    yield from ((_to_frame(rows, issued, request.options.tz), rows.units) for rows in pieces)
+def _reader_of(content: Any) -> Callable[[list[SourceFile], RunRequest], Iterator[RunRows]]:
+    if hasattr(type(content), "coords"):  # So that only those who have a grid need xarray.
+        return read_grids
+    return read_open_meteo if is_open_meteo(content) else read_run_table
 
 
-def _is_grid(content: Any) -> bool:
-    return hasattr(type(content), "coords")  # So that only those who have a grid need xarray.
+def _with_issue_time(rows: RunRows, issued: Any, tz: tzinfo | None) -> RunRows:
+    if ISSUE in rows.keys:
+        raise ValueError("The source states its own issue times. Leave issued= out.")
+    is_time = isinstance(issued, str | date | np.datetime64)
+    time = pd.to_datetime(issued, format="ISO8601", errors="coerce") if is_time else None
+    if not isinstance(time, pd.Timestamp):
+        raise ValueError(f"issued must be a time such as '2024-03-01 06:00Z', not {issued!r}.")
+    if time.tz is None and tz is not None and str(tz) != "UTC":
+        raise ValueError(f"issued={issued!r} may be in UTC or in {tz}. Write its zone, as in '{time}Z'.")
+    if time.tz is None and (tz or getattr(rows.keys.get(VALID), "tz", None)):
+        time = time.tz_localize("UTC")
+    return rows._replace(keys=rows.keys | {ISSUE: pd.DatetimeIndex([time]).repeat(len(rows.values))})
 
 
-def _to_frame(rows: RunRows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
+def _to_frame(rows: RunRows, tz: tzinfo | None) -> pd.DataFrame:
+    """The values on the levels (model, member, site..., issue time, valid time)."""
     keys, length = dict(rows.keys), len(rows.values)
     issue, valid, lead = (keys.pop(key, None) for key in (ISSUE, VALID, LEAD))
-    if issued is not None:
-        if issue is not None:
-            raise ValueError("The source states its own issue times. Leave issued= out.")
-        issue = _issue_time(issued, tz, in_utc=getattr(valid, "tz", None) is not None).repeat(length)
     if sum(times is not None for times in (issue, valid, lead)) < 2:
         raise ValueError(
             "The source does not say when its forecasts were issued, or for when. Pass the time of a single "
@@ -184,16 +188,6 @@ def _to_frame(rows: RunRows, issued: Any, tz: tzinfo | None) -> pd.DataFrame:
     frame = rows.values.set_axis(pd.MultiIndex.from_arrays(list(labels.values()), names=list(labels)))
     # Rows before the issue time, such as Open-Meteo's past days, are not of this run.
     return frame[valid >= issue]
-
-
-def _issue_time(issued: Any, tz: tzinfo | None, in_utc: bool) -> pd.DatetimeIndex:
-    is_time = isinstance(issued, str | date | np.datetime64)
-    time = pd.to_datetime(issued, format="ISO8601", errors="coerce") if is_time else None
-    if not isinstance(time, pd.Timestamp):
-        raise ValueError(f"issued must be a time such as '2024-03-01 06:00Z', not {issued!r}.")
-    if time.tz is None and tz is not None and str(tz) != "UTC":
-        raise ValueError(f"issued={issued!r} may be in UTC or in {tz}. Write its zone, as in '{time}Z'.")
-    return pd.DatetimeIndex([time.tz_localize("UTC") if time.tz is None and (in_utc or tz) else time])
 
 
 def _concat(frames: list[pd.DataFrame], axis: int) -> pd.DataFrame:
