@@ -4,6 +4,7 @@ import doctest
 import pkgutil
 import re
 from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 import matplotlib
@@ -45,6 +46,23 @@ def test_page_runs(page):
     for block in PYTHON_BLOCK.finditer(text):
         lines_above = "\n" * text.count("\n", 0, block.start(1))  # so a traceback gives the page's line
         exec(compile(lines_above + block[1], str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("package", ["", ".baselines", ".datasets", ".evaluation", ".market"])
+def test_api_page_lists_every_public_name(package):
+    module = import_module(f"sktime_wind{package}")
+    listed = re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text(encoding="utf-8"))
+    assert {name for name in module.__all__ if not ismodule(getattr(module, name))} <= set(listed)
+
+
+@pytest.mark.parametrize("page", ["README.md", "CHANGELOG.md"])
+def test_links_into_the_manual_lead_somewhere(page):
+    """Sphinx checks the manual's own links, but does not read these two pages."""
+    for path, anchor in re.findall(r"\]\((docs/[^)#]+)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")):
+        assert (ROOT / path).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", (ROOT / path).read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
 @pytest.mark.parametrize("member", objects_with_examples())
