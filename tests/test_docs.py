@@ -58,7 +58,9 @@ def test_api_page_lists_every_public_name(package):
 @pytest.mark.parametrize("page", ["README.md", "CHANGELOG.md"])
 def test_links_into_the_manual_lead_somewhere(page):
     """Sphinx checks the manual's own links, but does not read these two pages."""
-    for path, anchor in re.findall(r"\]\((docs/[^)#]+)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")):
+    for path, anchor in re.findall(
+        r"\]\((docs/[^)#]+)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")
+    ):
         assert (ROOT / path).exists()
         if anchor:
             headings = re.findall(r"^#+ (.+)", (ROOT / path).read_text(encoding="utf-8"), re.MULTILINE)
