@@ -75,6 +75,7 @@ class Gate:
             Without `now`, its last row must lie within the 12 hours before the gate's.
         now : stamp, optional
             The leads are then those of the market's next day, whether or not the gate has closed.
+            Without a time zone, it is on the market's clock.
         """
         grid, row = _grid_and_last_row(seen)
         intervals = Intervals.of(grid, self.stamps)
@@ -83,7 +84,9 @@ class Gate:
         if now is None:
             day = (wall_time(end + self._delay, zone) - time_of_day("time", self.time)).round("D")
         else:
-            day = (wall_time(pd.DatetimeIndex([now]), zone) + DAY - self._opening).normalize()
+            moment = pd.DatetimeIndex([now])
+            moment = moment if moment.tz is None else wall_time(moment, zone)
+            day = (moment + DAY - self._opening).normalize()
         auction = self._on_days(grid, day)
         if now is None and end[0] > auction.closes[0]:
             raise ValueError(
@@ -94,13 +97,7 @@ class Gate:
         return range(auction.first_leads[0] + n_missing_rows, auction.last_leads[0] + n_missing_rows + 1)
 
     def all_leads(self, index: pd.Index) -> range:
-        """Every lead that a bid can need, the 25-hour day's included, for `fit` and `align_runs`.
-
-        Parameters
-        ----------
-        index : pd.Index
-            That of y.
-        """
+        """Every lead that a bid can need on y's index, for `fit` and `align_runs`, even on a 25-hour day."""
         grid, last = _grid_and_last_row(index)
         auctions = self.auctions(grid, 0, last + _CLOCK_CHANGE_CYCLE // Intervals.of(grid).length)
         return range(auctions.first_leads.min(), auctions.last_leads.max() + 1)

@@ -211,5 +211,6 @@ def test_a_markets_day_need_not_start_at_midnight(zone, closes, start, first, ho
     leads = gate.leads(seen)
     assert (seen[-1] + pd.Timedelta(hours=leads[0]), len(leads)) == (pd.Timestamp(first, tz=zone), hours)
     assert gate.leads(seen, now) == leads
+    assert gate.leads(seen, now.tz_localize(None)) == leads
     bid = backtest(PersistenceBaseline(), y, gate=gate, start="2024-03-29").forecasts.loc[seen[-1]]
     assert list(bid.dropna().index) == list(leads)
