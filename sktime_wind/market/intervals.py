@@ -47,14 +47,24 @@ def step_length(grid: TimeGrid) -> pd.Timedelta:
     """How long a step lasts. Refuses a grid with no dates, or with steps such as months."""
     if not isinstance(grid.origin, pd.Timestamp | pd.Period):
         raise ValueError(f"This needs an index of dates, and this one begins at {grid.origin!r}.")
-    if not isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day):
+    if not has_fixed_length(grid):
         raise ValueError(f"This needs a step of a fixed length, not {grid.step.freqstr}. Resample the data.")
     return pd.Timedelta(grid.step.nanos)
 
 
 def hours_in_step(grid: TimeGrid) -> float:
     """What turns a row's power into its energy. A step with no dates, or no fixed length, counts as 1."""
-    return grid.step.nanos / HOUR.value if isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day) else 1.0
+    return grid.step.nanos / HOUR.value if has_fixed_length(grid) else 1.0
+
+
+def has_fixed_length(grid: TimeGrid) -> bool:
+    """Whether a step is a count of days, hours or less."""
+    return isinstance(grid.step, pd.offsets.Tick | pd.offsets.Day)
+
+
+def as_instants(times: pd.Index) -> pd.Index:
+    """Periods as the instants at which they begin. Any other index is left as it is."""
+    return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
 
 
 def wall_time(instants: Any, zone: Any) -> Any:

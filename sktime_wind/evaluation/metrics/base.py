@@ -1,5 +1,6 @@
 """What the metric classes share: gaps, weights and several columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +67,7 @@ class CapacityMetric(ObservedMetric):
     """Scores errors as shares of capacity."""
 
     _score_name: str  # as in the score tables
+    _test_params: Sequence[dict[str, Any]] = ({"capacity": 1.0}, {"capacity": 4})
 
     def __init__(
         self,
@@ -81,8 +83,3 @@ class CapacityMetric(ObservedMetric):
 
     def _score(self, data: MetricInput) -> np.ndarray:
         return formulas.normalized_scores(data.mean, data.error / self.capacity)[self._score_name]
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{"capacity": 1.0}, {"capacity": 4}]

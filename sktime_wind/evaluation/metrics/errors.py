@@ -9,55 +9,32 @@ from sktime.forecasting.base import BaseForecaster, ForecastingHorizon
 from ...checks import check_choice, check_real
 from ...market.bids import hourly_costs
 from ...market.prices import Prices
+from ..docstrings import FOUR_ROWS, documented
 from ..scores import formulas
 from .base import CapacityMetric, MetricInput, ObservedMetric
 
 
+@documented(FOUR_ROWS)
 class R2Score(ObservedMetric):
     """The share of the actuals' variance that the forecast explains; NaN where they are constant.
 
-    Parameters
-    ----------
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import R2Score
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(R2Score()(actual, forecast).round(3))
     0.625
     """
 
     _tags = {"lower_is_better": False}
+    _test_params = ({}, {"multilevel": "uniform_average_time"})
 
     def _score(self, data: MetricInput) -> np.ndarray:
         shifted = data.actual - np.fmax.reduce(data.actual)  # constant actuals then give exactly zero
         variance = data.pooled_mean((shifted - data.pooled_mean(shifted)) ** 2)
         return formulas.skill(data.mean(data.error**2), variance)
 
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{}, {"multilevel": "uniform_average_time"}]
 
-
+@documented(FOUR_ROWS)
 class NormalizedMAE(CapacityMetric):
     """Mean absolute error as a share of capacity.
 
-    Parameters
-    ----------
-    capacity : float
-        Rated power, in the unit of y.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import NormalizedMAE
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(NormalizedMAE(capacity=100)(actual, forecast).round(3))
     0.15
     """
@@ -65,21 +42,10 @@ class NormalizedMAE(CapacityMetric):
     _score_name = "nmae"
 
 
+@documented(FOUR_ROWS)
 class NormalizedRMSE(CapacityMetric):
     """Root mean squared error as a share of capacity.
 
-    Parameters
-    ----------
-    capacity : float
-        Rated power, in the unit of y.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import NormalizedRMSE
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(NormalizedRMSE(capacity=100)(actual, forecast).round(3))
     0.173
     """
@@ -87,21 +53,10 @@ class NormalizedRMSE(CapacityMetric):
     _score_name = "nrmse"
 
 
+@documented(FOUR_ROWS)
 class GridAccuracy(CapacityMetric):
     """The grid operators' accuracy: 1 − NRMSE.
 
-    Parameters
-    ----------
-    capacity : float
-        Rated power, in the unit of y.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import GridAccuracy
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(GridAccuracy(capacity=100)(actual, forecast).round(3))
     0.827
     """
@@ -110,23 +65,15 @@ class GridAccuracy(CapacityMetric):
     _score_name = "accuracy"
 
 
+@documented(FOUR_ROWS)
 class NormalizedBias(CapacityMetric):
     """Mean of forecast minus actual, as a share of capacity: positive is an over-forecast.
 
     Parameters
     ----------
-    capacity : float
-        Rated power, in the unit of y.
     absolute : bool, default=False
         Drop the sign. A search needs this, and refuses the signed bias, whose lowest is not its best.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
 
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import NormalizedBias
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(NormalizedBias(capacity=100)(actual, forecast).round(3))
     0.05
     """
@@ -156,23 +103,15 @@ class NormalizedBias(CapacityMetric):
         return abs(bias) if self.absolute else bias
 
 
+@documented(FOUR_ROWS)
 class QualificationRate(CapacityMetric):
     """The grid operators' qualification rate: the share of errors under a share of capacity.
 
     Parameters
     ----------
-    capacity : float
-        Rated power, in the unit of y.
     threshold : float, default=0.25
         An error qualifies if it is smaller than this share of capacity.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
 
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import QualificationRate
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(QualificationRate(capacity=100)(actual, forecast))
     0.75
     """
@@ -196,6 +135,7 @@ class QualificationRate(CapacityMetric):
         return scores["qualification_rate"]
 
 
+@documented(FOUR_ROWS)
 class SkillScore(ObservedMetric):
     """1 − MSE / a reference's MSE; NaN where the reference is perfect.
 
@@ -206,14 +146,7 @@ class SkillScore(ObservedMetric):
     ----------
     reference : sktime forecaster, optional
         Fitted on `y_train`, such as `NielsenForecaster`. The default is persistence.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
 
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import SkillScore
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(SkillScore()(actual, forecast, y_pred_benchmark=actual + 20))
     0.25
     """
@@ -233,7 +166,8 @@ class SkillScore(ObservedMetric):
         super().__init__(multioutput, multilevel, by_index)
 
     def _score(self, data: MetricInput) -> np.ndarray:
-        benchmark, history = data.options.get("y_pred_benchmark"), data.options.get("y_train")
+        benchmark = data.options.get("y_pred_benchmark")
+        history = data.options.get("y_train")
         if benchmark is None:
             if history is None:
                 raise ValueError("SkillScore needs a reference forecast. Pass y_train= or y_pred_benchmark=.")
@@ -259,6 +193,7 @@ class SkillScore(ObservedMetric):
         return [{}, {"reference": NaiveForecaster("mean")}]
 
 
+@documented(FOUR_ROWS)
 class ImbalanceCost(ObservedMetric):
     """The mean money lost in an hour by bidding the forecast, against a perfect bid.
 
@@ -267,19 +202,19 @@ class ImbalanceCost(ObservedMetric):
     day_ahead, surplus, shortfall : float or pd.Series
         As in `sktime_wind.market.Prices`: paid for the bid, paid for energy above it, and charged for
         energy below it. A Series has y's step, or a longer one.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-    impact, bands, capacity : optional
-        As in `Prices`. Bands are shares of this capacity.
+    impact, bands : optional
+        As in `Prices`.
+    capacity : float, optional
+        What the bands are shares of.
 
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import ImbalanceCost
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(ImbalanceCost(day_ahead=50, surplus=40, shortfall=80)(actual, forecast))
     350.0
     """
+
+    _test_params = (
+        {"day_ahead": 50, "surplus": 40, "shortfall": 80},
+        {"day_ahead": 0.0, "surplus": -1.0, "shortfall": 1.0},
+    )
 
     def __init__(
         self,
@@ -295,8 +230,7 @@ class ImbalanceCost(ObservedMetric):
     ) -> None:
         # Checked here, since `evaluate` turns an error at scoring time into a NaN.
         Prices(day_ahead, surplus, shortfall, impact=impact, bands=bands)
-        self.impact, self.bands, self.capacity = impact, bands, capacity
-        self.day_ahead, self.surplus, self.shortfall = day_ahead, surplus, shortfall
+        self._store_parameters(locals())
         super().__init__(multioutput, multilevel, by_index)
 
     def _score(self, data: MetricInput) -> np.ndarray:
@@ -308,11 +242,3 @@ class ImbalanceCost(ObservedMetric):
         times = index.get_level_values(-1).repeat(data.actual.shape[1])
         costs = hourly_costs(prices, times, data.forecast.ravel(), data.actual.ravel(), hours, self.capacity)
         return data.mean(costs.reshape(data.actual.shape))
-
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [
-            {"day_ahead": 50, "surplus": 40, "shortfall": 80},
-            {"day_ahead": 0.0, "surplus": -1.0, "shortfall": 1.0},
-        ]

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ...data.names import number_sites
+from ..docstrings import FOUR_ROWS, documented
 from ..scores import formulas
 from .base import CapacityMetric, MetricInput
 
 
 class _RampMetric(CapacityMetric):
+    _test_params = ({"capacity": 12.0, "threshold": 0.1, "window": 1}, {"capacity": 5.0, "window": 1})
+
     def __init__(
         self,
         capacity: float,
@@ -34,31 +37,11 @@ class _RampMetric(CapacityMetric):
             directions.append(formulas.ramp_direction(change / self.capacity, self.threshold))
         return formulas.ramp_rates(data.mean, *directions)[self._score_name]
 
-    @classmethod
-    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
-        """Settings for sktime's checks."""
-        return [{"capacity": 12.0, "threshold": 0.1, "window": 1}, {"capacity": 5.0, "window": 1}]
 
-
+@documented(FOUR_ROWS)
 class RampHitRate(_RampMetric):
     """The share of ramps that were forecast, at the same rows and in the same direction; NaN if none.
 
-    Parameters
-    ----------
-    capacity : float
-        Rated power, in the unit of y.
-    threshold : float, default=0.2
-        The smallest change that is a ramp, as a share of capacity.
-    window : int, default=4
-        Rows that the change is taken over.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import RampHitRate
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(RampHitRate(capacity=100, window=1)(actual, forecast))
     0.5
     """
@@ -67,25 +50,10 @@ class RampHitRate(_RampMetric):
     _score_name = "hit_rate"
 
 
+@documented(FOUR_ROWS)
 class RampFalseAlarmRate(_RampMetric):
     """The share of windows without a ramp in which one was forecast; NaN if every window had one.
 
-    Parameters
-    ----------
-    capacity : float
-        Rated power, in the unit of y.
-    threshold : float, default=0.2
-        The smallest change that is a ramp, as a share of capacity.
-    window : int, default=4
-        Rows that the change is taken over.
-    multioutput, multilevel, by_index
-        As in sktime's metrics.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from sktime_wind.evaluation import RampFalseAlarmRate
-    >>> actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])
     >>> print(RampFalseAlarmRate(capacity=100, window=1)(actual, forecast))
     1.0
     """

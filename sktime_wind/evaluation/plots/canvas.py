@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ...extras import import_extra
+from ...market.intervals import as_instants
 from ..indexes import plain_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+else:
+    Axes = Any  # matplotlib is an extra, and is imported only to draw
 
 OBSERVED = "black"
 REFERENCE: dict[str, Any] = {"color": "0.45", "linestyle": "--"}
@@ -20,7 +23,7 @@ _LEGEND_ROWS_INSIDE, _LEGEND_ROWS = 6, 20
 _MOST_TICKS = 50
 
 
-def axes(ax: "Axes | None", size: tuple[float, float] = (7, 4.2), polar: bool = False) -> "Axes":
+def axes(ax: Axes | None, size: tuple[float, float] = (7, 4.2), polar: bool = False) -> Axes:
     """The axes given, or those of a new figure."""
     if ax is None:
         return panels(None, 1, 1, size, subplot_kw={"polar": polar})[0]
@@ -53,7 +56,7 @@ def line_style(name: Any, position: int) -> dict[str, Any]:
     return {"color": _COLOURS[colour], "linestyle": _DASHES[cycle % len(_DASHES)]}
 
 
-def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options: Any) -> None:
+def legend(ax: Axes, entries: dict[Any, Any], outside: bool = False, **options: Any) -> None:
     """A legend of artists by name. Given explicitly, a name may start with an underscore."""
     if outside or len(entries) > _LEGEND_ROWS_INSIDE:
         size = "small" if len(entries) > _LEGEND_ROWS_INSIDE else None
@@ -63,10 +66,9 @@ def legend(ax: "Axes", entries: dict[Any, Any], outside: bool = False, **options
     ax.legend(list(entries.values()), [text(name) for name in entries], frameon=False, **options)
 
 
-def time_axis(ax: "Axes", index: pd.Index) -> pd.Index:
+def time_axis(ax: Axes, index: pd.Index) -> pd.Index:
     """Label the x axis for this index, in its own time zone, and return the index ready to plot."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
+    index = as_instants(index)
     if isinstance(index, pd.DatetimeIndex):
         dates = import_extra("matplotlib.dates", "plot")
         locator = dates.AutoDateLocator(tz=index.tz)
@@ -75,7 +77,7 @@ def time_axis(ax: "Axes", index: pd.Index) -> pd.Index:
     return index
 
 
-def heat_map(ax: "Axes", table: pd.DataFrame, **options: Any) -> Any:
+def heat_map(ax: Axes, table: pd.DataFrame, **options: Any) -> Any:
     """Draw a labelled table as coloured cells, and return the image."""
     image = ax.imshow(table.to_numpy(float), **options)
     ax.set_xticks(*ticks(table.columns), rotation=45, ha="right", rotation_mode="anchor")

@@ -1,26 +1,26 @@
 """Plots of a fleet: its errors by site, and which sites inform which."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, check_integer
 from ..comparison import PERSISTENCE, align_results
+from ..docstrings import FLEET, documented
 from . import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import Axes
 
 _MOST_NAMES_ON_A_MAP = 30
 _MAP_SIZE = (7.5, 6)
 _ARROW_WIDTH = 0.012  # as a share of the map's, before it is thinned for the number of sites
 
 
+@documented(FLEET)
 def plot_error_by_site(
-    results: Any, score: str | None = None, *, coordinates: Any = None, ax: "Axes | None" = None
-) -> "Axes":
+    results: Any, score: str | None = None, *, coordinates: Any = None, ax: Axes | None = None
+) -> Axes:
     """One score at each site: a row of dots beside persistence, or with coordinates, a map.
 
     Parameters
@@ -29,16 +29,7 @@ def plot_error_by_site(
         A map shows one.
     score : str, optional
         A column of `BacktestResult.scores`. The default is nrmse, or without a capacity, rmse.
-    coordinates : mapping from site to (latitude, longitude), optional
-        Or a frame of those two columns, indexed by site.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_error_by_site
-    >>> y, X = make_wind_farm(n_rows=500, n_sites=4)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_error_by_site(result, coordinates=y.attrs["coordinates"])
     """
     tables = {name: result.scores("site") for name, result in align_results(results).items()}
@@ -52,38 +43,34 @@ def plot_error_by_site(
     if len(names) > 1:
         raise ValueError(f"A map shows one backtest, and these are {names}. Pass one, or no coordinates.")
     values = scores[names[0]]
-    places, ax = _map_positions(coordinates, values.index), canvas.axes(ax, _MAP_SIZE)
+    places = _map_positions(coordinates, values.index)
+    ax = canvas.axes(ax, _MAP_SIZE)
     dots = _draw_map(ax, places, values.index, c=values.to_numpy(), plotnonfinite=True)
     ax.set_title(canvas.text(names[0]))
     ax.figure.colorbar(dots, ax=ax, label=score, shrink=0.8)
     return ax
 
 
+@documented()
 def plot_site_graph(
     forecaster: Any,
     coordinates: Any = None,
     *,
     scale: int | None = None,
     n_sources: int = 2,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Who informs whom in a joint model: a matrix, or with coordinates, arrows on a map.
 
     Parameters
     ----------
     forecaster : forecaster fitted jointly to a fleet, or its `graphs_`
-    coordinates : mapping from site to (latitude, longitude), optional
-        Or a frame of those two columns, indexed by site.
     scale : int, optional
         One key of `graphs_`. By default the graphs are averaged.
     n_sources : int, default=2
         On a map, each site gets an arrow from this many of the sites that it takes most from.
-    ax : Axes, optional
 
-    Examples
-    --------
     >>> import pandas as pd
-    >>> from sktime_wind.evaluation import plot_site_graph
     >>> graph = pd.DataFrame([[0, 1], [1, 0]], ["east", "west"], ["east", "west"])
     >>> ax = plot_site_graph({1: graph}, {"east": (52.1, 10.8), "west": (51.9, 9.7)})
     """
@@ -107,7 +94,7 @@ def plot_site_graph(
     return ax
 
 
-def _draw_dots(scores: dict[Any, pd.Series], score: str, ax: "Axes | None") -> "Axes":
+def _draw_dots(scores: dict[Any, pd.Series], score: str, ax: Axes | None) -> Axes:
     sites = next(iter(scores.values())).sort_values().index
     ax, entries = canvas.axes(ax, (7, min(2 + 0.22 * len(sites), 11))), {}
     for position, (name, values) in enumerate(scores.items()):
@@ -144,7 +131,7 @@ def _map_positions(coordinates: Any, sites: pd.Index) -> np.ndarray:
     return np.array(places)
 
 
-def _draw_map(ax: "Axes", places: np.ndarray, sites: pd.Index, **style: Any) -> Any:
+def _draw_map(ax: Axes, places: np.ndarray, sites: pd.Index, **style: Any) -> Any:
     size = np.clip(3000 / len(sites), 12, 110)
     dots = ax.scatter(places[:, 0], places[:, 1], size, edgecolors=canvas.OBSERVED, linewidths=0.5, **style)
     if len(sites) <= _MOST_NAMES_ON_A_MAP:
@@ -158,12 +145,14 @@ def _draw_map(ax: "Axes", places: np.ndarray, sites: pd.Index, **style: Any) -> 
     return dots
 
 
-def _draw_arrows(ax: "Axes", places: np.ndarray, weights: np.ndarray, n_sources: int) -> Any:
+def _draw_arrows(ax: Axes, places: np.ndarray, weights: np.ndarray, n_sources: int) -> Any:
     strongest = np.argsort(-weights, axis=1, kind="stable")[:, :n_sources]
-    targets, sources = np.repeat(np.arange(len(places)), strongest.shape[1]), strongest.ravel()
+    targets = np.repeat(np.arange(len(places)), strongest.shape[1])
+    sources = strongest.ravel()
     strengths = weights[targets, sources]
     drawn = np.argsort(strengths)[np.sort(strengths) > 0]  # the strongest last, and so on top
-    tails, spans = places[sources[drawn]], places[targets[drawn]] - places[sources[drawn]]
+    tails = places[sources[drawn]]
+    spans = places[targets[drawn]] - places[sources[drawn]]
     width = _ARROW_WIDTH / max(2.0, len(places) ** 0.35)
     # An arrow stops short at both ends, to leave its head clear of the site's dot.
     return ax.quiver(

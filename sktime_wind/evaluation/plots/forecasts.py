@@ -1,17 +1,16 @@
 """Plots of forecasts and their errors."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_choice
 from ..comparison import PERSISTENCE, align_results
+from ..docstrings import BACKTEST, SCENARIOS, documented
 from ..result import BacktestResult
 from . import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import Axes
 
 _HIGHER_IS_BETTER = ("r2", "skill", "accuracy", "qualification_rate")
 _TIMINGS = ("fit_seconds", "predict_seconds")
@@ -22,22 +21,15 @@ _RADAR_WORST = 0.2
 _VIOLIN_POINTS = 5_000
 
 
-def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" = None) -> "Axes":
+@documented(BACKTEST)
+def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: Axes | None = None) -> Axes:
     """One score at each lead, beside persistence, on the cutoffs that all the backtests share.
 
     Parameters
     ----------
-    results : BacktestResult, or dict of them by name
     score : str, default="rmse"
         A column of `BacktestResult.scores`.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_error_by_lead
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_error_by_lead(result, "nmae")
     """
     tables = {name: result.scores("lead") for name, result in align_results(results).items()}
@@ -53,29 +45,18 @@ def plot_error_by_lead(results: Any, score: str = "rmse", *, ax: "Axes | None" =
     return ax
 
 
+@documented(BACKTEST)
 def plot_predicted_vs_actual(
-    result: BacktestResult, lead: int | None = None, *, ax: "Axes | None" = None
-) -> "Axes":
+    result: BacktestResult, lead: int | None = None, *, ax: Axes | None = None
+) -> Axes:
     """The density of forecasts against actuals, with the line of perfect forecasts.
 
-    Parameters
-    ----------
-    result : BacktestResult
-    lead : int, optional
-        One lead; by default all are pooled.
-    ax : Axes, optional
-
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_predicted_vs_actual
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_predicted_vs_actual(result)
     """
     actual, forecast = _observed_pairs(result, lead)
     ax, unit = canvas.axes(ax, (5.8, 4.8)), canvas.text(result.y.name, "power")
-    low, high = min(actual.min(), forecast.min()), max(actual.max(), forecast.max())
+    low = min(actual.min(), forecast.min())
+    high = max(actual.max(), forecast.max())
     cells = ax.hexbin(
         actual, forecast, gridsize=40, bins="log", mincnt=1, extent=(low, high, low, high), lw=0
     )
@@ -85,28 +66,17 @@ def plot_predicted_vs_actual(
     return ax
 
 
-def plot_violins(results: Any, lead: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
+@documented(BACKTEST)
+def plot_violins(results: Any, lead: int | None = None, *, ax: Axes | None = None) -> Axes:
     """The distribution of each model's forecasts beside that of the actuals, with their quartiles.
 
-    Parameters
-    ----------
-    results : BacktestResult, or dict of them by name
-    lead : int, optional
-        One lead; by default all are pooled.
-    ax : Axes, optional
-
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_violins
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_violins({"nielsen": result})
     """
     shared = align_results(results)
     reference = shared.pop(PERSISTENCE)
     samples = [_observed_pairs(reference, lead)[0], *(_observed_pairs(r, lead)[1] for r in shared.values())]
-    ax, positions = canvas.axes(ax, (max(6, 0.9 * len(samples)), 4.2)), range(len(samples))
+    ax = canvas.axes(ax, (max(6, 0.9 * len(samples)), 4.2))
+    positions = range(len(samples))
     # Evenly spaced order statistics keep the shape, and bound the cost of the density estimate.
     thinned = [np.sort(each)[np.linspace(0, len(each) - 1, _VIOLIN_POINTS).astype(int)] for each in samples]
     violins: Any = ax.violinplot(thinned, positions, widths=0.8, showextrema=False)["bodies"]
@@ -121,7 +91,8 @@ def plot_violins(results: Any, lead: int | None = None, *, ax: "Axes | None" = N
     return ax
 
 
-def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+@documented(BACKTEST)
+def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: Axes | None = None) -> Axes:
     """Each forecaster as a polygon. A spoke runs from the table's worst value out to its best.
 
     Parameters
@@ -132,12 +103,7 @@ def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: "Axes | None" = N
         At least three columns. By default rmse, mae, bias, r2, skill and qualification_rate.
     ax : polar Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, compare, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_radar
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
+    >>> from sktime_wind import compare
     >>> ax = plot_radar(compare([result]))
     """
     if not isinstance(table, pd.DataFrame):
@@ -167,7 +133,8 @@ def plot_radar(table: pd.DataFrame, scores: Any = None, *, ax: "Axes | None" = N
     return ax
 
 
-def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
+@documented(SCENARIOS)
+def plot_reliability(results: Any, *, ax: Axes | None = None) -> Axes:
     """The share of actuals below each quantile. Calibrated quantiles lie on the diagonal.
 
     Where actuals equal a quantile, as at zero power, a bar spans the shares without and with them.
@@ -176,15 +143,8 @@ def plot_reliability(results: Any, *, ax: "Axes | None" = None) -> "Axes":
     ----------
     results : BacktestResult, or dict of them by name
         From backtests with `alpha`. Those without quantiles are left out.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime.forecasting.naive import NaiveForecaster
-    >>> from sktime_wind import backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_reliability
-    >>> y, X = make_wind_farm(n_rows=200)
-    >>> ax = plot_reliability(backtest(NaiveForecaster(), y, fh=4, step=8, alpha=[0.1, 0.5, 0.9]))
+    >>> ax = plot_reliability(result)
     """
     shared = align_results(results)
     if not any(result.alpha for result in shared.values()):

@@ -1,6 +1,6 @@
 """Plots of measured data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,9 @@ import pandas as pd
 from ...checks import check_choice, check_integer
 from ...extras import import_extra
 from ..backtests.inputs import read_power, to_series
+from ..docstrings import FARM, documented
 from . import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import Axes
 
 _MAX_LAG = 10_000
 _CURVE_BINS, _ROWS_PER_BIN = 40, 5
@@ -19,7 +18,8 @@ _SECTORS, _SPEED_BANDS = 16, 6
 _MAX_ANNOTATED = 15
 
 
-def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: "Axes | None" = None) -> "Axes":
+@documented(FARM)
+def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: Axes | None = None) -> Axes:
     """The correlation of a series with itself at each lag, over the pairs that were observed.
 
     Parameters
@@ -28,13 +28,7 @@ def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: "Axes | None" =
         Power, or one lead's errors.
     max_lag : int, default=96
         In steps; at most half the series is drawn.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import make_wind_farm
-    >>> from sktime_wind.evaluation import plot_autocorrelation
-    >>> y, X = make_wind_farm(n_rows=500)
     >>> ax = plot_autocorrelation(y, max_lag=48)
     """
     check_integer("max_lag", max_lag, 1, _MAX_LAG)
@@ -53,20 +47,15 @@ def plot_autocorrelation(y: pd.Series, max_lag: int = 96, *, ax: "Axes | None" =
     return ax
 
 
-def plot_power_curve(speed: pd.Series, power: pd.Series, *, ax: "Axes | None" = None) -> "Axes":
+@documented(FARM)
+def plot_power_curve(speed: pd.Series, power: pd.Series, *, ax: Axes | None = None) -> Axes:
     """Power against wind speed, with the median of each speed bin.
 
     Parameters
     ----------
     speed, power : pd.Series
         Paired by stamp.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import make_wind_farm
-    >>> from sktime_wind.evaluation import plot_power_curve
-    >>> y, X = make_wind_farm(n_rows=500)
     >>> ax = plot_power_curve(X["mast_speed"], y)
     """
     speed, power = _paired(speed=speed, power=power)
@@ -82,7 +71,8 @@ def plot_power_curve(speed: pd.Series, power: pd.Series, *, ax: "Axes | None" = 
     return ax
 
 
-def plot_wind_rose(speed: pd.Series, direction: pd.Series, *, ax: "Axes | None" = None) -> "Axes":
+@documented(FARM)
+def plot_wind_rose(speed: pd.Series, direction: pd.Series, *, ax: Axes | None = None) -> Axes:
     """The share of time that the wind comes from each of 16 directions, stacked by speed.
 
     Parameters
@@ -92,17 +82,14 @@ def plot_wind_rose(speed: pd.Series, direction: pd.Series, *, ax: "Axes | None" 
         Degrees clockwise from north, paired with `speed` by stamp.
     ax : polar Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import make_wind_farm
-    >>> from sktime_wind.evaluation import plot_wind_rose
-    >>> y, X = make_wind_farm(n_rows=500)
     >>> ax = plot_wind_rose(X["mast_speed"], X["mast_direction"])
     """
     speed, direction = _paired(speed=speed, direction=direction)
     if (negative := speed < 0).any():
         raise ValueError(f"speed is negative at {negative.idxmax()}. Replace such fault codes with NaN.")
-    ax, entries, width = canvas.axes(ax, (7, 5), polar=True), {}, 2 * np.pi / _SECTORS
+    ax = canvas.axes(ax, (7, 5), polar=True)
+    entries = {}
+    width = 2 * np.pi / _SECTORS
     matplotlib = import_extra("matplotlib", "plot")
     edges = matplotlib.ticker.MaxNLocator(_SPEED_BANDS).tick_values(0, speed.quantile(0.99) or 1)[:-1]
     sector = np.floor(direction.to_numpy() % 360 / 360 * _SECTORS + 0.5).astype(int) % _SECTORS
@@ -121,20 +108,15 @@ def plot_wind_rose(speed: pd.Series, direction: pd.Series, *, ax: "Axes | None" 
     return ax
 
 
-def plot_correlation(data: pd.DataFrame, method: str = "pearson", *, ax: "Axes | None" = None) -> "Axes":
+@documented(FARM)
+def plot_correlation(data: pd.DataFrame, method: str = "pearson", *, ax: Axes | None = None) -> Axes:
     """A heat map of how each numeric column moves with each other.
 
     Parameters
     ----------
     data : pd.DataFrame
     method : {"pearson", "spearman", "mic"}, default="pearson"
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import make_wind_farm
-    >>> from sktime_wind.evaluation import plot_correlation
-    >>> y, X = make_wind_farm(n_rows=500)
     >>> ax = plot_correlation(X.join(y))
     """
     check_choice("method", method, ("pearson", "spearman", "mic"))

@@ -1,19 +1,19 @@
 """Plots of what a model has learned, and of a decomposition."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..docstrings import FARM, NETWORK, documented
 from . import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import Axes
 
 _MAX_MODES = 40
 
 
+@documented(FARM)
 def plot_modes(modes: Any, signal: Any = None, *, ax: Any = None) -> np.ndarray:
     """Each mode of a decomposition on its own axes, over one time axis.
 
@@ -25,15 +25,7 @@ def plot_modes(modes: Any, signal: Any = None, *, ax: Any = None) -> np.ndarray:
         What was decomposed, drawn on top. An array of modes takes its stamps.
     ax : sequence of Axes, optional
 
-    Returns
-    -------
-    np.ndarray of Axes
-
-    Examples
-    --------
-    >>> from sktime_wind import MSFDecomposer, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_modes
-    >>> y, X = make_wind_farm(n_rows=200)
+    >>> from sktime_wind import MSFDecomposer
     >>> axes = plot_modes(MSFDecomposer().fit_transform(y), y)
     """
     signal = None if signal is None else pd.Series(signal)
@@ -57,6 +49,7 @@ def plot_modes(modes: Any, signal: Any = None, *, ax: Any = None) -> np.ndarray:
     return axes
 
 
+@documented(NETWORK)
 def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     """The graph between variables, or a fleet's sites, that MST-GCN learned at each scale, as heat maps.
 
@@ -65,16 +58,6 @@ def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     forecaster : fitted MSTGCNForecaster, or its `graphs_`
     ax : sequence of Axes, optional
 
-    Returns
-    -------
-    np.ndarray of Axes
-
-    Examples
-    --------
-    >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_graphs
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> axes = plot_graphs(model)
     """
     graphs = canvas.fitted_attribute(forecaster, "graphs_", Mapping)
@@ -89,20 +72,14 @@ def plot_graphs(forecaster: Any, *, ax: Any = None) -> np.ndarray:
     return axes
 
 
-def plot_history(forecaster: Any, *, ax: "Axes | None" = None) -> "Axes":
+@documented(NETWORK)
+def plot_history(forecaster: Any, *, ax: Axes | None = None) -> Axes:
     """Training and validation loss by step, with the lowest validation loss marked.
 
     Parameters
     ----------
     forecaster : fitted neural forecaster, or its `history_`
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_history
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> model = MSTGCNForecaster(max_steps=20).fit(y, X[["mast_speed", "temperature"]], fh=4)
     >>> ax = plot_history(model)
     """
     history = canvas.fitted_attribute(forecaster, "history_", pd.DataFrame)

@@ -1,32 +1,32 @@
 """Plots of scenarios: the paths, and where the actuals fell among them."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_integer
 from ..comparison import align_results
+from ..docstrings import NETWORK, SCENARIOS, documented
 from ..indexes import sites_of
 from ..paths import check_scenarios, site_paths, total_paths
 from . import canvas
+from .canvas import Axes
 from .timelines import LINE_COLOUR, at_site, draw_bands, draw_line
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PATHS, _MOST_BINS = 1000, 100
 
 
+@documented(NETWORK)
 def plot_scenarios(
     paths: pd.DataFrame,
     actual: pd.Series | pd.DataFrame | None = None,
     *,
     site: Hashable = None,
     n_paths: int = 20,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Some of a forecast's paths, over the mean and the 80% interval of them all.
 
     Parameters
@@ -38,14 +38,7 @@ def plot_scenarios(
     site : name, optional
         Which of a fleet's sites to draw. The default is their total.
     n_paths : int, default=20
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_scenarios
-    >>> y, X = make_wind_farm(n_rows=300)
-    >>> model = MSTGCNForecaster(max_steps=2, n_members=1).fit(y[:-8], fh=8)
     >>> ax = plot_scenarios(model.predict_scenarios(), y)
     """
     check_integer("n_paths", n_paths, 1, _MOST_PATHS)
@@ -53,7 +46,8 @@ def plot_scenarios(
     if not isinstance(actual, pd.Series | pd.DataFrame | None):
         raise TypeError(f"actual must be a pandas Series or DataFrame, not {type(actual).__name__}.")
     paths = site_paths(paths if site is None else at_site(paths, site))
-    table, sites = total_paths(paths), sites_of(paths.index) if paths.index.nlevels > 1 else []
+    table = total_paths(paths)
+    sites = sites_of(paths.index) if paths.index.nlevels > 1 else []
     observed = None if actual is None else _sum_of_sites(actual, sites, site, table.index)
 
     ax, entries = canvas.axes(ax, (10, 4.4)), {}
@@ -71,7 +65,8 @@ def plot_scenarios(
     return ax
 
 
-def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: "Axes | None" = None) -> "Axes":
+@documented(SCENARIOS)
+def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: Axes | None = None) -> Axes:
     """Where the actuals fell among the paths: flat if calibrated, a U if too narrow, a slope if biased.
 
     An actual that equals some paths, as at zero power, is spread evenly over their ranks.
@@ -82,15 +77,8 @@ def plot_rank_histogram(results: Any, n_bins: int = 10, *, ax: "Axes | None" = N
         From backtests with `n_scenarios`; the others are left out. A fleet's sites are pooled, so pass
         ``result.total()`` to see whether they go together as they should.
     n_bins : int, default=10
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import MSTGCNForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_rank_histogram
-    >>> y, X = make_wind_farm(n_rows=300)
-    >>> model = MSTGCNForecaster(max_steps=2, n_members=1)
-    >>> ax = plot_rank_histogram(backtest(model, y, fh=4, step=4, n_scenarios=100))
+    >>> ax = plot_rank_histogram(result)
     """
     check_integer("n_bins", n_bins, 2, _MOST_BINS)
     shared, edges = align_results(results), np.linspace(0, 1, n_bins + 1)

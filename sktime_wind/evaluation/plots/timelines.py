@@ -2,21 +2,21 @@
 
 from collections.abc import Hashable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...checks import check_choice, check_integer, to_duration
 from ...extras import import_extra
+from ...market.intervals import as_instants
 from ...market.prices import Prices
 from ..comparison import align_results
+from ..docstrings import BACKTEST, NETWORK, documented
 from ..indexes import drop_site_levels, is_at, name_sites, plain_name, sites_of
 from ..result import BacktestResult
 from . import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .canvas import Axes
 
 _MOST_ROWS, _MOST_MEANS = 1000, 400  # that can be told apart across a figure
 _BLOCKS = {
@@ -36,6 +36,7 @@ _MOST_PARTS = 9  # of an explanation, each in a colour of its own
 _BAR_WIDTH = 0.8  # of a step
 
 
+@documented(BACKTEST)
 def plot_forecast(
     forecast: BacktestResult | pd.Series | pd.DataFrame,
     actual: pd.Series | pd.DataFrame | None = None,
@@ -44,8 +45,8 @@ def plot_forecast(
     lead: int | None = None,
     site: Hashable = None,
     average: str | timedelta | None = "auto",
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """A forecast over time, with a band between each pair of quantiles from the outside in.
 
     Parameters
@@ -59,18 +60,9 @@ def plot_forecast(
     lead : int, optional
         Which of a backtest's leads to draw. With a cutoff at every step, the default is the longest.
         Otherwise it is the newest forecast for each time, which lays day-ahead bids end to end.
-    site : name, optional
-        Which of a fleet's sites to draw.
     average : duration, "auto" or None, default="auto"
         Draw each curve's means over blocks of this length. "auto" does so past 1,000 rows, and None never.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_forecast
-    >>> y, X = make_wind_farm(n_rows=500)
-    >>> result = backtest(NielsenForecaster(), y, fh=4)
     >>> ax = plot_forecast(result, lead=4)
     """
     forecast, actual, quantiles = (at_site(each, site) for each in (forecast, actual, quantiles))
@@ -78,9 +70,8 @@ def plot_forecast(
     if isinstance(forecast, BacktestResult):
         table = _forecasts_by_time(forecast, lead)
         shortest, longest = table["lead"].min(), table["lead"].max()
-        label += (
-            f", lead {longest:.0f}" if shortest == longest else f", leads {shortest:.0f} to {longest:.0f}"
-        )
+        span = f"lead {longest:.0f}" if shortest == longest else f"leads {shortest:.0f} to {longest:.0f}"
+        label += f", {span}"
         actual = table["actual"] if actual is None else actual
         quantiles = table[forecast.alpha] if quantiles is None and forecast.alpha else quantiles
         forecast = table["forecast"].rename(forecast.y.name)
@@ -96,39 +87,30 @@ def plot_forecast(
     entries[label] = draw_line(ax, forecast, color=LINE_COLOUR, lw=1.4)
     if quantiles is not None:
         entries |= draw_bands(ax, quantiles)
-    ax.set_ylabel(
-        canvas.text(forecast.name, "power") + (f"\n(each curve's mean over {words})" if words else "")
-    )
+    note = f"\n(each curve's mean over {words})" if words else ""
+    ax.set_ylabel(canvas.text(forecast.name, "power") + note)
     ax.set_title(canvas.text(site), loc="right")
     ax.margins(x=0)
     canvas.legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return ax
 
 
-def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axes":
+@documented(BACKTEST)
+def plot_cost(results: Any, prices: Prices, *, ax: Axes | None = None) -> Axes:
     """The running total of each forecast's cost of imbalance, over the periods that all of them bid.
 
     Parameters
     ----------
-    results : BacktestResult, or dict of them by name
     prices : Prices
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_cost
     >>> from sktime_wind.market import Prices
-    >>> y, X = make_wind_farm(n_rows=500, freq="h")
-    >>> ax = plot_cost(backtest(NielsenForecaster(), y, gate="12:00"), Prices(50, 40, 80))
+    >>> ax = plot_cost(result, Prices(50, 40, 80))
     """
     costs = {name: result.costs(prices) for name, result in align_results(results).items()}
     ax, entries = canvas.axes(ax, (8, 4.8)), {}
     for position, (name, cost) in enumerate(costs.items()):
         total = cost.groupby(level=-1).sum().cumsum()
-        (entries[name],) = ax.plot(
-            canvas.time_axis(ax, total.index), total, **canvas.line_style(name, position)
-        )
+        entries[name] = draw_line(ax, total, **canvas.line_style(name, position))
     ax.set_ylabel("cost of imbalance so far")
     ax.yaxis.set_major_formatter("{x:,.10g}")
     ax.margins(x=0)
@@ -137,27 +119,19 @@ def plot_cost(results: Any, prices: Prices, *, ax: "Axes | None" = None) -> "Axe
     return ax
 
 
+@documented(NETWORK)
 def plot_explanation(
-    parts: pd.DataFrame, *, site: Hashable = None, n_parts: int = 6, ax: "Axes | None" = None
-) -> "Axes":
+    parts: pd.DataFrame, *, site: Hashable = None, n_parts: int = 6, ax: Axes | None = None
+) -> Axes:
     """What each input adds to the reference, stacked above it, and what each takes away, stacked below.
 
     Parameters
     ----------
     parts : pd.DataFrame
         What `explain` returned.
-    site : name, optional
-        Which of a fleet's sites to draw.
     n_parts : int, default=6
         How many of the largest parts are named, up to 9. The rest are summed.
-    ax : Axes, optional
 
-    Examples
-    --------
-    >>> from sktime_wind import MSTGCNForecaster, make_wind_farm
-    >>> from sktime_wind.evaluation import plot_explanation
-    >>> y, X = make_wind_farm(n_rows=300)
-    >>> model = MSTGCNForecaster(max_steps=2, n_members=1).fit(y, X[["mast_speed"]], fh=8)
     >>> ax = plot_explanation(model.explain())
     """
     check_integer("n_parts", n_parts, 1, _MOST_PARTS)
@@ -184,7 +158,8 @@ def plot_explanation(
     ax.use_sticky_edges = False  # or the axis would end at the foot of a bar
     for name, values, colour in stacked:
         entries[name] = ax.bar(places, values, width, np.where(values >= 0, top, bottom), color=colour)
-        top, bottom = top + values.clip(lower=0).to_numpy(), bottom + values.clip(upper=0).to_numpy()
+        top = top + values.clip(lower=0).to_numpy()
+        bottom = bottom + values.clip(upper=0).to_numpy()
     ax.set_ylabel("power")
     ax.set_title(canvas.text(site), loc="right")
     ax.margins(x=0.01)
@@ -237,7 +212,7 @@ def _averaging_block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
         if not (to_duration("average", average) and is_dated):
             raise ValueError(f"average={average!r} needs a length above zero, and an index of dates.")
         return average, _BLOCKS.get(average, str(average))
-    first, last = (stamp.start_time if isinstance(stamp, pd.Period) else stamp for stamp in index[[0, -1]])
+    first, last = as_instants(index[[0, -1]])
     fitting = (block for block in _BLOCKS if (last - first) / pd.Timedelta(block) <= _MOST_MEANS)
     block = next(fitting, list(_BLOCKS)[-1])
     return block, _BLOCKS[block]
@@ -246,8 +221,7 @@ def _averaging_block(average: Any, index: pd.Index) -> tuple[Any, str | None]:
 def _block_means(data: Any, block: Any) -> Any:
     if data is None or block is None:
         return data
-    data = data.to_timestamp() if isinstance(data.index, pd.PeriodIndex) else data
-    return data.resample(block).mean()
+    return data.set_axis(as_instants(data.index)).resample(block).mean()
 
 
 def _is_isolated(values: pd.Series | pd.DataFrame) -> np.ndarray:
@@ -256,25 +230,26 @@ def _is_isolated(values: pd.Series | pd.DataFrame) -> np.ndarray:
     return present[1:-1] & ~present[:-2] & ~present[2:]
 
 
-def draw_line(ax: "Axes", values: pd.Series, **style: Any) -> Any:
+def draw_line(ax: Axes, values: pd.Series, **style: Any) -> Any:
     """A line over time, with a dot for each value that it cannot reach."""
     if (alone := _is_isolated(values)).any():
         style |= {"marker": ".", "markevery": alone.tolist()}
     return ax.plot(canvas.time_axis(ax, values.index), values, **style)[0]
 
 
-def draw_bands(ax: "Axes", quantiles: pd.DataFrame) -> dict[str, Any]:
+def draw_bands(ax: Axes, quantiles: pd.DataFrame) -> dict[str, Any]:
     """Opaque bands, the widest first, so that each keeps its shade however many there are."""
     bands = quantiles.set_axis(quantiles.columns.get_level_values(-1), axis=1).sort_index(axis=1)
     pairs = list(zip(bands.columns, bands.columns[::-1], strict=True))[: bands.shape[1] // 2]
     if not pairs:
         line = draw_line(ax, bands.iloc[:, 0], color=LINE_COLOUR, linestyle=":")
         return {f"{100 * bands.columns[0]:g}% quantile": line}
-    times, alone, entries = canvas.time_axis(ax, bands.index), _is_isolated(bands), {}
+    times = canvas.time_axis(ax, bands.index)
+    alone = _is_isolated(bands)
+    entries = {}
     blues = import_extra("matplotlib", "plot").colormaps["Blues"]
-    for (low, high), colour in zip(
-        pairs, blues(np.linspace(_OUTER_SHADE, _INNER_SHADE, len(pairs))), strict=True
-    ):
+    shades = blues(np.linspace(_OUTER_SHADE, _INNER_SHADE, len(pairs)))
+    for (low, high), colour in zip(pairs, shades, strict=True):
         band = ax.fill_between(times, bands[low], bands[high], color=colour, lw=0)
         if alone.any():
             ax.vlines(times[alone], bands[low][alone], bands[high][alone], color=colour, lw=4, zorder=1)
