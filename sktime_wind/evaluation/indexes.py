@@ -36,7 +36,8 @@ def drop_site_levels(table: Any) -> Any:
 def split_by_site(values: Any, index: pd.Index) -> np.ndarray:
     """Values on an index that has every stamp at every site, as [site, time, ...]."""
     values = np.asarray(values)
-    return values.reshape(-1, len(index.unique(-1)), *values.shape[1:])
+    n_times = len(index.unique(-1) if index.nlevels > 1 else index)
+    return values.reshape(-1, n_times, *values.shape[1:])
 
 
 def forward_fill(table: Any) -> Any:
@@ -53,3 +54,20 @@ def name_sites(sites: Sequence[Hashable]) -> str:
     """The first few names, for a message."""
     rest = len(sites) - _MOST_NAMED
     return ", ".join(map(repr, sites[:_MOST_NAMED])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def cutoff_index(index: pd.Index, cutoffs: np.ndarray) -> pd.Index:
+    """The index of a result's frames, if every site were forecast from each of these rows of its y."""
+    labels = index[split_by_site(np.arange(len(index)), index)[:, cutoffs].ravel()]
+    labels = labels.set_names([*index.names[:-1], "cutoff"])
+    return labels.remove_unused_levels() if labels.nlevels > 1 else labels
+
+
+def lead_columns(outputs: Any, leads: Any, name: str = "alpha") -> pd.MultiIndex:
+    """The columns of a frame with several outputs, such as quantiles, at each lead."""
+    return pd.MultiIndex.from_product([outputs, leads], names=[name, "lead"])
+
+
+def to_frame(values: np.ndarray, index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    """Values [cutoff, site, lead, output] with rows on (site, cutoff), and columns on (output, lead)."""
+    return pd.DataFrame(values.transpose(1, 0, 3, 2).reshape(len(index), -1), index, columns, float)

@@ -23,7 +23,9 @@ def without_impossible(
     """The entries whose `values` [row, output] can be forecasts of the screened panel. Reports the rest."""
     is_kept = np.ones(len(entries), bool)
     for site, own in entries.sort_values(["issued", "target"]).groupby("site"):
-        name, power, forecasts = panel.sites[site], panel.power[site], values[own["row"]]
+        name = panel.sites[site]
+        power = panel.power[site]
+        forecasts = values[own["row"]]
         stamps, rating = panel.times[own["target"]], rating_of(capacity, name)
         lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
         is_long = panel.n_measured[site] * step_length(panel.grid) >= _TIME_TO_PEAK

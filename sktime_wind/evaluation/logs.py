@@ -213,7 +213,8 @@ def _site_positions(labels: pd.DataFrame, panel: Panel) -> np.ndarray:
     sites = pd.MultiIndex.from_frame(labels) if labels.shape[1] > 1 else pd.Index(labels.iloc[:, 0])
     codes, names = sites.factorize(use_na_sentinel=False)
     sites = pd.Index(as_known(names, panel.sites)).take(codes)
-    positions, totals = pd.Index(panel.sites).get_indexer(sites), find_totals(sites.unique().tolist())
+    positions = pd.Index(panel.sites).get_indexer(sites)
+    totals = find_totals(sites.unique().tolist())
     if unknown := [site for site in sites[positions < 0].unique() if site not in totals]:
         raise ValueError(f"log has the site {unknown[0]!r}, and y has only {name_sites(panel.sites)}.")
     return positions

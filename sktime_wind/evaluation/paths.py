@@ -11,25 +11,17 @@ from ..checks import check_choice
 from ..data.frames import check_unique, describe_stamp, to_numbers
 from ..data.panel import index_of
 from ..data.sites import find_totals
-from ..market.intervals import hours_in_step, step_length
+from ..market.intervals import as_instants, hours_in_step, step_length
 from ..market.steps import grid_of, to_step
+from .capacities import capacity_by_site
 from .indexes import sites_of, split_by_site, times_of
-from .result_frames import capacity_by_site
 from .scores import formulas, path_formulas
 
 
 def total_paths(paths: pd.DataFrame) -> pd.DataFrame:
-    """The scenarios of a portfolio's power: the sum of its sites', path by path.
+    """The scenarios of a portfolio's power, on time: the sum of its sites', path by path.
 
-    Parameters
-    ----------
-    paths : pd.DataFrame
-        What `predict_scenarios` returned. A hierarchy's totals are not counted again.
-
-    Returns
-    -------
-    pd.DataFrame
-        On time, with a column for each path.
+    `paths` is what `predict_scenarios` returned. A hierarchy's totals are not counted again.
 
     Examples
     --------
@@ -94,8 +86,7 @@ def block_energy(
         block_stamp = times[-1:] if stamps == "end" else times[:1]
         return pd.DataFrame(energy, _at_times(paths.index, block_stamp), paths.columns)
     step = step_length(grid)
-    starts = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-    energy = hours_in_step(grid) * paths.set_axis(_at_times(paths.index, starts))
+    energy = hours_in_step(grid) * paths.set_axis(_at_times(paths.index, as_instants(times)))
     blocks = to_step(energy, block, stamps=stamps, min_share=1, energies=energy.columns, freq=step).dropna()
     if blocks.empty:
         raise ValueError(

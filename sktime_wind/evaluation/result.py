@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.frames import describe_stamp
 from ..data.timegrid import TimeGrid
 from ..market import bids
-from ..market.intervals import hours_in_step
+from ..market.intervals import HOUR, hours_in_step, step_length
 from ..market.prices import Prices, check_prices
 from ..saving import Versioned
-from .indexes import drop_site_levels, forward_fill, is_at, name_sites, sites_of, times_of
-from .result_frames import capacity_by_row, label_forecasts, lead_columns, sum_power_and_capacity
+from . import indexes
+from .capacities import capacity_by_row, sum_power_and_capacity
+from .indexes import drop_site_levels, is_at, lead_columns, sites_of, times_of
 from .scores import formulas
 from .scores.scenario_summary import ScenarioSummary
-from .scores.table import RAMP_COLUMNS, Targets, energy_scores, ramp_table, score_table, stitch
+from .scores.table import RAMP_COLUMNS, Targets, energy_scores, score_table, stitch
 
 _NOT_A_LIST = "cutoffs and leads must each be a list or a slice, such as leads=[4]."
+_BY_SITE = ("forecasts", "actuals", "quantiles", "skipped", "degraded", "y")
 _OF_THE_TOTAL = ("n", "pinball", "coverage", "crps", "ramp_skill", "energy_pinball", "energy_coverage")
 
 
@@ -90,7 +93,31 @@ class BacktestResult(Versioned):
         A fleet's have an axis of sites after the first, and each site has the same rows in `y`.
         `wanted[cutoff, site, lead]` says which leads belong to each forecast; the others become NaN.
         """
-        return cls(*label_forecasts(y, cutoffs, leads, mean, quantiles, alpha, wanted), y, **details)
+        index = indexes.cutoff_index(y.index, cutoffs)
+        power = indexes.split_by_site(y, y.index)
+        shape = len(cutoffs), len(power), len(leads)
+        wanted = np.broadcast_to(wanted, shape)[..., None]
+        is_used = wanted.any(axis=(0, 1, 3))
+        columns = pd.Index(leads[is_used], name="lead")
+
+        def label(values: np.ndarray, columns: pd.Index) -> pd.DataFrame:
+            values = np.where(wanted, values.reshape(*shape, -1), np.nan)
+            return indexes.to_frame(values[:, :, is_used], index, columns)
+
+        forecasts = label(mean, columns)
+        actuals = label(power.take(cutoffs[:, None] + leads, axis=1, mode="clip").swapaxes(0, 1), columns)
+        levels = None if quantiles is None else label(quantiles, lead_columns(alpha, columns))
+        n_wanted = wanted.sum(axis=(2, 3)).T.ravel()
+        usable = (n_wanted > 0) & (_count_finite(forecasts) == n_wanted)
+        if levels is not None:
+            usable &= _count_finite(levels) == n_wanted * len(alpha or ())
+            levels = levels[usable]
+        if not usable.any():
+            raise ValueError(
+                f"None of the {len(cutoffs):,} cutoffs from {times_of(index)[0]} has a usable forecast. "
+                "Check that X covers the test rows."
+            )
+        return cls(forecasts[usable], actuals[usable], levels, index[~usable], y, **details)
 
     def __repr__(self) -> str:
         name = "" if self.forecaster is None else f"{type(self.forecaster).__name__}, "
@@ -126,10 +153,7 @@ class BacktestResult(Versioned):
 
     def persistence(self) -> "BacktestResult":
         """The result of repeating the last observed value, from the same cutoffs."""
-        last = forward_fill(self.y).to_numpy()[self._cutoff_rows()]
-        values = np.where(self.forecasts.isna(), np.nan, last[:, None])
-        forecasts = pd.DataFrame(values, self.forecasts.index, self.forecasts.columns)
-        return BacktestResult(forecasts, self.actuals, None, self.skipped[:0], self.y, self.capacity)
+        return self._with_forecasts(indexes.forward_fill(self.y).to_numpy()[self._cutoff_rows(), None])
 
     def select(
         self, cutoffs: Any = slice(None), leads: Any = slice(None), sites: Any = None
@@ -159,11 +183,7 @@ class BacktestResult(Versioned):
         capacity = own.capacity.get(site) if isinstance(own.capacity, dict) else own.capacity
         if isinstance(capacity, pd.Series):
             capacity = drop_site_levels(capacity.reindex(own.y.index))
-        tables = {
-            name: getattr(own, name)
-            for name in ("forecasts", "actuals", "quantiles", "skipped", "degraded", "y")
-        }
-        tables = {name: drop_site_levels(table) for name, table in tables.items() if table is not None}
+        tables = {name: drop_site_levels(vars(own)[name]) for name in _BY_SITE if vars(own)[name] is not None}
         scenarios = own.scenarios and own.scenarios._at_site(site)
         return replace(own, capacity=capacity, scenarios=scenarios, **tables)
 
@@ -190,7 +210,7 @@ class BacktestResult(Versioned):
         The columns are actual, which is NaN unless every lead was observed, and forecast. With scenarios,
         each of `alpha` follows, and is NaN once leads have been cut. Without dates, a step counts as an hour.
         """
-        n_leads, hours = self.forecasts.count(axis=1), hours_in_step(TimeGrid.infer(self.y.index))
+        n_leads, hours = self.forecasts.count(axis=1), hours_in_step(self._grid)
         actual = self.actuals.sum(axis=1).where(self.actuals.count(axis=1) == n_leads)
         table = hours * pd.DataFrame({"actual": actual, "forecast": self.forecasts.sum(axis=1)})
         if self.scenarios is not None:
@@ -218,17 +238,14 @@ class BacktestResult(Versioned):
             imbalance_cost (for an hour at one site) and cost_per_energy (for a unit that was produced).
         """
         targets = self._targets()
-        last_values = forward_fill(self.y).to_numpy()
+        last_values = indexes.forward_fill(self.y).to_numpy()
         targets["persistence"] = last_values[targets["row"] - targets["lead"]]
         if self.capacity is not None:
-            targets["capacity"] = capacity_by_row(self.capacity, self.y.index)[targets["row"]]
+            targets["capacity"] = self._capacity_at(targets["row"])
         if self.scenarios is not None:
             targets |= self.scenarios._by_target(self.actuals)
         if prices is not None:
-            check_prices(prices, self.y.index)
-            times = self.y.index.get_level_values(-1)[targets["row"]]
-            terms = hours_in_step(TimeGrid.infer(self.y.index)), targets.get("capacity")
-            targets["cost"] = bids.hourly_costs(prices, times, targets["forecast"], targets["actual"], *terms)
+            targets["cost"] = self._hourly_costs(prices, targets["row"], targets)
         return score_table(targets, by, self.y.index, self.forecasts.columns, self.alpha)
 
     def scenario_scores(self) -> pd.Series:
@@ -262,13 +279,13 @@ class BacktestResult(Versioned):
 
     def costs(self, prices: Prices) -> pd.Series:
         """The money lost to imbalance in each period of `stitched`. Each site is settled by itself."""
-        rows = self.stitched()
-        capacity = capacity_by_row(self.capacity, self.y.index)[self.y.index.get_indexer(rows.index)]
-        return bids.settle(rows, prices, self.y.index, capacity)
+        newest, hours = self.stitched(), step_length(self._grid) / HOUR
+        costs = self._hourly_costs(prices, self.y.index.get_indexer(newest.index), newest)
+        return pd.Series(hours * costs, newest.index, name="cost")
 
     def optimal_bid(self, prices: Prices, *, within: tuple[float, float] = bids.WITHIN) -> "BacktestResult":
         """The result of bidding, in place of the mean, what `sktime_wind.market.optimal_bid` would."""
-        check_prices(prices, self.y.index)
+        check_prices(prices, self._grid)
         if self.quantiles is None:
             raise ValueError(
                 "The optimal bid is a quantile, and this result has none. Pass alpha= to backtest, "
@@ -277,8 +294,7 @@ class BacktestResult(Versioned):
         made = pd.DataFrame(self._targets()).dropna(subset="forecast")
         times = self.y.index.get_level_values(-1)
         penalties = prices.expected(times[made["row"]], times[made["row"] - made["lead"]])
-        capacity = capacity_by_row(self.capacity, self.y.index)[made["row"]]
-        penalties = prices.shaped(penalties, hours_in_step(TimeGrid.infer(self.y.index)), capacity)
+        penalties = prices.shaped(penalties, hours_in_step(self._grid), self._capacity_at(made["row"]))
         best = bids.best_bids(penalties, times[made["row"]], made[self.alpha].to_numpy(), self.alpha, within)
         values = np.full(self.forecasts.shape, np.nan)
         np.put(values, made.index, best)
@@ -303,8 +319,33 @@ class BacktestResult(Versioned):
         leads = self.forecasts.columns.to_numpy()
         if not np.isin(leads - window, leads).any():
             raise ValueError(f"No two leads of this backtest are window={window} steps apart. Shorten it.")
-        capacity = capacity_by_row(self.capacity, self.y.index)[self._cutoff_rows()[:, None] + leads]
-        return ramp_table(self.actuals, self.forecasts, capacity, threshold, window)
+        capacity = self._capacity_at(self._cutoff_rows()[:, None] + leads)
+        actual, forecast = (
+            formulas.ramp_direction(formulas.changes(power.to_numpy(), leads, window) / capacity, threshold)
+            for power in (self.actuals, self.forecasts)
+        )
+        rates = formulas.ramp_rates(formulas.overall_mean, actual, forecast)
+        return pd.Series({"n_ramps": np.nansum(np.abs(actual)), **rates}, dtype=float)
+
+    @property
+    def _grid(self) -> TimeGrid:
+        return TimeGrid.infer(self.y.index)
+
+    def _capacity_at(self, rows: np.ndarray) -> np.ndarray:
+        return capacity_by_row(self.capacity, self.y.index)[rows]
+
+    def _hourly_costs(self, prices: Prices, rows: np.ndarray, table: Any) -> np.ndarray:
+        """The cost of a table's forecast against its actual, at these rows of y."""
+        check_prices(prices, grid := self._grid)
+        times = self.y.index.get_level_values(-1)[rows]
+        capacity = self._capacity_at(rows)
+        forecast, actual = np.asarray(table["forecast"]), np.asarray(table["actual"])
+        return bids.hourly_costs(prices, times, forecast, actual, hours_in_step(grid), capacity)
+
+    def _with_forecasts(self, values: np.ndarray) -> "BacktestResult":
+        """The result of a reference that forecasts these values, at the leads that this one has."""
+        forecasts = pd.DataFrame(np.where(self.forecasts.isna(), np.nan, values), *self.forecasts.axes)
+        return BacktestResult(forecasts, self.actuals, None, self.skipped[:0], self.y, self.capacity)
 
     def _cutoff_rows(self) -> np.ndarray:
         return self.y.index.get_indexer(self.forecasts.index)
@@ -349,12 +390,13 @@ class BacktestResult(Versioned):
         if not (known := self.sites):
             raise ValueError("This is the backtest of one series, which has no sites to choose from.")
         if absent := [site for site in sites if site not in known]:
-            raise ValueError(f"The site {absent[0]!r} has no forecast here. These have: {name_sites(known)}.")
-        skipped, y = self.skipped[is_at(self.skipped, sites)], self.y[is_at(self.y.index, sites)]
+            names = indexes.name_sites(known)
+            raise ValueError(f"The site {absent[0]!r} has no forecast here. These have: {names}.")
+        skipped = self.skipped[is_at(self.skipped, sites)]
+        y = self.y[is_at(self.y.index, sites)]
         degraded = None if self.degraded is None else self.degraded[is_at(self.degraded, sites)]
-        return replace(
-            self.select(is_at(self.forecasts.index, sites)), skipped=skipped, degraded=degraded, y=y
-        )
+        chosen = self.select(is_at(self.forecasts.index, sites))
+        return replace(chosen, skipped=skipped, degraded=degraded, y=y)
 
     def _fleet_rows(self, cutoffs: Any) -> Any:
         """What picks these cutoffs from a fleet's frames."""
@@ -364,3 +406,10 @@ class BacktestResult(Versioned):
         if not isinstance(chosen, pd.Series):
             raise TypeError(_NOT_A_LIST)
         return self.forecasts.index.isin(chosen.index, level=-1)
+
+
+def _count_finite(forecasts: pd.DataFrame) -> np.ndarray:
+    if (is_infinite := np.isinf(forecasts.to_numpy()).any(axis=1)).any():
+        origin = describe_stamp(forecasts.index[is_infinite][0])
+        raise ValueError(f"The forecast from {origin} is infinite: the model diverged.")
+    return np.isfinite(forecasts.to_numpy()).sum(axis=1)

@@ -13,8 +13,6 @@ from ..checks import check_real
 from ..data.frames import describe_stamp, to_numbers
 from ..data.names import number_sites
 from ..data.sites import rating_of
-from ..data.timegrid import TimeGrid
-from .intervals import HOUR, step_length
 from .prices import Penalties, Prices, check_prices
 
 DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -78,9 +76,8 @@ def optimal_bid(
         raise ValueError(f"The forecast for {describe_stamp(forecast.index[has_gap][0])} has a NaN. Drop it.")
     cutoffs = None if cutoff is None else _as_index(cutoff, times).repeat(len(times))
     # A forecaster's cutoff has y's step, which leads such as 2, 4 and 6 do not show.
-    hours = prices.hours_of(
-        cutoff if isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None) else times
-    )
+    shows_step = isinstance(cutoff, pd.Index) and getattr(cutoff, "freq", None)
+    hours = prices.hours_of(cutoff if shows_step else times)
     ratings: Any = capacity
     if isinstance(capacity, Mapping):
         numbers, sites = number_sites(forecast.index)
@@ -88,16 +85,6 @@ def optimal_bid(
     penalties = prices.shaped(prices.expected(times, cutoffs), hours, ratings)
     alpha = forecast.columns.get_level_values(-1).to_numpy(float) if holds_quantiles(forecast) else None
     return pd.Series(best_bids(penalties, times, values, alpha, within), forecast.index, name="bid")
-
-
-def settle(bids: pd.DataFrame, prices: Prices, index: pd.Index, capacity: np.ndarray | None) -> pd.Series:
-    """The money lost in each period by the columns `forecast` and `actual`. `index` is that of y."""
-    check_prices(prices, index)
-    hours, times = step_length(TimeGrid.infer(index)) / HOUR, bids.index.get_level_values(-1)
-    costs = hourly_costs(
-        prices, times, bids["forecast"].to_numpy(), bids["actual"].to_numpy(), hours, capacity
-    )
-    return pd.Series(hours * costs, bids.index, name="cost")
 
 
 def hourly_costs(
@@ -130,10 +117,8 @@ def best_bids(
     else:
         alpha = np.sort(alpha)
         levels = levels.clip(alpha[0], alpha[-1])
-        (low, high), mean = (
-            _quantiles(values, alpha, levels).T,
-            _quantiles(values, alpha, _EVEN_LEVELS).mean(1),
-        )
+        low, high = _quantiles(values, alpha, levels).T
+        mean = _quantiles(values, alpha, _EVEN_LEVELS).mean(1)
     slope = partial(penalties.marginal_cost, cdf=partial(_cdf, values, alpha), mean=mean)
     is_held = (slope(low - _ROUNDING) > _ROUNDING) & (levels[0] > within[0])
     if (is_held := is_held | ((slope(high + _ROUNDING) < -_ROUNDING) & (levels[1] < within[1]))).any():
@@ -163,7 +148,9 @@ def _cdf(knots: np.ndarray, alpha: np.ndarray | None, power: np.ndarray) -> np.n
     n_below = np.count_nonzero(knots <= power[:, None], axis=1)
     if alpha is None or len(alpha) == 1:
         return n_below / knots.shape[1]
-    left, rows, scores = (n_below - 1).clip(0, len(alpha) - 2), np.arange(len(knots)), ndtri(alpha)
+    left = (n_below - 1).clip(0, len(alpha) - 2)
+    rows = np.arange(len(knots))
+    scores = ndtri(alpha)
     share = (power - knots[rows, left]) / np.maximum(knots[rows, left + 1] - knots[rows, left], 1e-100)
     return ndtr(scores[left] + share * np.diff(scores)[left]) * (power >= np.minimum(knots[:, 0], 0))
 

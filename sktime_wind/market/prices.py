@@ -1,7 +1,7 @@
 """What an imbalance costs, and what is known of that at the gate."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from numbers import Real
@@ -15,7 +15,7 @@ from ..checks import check_choice, check_real, to_duration
 from ..data.frames import check_unique, to_numbers
 from ..data.stretches import finest_spacings, own_steps
 from ..data.timegrid import TimeGrid
-from .intervals import DAY, STAMPS, hours_in_step
+from .intervals import DAY, STAMPS, as_instants, hours_in_step
 
 _NAMES = ("day_ahead", "surplus", "shortfall")
 _AVERAGING_PERIOD = 28 * DAY  # of settled prices, to estimate tomorrow's
@@ -27,7 +27,7 @@ class Penalties(NamedTuple):
     surplus: np.ndarray
     shortfall: np.ndarray
     impact: float = 0.0  # times the squared imbalance
-    bands: tuple[tuple[np.ndarray, float, float], ...] = ()  # an imbalance, and what each side adds beyond it
+    bands: Sequence[tuple[np.ndarray, float, float]] = ()  # an imbalance, and what each side adds beyond it
 
     def cost(self, bid: np.ndarray, actual: np.ndarray) -> np.ndarray:
         """The money lost in an hour of this imbalance."""
@@ -131,9 +131,7 @@ class Prices:
             raise ValueError("impact needs the length of a period. Pass the forecaster's cutoff, or a freq.")
         if self.bands and (capacity is None or np.isnan(capacity).all()):
             raise ValueError("bands are shares of capacity, which is not known. Pass capacity=.")
-        bands = tuple(
-            (share * np.nan_to_num(capacity), over, under) for share, over, under in self._band_steps
-        )
+        bands = [(share * np.nan_to_num(capacity), over, under) for share, over, under in self._band_steps]
         return penalties._replace(impact=self.impact * (hours or 0), bands=bands)
 
     def expected(self, times: pd.Index, cutoffs: pd.Index | None) -> Penalties:
@@ -154,8 +152,9 @@ class Prices:
         is_whole = ~np.isnan([values for values, _ in held]).any(0)
         # A whole step is added to a price's stamp, which is safe whichever end of its period that marks.
         ends = np.maximum.accumulate(np.max([ends for _, ends in held], 0)[is_whole])
-        stamps, published = stamps[is_whole], pd.DatetimeIndex(ends) + to_duration("delay", self.delay)
-        known_at = pd.DatetimeIndex(_instants(cutoffs).asi8)
+        stamps = stamps[is_whole]
+        published = pd.DatetimeIndex(ends) + to_duration("delay", self.delay)
+        known_at = pd.DatetimeIndex(_nanoseconds(cutoffs))
         n_known = published.searchsorted(known_at, side="right")
         if not n_known.all():
             raise ValueError(
@@ -185,7 +184,7 @@ class Prices:
         times = index.unique(-1) if index.nlevels > 1 else index
         if not isinstance(times, pd.DatetimeIndex):
             return hours_in_step(TimeGrid.infer(times))
-        spacing = np.gcd.reduce(np.diff(_instants(times).asi8))
+        spacing = np.gcd.reduce(np.diff(_nanoseconds(times)))
         if (step := to_offset(pd.Timedelta(spacing)) if spacing else times.freq) is None:
             return None
         self.check_step(grid := TimeGrid(times.min(), step))
@@ -211,7 +210,7 @@ class Prices:
             return price.reindex(times).to_numpy(float, na_value=np.nan), np.zeros(len(times), np.int64)
         sign = 1 if self.stamps == "start" else -1  # with time reversed, an end is a start
         price = price.sort_index(ascending=sign > 0)
-        stamps, wanted = (sign * _instants(own).asi8 for own in (price.index, times))
+        stamps, wanted = (sign * _nanoseconds(own) for own in (price.index, times))
         steps = own_steps(stamps, finest_spacings([stamps])) if len(stamps) > 1 else np.ones(1, np.int64)
         places = (np.searchsorted(stamps, wanted, side="right") - 1).clip(0)
         is_held = (wanted >= stamps[places]) & (wanted < (stamps + steps)[places])
@@ -228,13 +227,13 @@ class Prices:
         return list(zip(shares, *np.diff(charges, axis=0, prepend=0).T, strict=True))
 
 
-def check_prices(prices: Any, index: pd.Index | None = None) -> None:
-    """Require a `Prices`, and given the index of y, one that is stamped as y is."""
+def check_prices(prices: Any, grid: TimeGrid | None = None) -> None:
+    """Require a `Prices`, and given the grid of y, one that is stamped as y is."""
     if not isinstance(prices, Prices):
         kind = type(prices).__name__
         raise TypeError(f"prices must be a Prices(day_ahead, surplus, shortfall), not {kind}.")
-    if index is not None:
-        prices.check_step(TimeGrid.infer(index))
+    if grid is not None:
+        prices.check_step(grid)
 
 
 def _check_price(name: str, price: Any) -> None:
@@ -250,5 +249,5 @@ def _check_time_zones(subject: str, stamps: pd.Index, wanted: pd.Index) -> None:
         raise ValueError(f"{subject} and the power must both have a time zone, or neither. Use tz_localize.")
 
 
-def _instants(index: pd.Index) -> pd.DatetimeIndex:
-    return (index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index).as_unit("ns")
+def _nanoseconds(times: pd.Index) -> np.ndarray:
+    return as_instants(times).as_unit("ns").asi8

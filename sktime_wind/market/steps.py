@@ -165,16 +165,10 @@ def _finest_grid(index: pd.Index) -> TimeGrid:
 
 def _impossible(panel: Panel, is_angle: np.ndarray, are_paths: bool) -> np.ndarray:
     """Which readings cannot be true, [site, time, column]. A column of no known kind may hold prices."""
-    names = [
-        "yaw"
-        if angle and quantity(name).kind not in ANGLES
-        else None
-        if "price" in str(name).lower()
-        else name
-        for name, angle in zip(panel.roles.columns, is_angle, strict=True)
-    ]
+    names = list(map(_judged_as, panel.roles.columns, is_angle))
     kinds = [quantity(name).kind for name in names]
-    is_code, is_huge = is_usual_code(panel.values), np.abs(panel.values) > _HIGHEST_PRICE
+    is_code = is_usual_code(panel.values)
+    is_huge = np.abs(panel.values) > _HIGHEST_PRICE
     impossible = np.zeros_like(is_code)
     for site, column in np.argwhere((is_code | is_huge).any(1) | np.array(kinds).astype(bool)):
         own = site, np.flatnonzero(~np.isnan(panel.values[site, :, column])), column
@@ -192,6 +186,13 @@ def _impossible(panel: Panel, is_angle: np.ndarray, are_paths: bool) -> np.ndarr
             readings = without_codes(panel.values[site] if are_paths else values[~is_outside])
             impossible[own] |= is_code[own] & ~within(values, _reach(readings, kind))
     return impossible
+
+
+def _judged_as(column: Hashable, is_angle: bool) -> Hashable:
+    """The name by which a column's range is looked up. A price has none."""
+    if is_angle and quantity(column).kind not in ANGLES:
+        return "yaw"
+    return None if "price" in str(column).lower() else column
 
 
 def _reach(readings: np.ndarray, kind: str | None) -> tuple[float, float]:
@@ -213,7 +214,8 @@ def _spread(
     sites = pd.Index(panel.sites).get_indexer(frame.index.droplevel(-1)) if panel.is_fleet else 0
     given = pd.DataFrame({"site": sites, "row": sign * (panel.grid.rows(frame.index) - origin)})
     begins, lasts = given.groupby("site")["row"].agg(["min", "max"]).to_numpy().T
-    is_read, values = ~np.isnan(panel.values[:, ::sign]), np.where(is_junk, np.nan, panel.values)[:, ::sign]
+    is_read = ~np.isnan(panel.values[:, ::sign])
+    values = np.where(is_junk, np.nan, panel.values)[:, ::sign]
     series = {
         (site, column): np.flatnonzero(is_read[site, :, column])
         for site, column in np.argwhere(is_read.any(1) & ~is_read.all(1) & infers)
@@ -264,7 +266,8 @@ def _means(overlaps: sparse.csr_array, values: np.ndarray, min_share: float) -> 
     """The means [period, site, column] of values [row, site, column]."""
     flat = values.reshape(len(values), -1)
     is_gap = np.isnan(flat)
-    sums, covered = overlaps @ np.where(is_gap, 0, flat), overlaps @ (~is_gap).astype(float)
+    sums = overlaps @ np.where(is_gap, 0, flat)
+    covered = overlaps @ (~is_gap).astype(float)
     is_enough = (covered > 0) & (covered >= (min_share - _ROUNDING) * overlaps.sum(axis=1)[:, None])
     means = np.divide(sums, covered, out=np.full_like(sums, np.nan), where=is_enough)
     return means.reshape(len(means), *values.shape[1:])

@@ -14,11 +14,11 @@ from sktime.forecasting.base import BaseForecaster
 from ...checks import check_choice, check_integer, check_real, check_size, name_list
 from ...data import tally
 from ...data.tally import Problem, one_warning
+from ...forecasting.base import PanelForecaster
 from ...market.bids import DECILES
 from ...market.gate import Gate
-from ..indexes import times_of
+from ..indexes import cutoff_index, times_of
 from ..result import BacktestResult
-from ..result_frames import cutoff_index
 from ..scores import formulas
 from . import inputs, parts, screening
 from .chains import Chain, may_draw_scenarios
@@ -99,10 +99,6 @@ def backtest(
     ramp_threshold, ramp_window : float and int, default=0.2 and 4
         For the scenarios' scores, a ramp is a change of this share of capacity over this many steps.
 
-    Returns
-    -------
-    BacktestResult
-
     Examples
     --------
     >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
@@ -145,10 +141,11 @@ def backtest(
     capacity = inputs.choose_capacity(capacity, panel, y, X)
     panel, X = screening.sound_sites(panel, X, first, capacity)
     X = parts.restrict_to_forecasts(forecaster, X, known_future)
-    limits, takes_gaps = parts.limit_columns(forecaster), forecaster.get_tag("capability:missing_values")
+    limits = parts.limit_columns(forecaster)
+    takes_gaps = forecaster.get_tag("capability:missing_values")
 
     actuals, rating = screening.screen_actuals(panel, y, X, capacity)
-    if not parts.screens_its_input(forecaster):
+    if not isinstance(forecaster, PanelForecaster):  # which screens its input itself
         panel, X = screening.screen_inputs(panel, X, first, capacity, limits)
     if X is not None and not takes_gaps:
         X = screening.fill_limits(panel, X, first, limits)

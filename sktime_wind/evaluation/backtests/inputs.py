@@ -18,8 +18,8 @@ from ...data.ranges import is_usual_code
 from ...data.roles import Roles
 from ...data.sites import Capacity, find_totals, report_unrated
 from ...data.triage import report_left_out
+from ..capacities import capacity_by_site
 from ..indexes import sites_of
-from ..result_frames import capacity_by_site
 
 _MOST_ROWS_PAST_Y = 10_000
 
@@ -72,7 +72,8 @@ def to_series(panel: Panel, y: pd.Series | pd.DataFrame) -> pd.Series:
 
 def drop_late_sites(panel: Panel, first_cutoff: int) -> Panel:
     """The sites that have power to learn from, with a warning that names the others."""
-    known, stamp = panel.power[:, : first_cutoff + 1], panel.grid.stamp(first_cutoff)
+    known = panel.power[:, : first_cutoff + 1]
+    stamp = panel.grid.stamp(first_cutoff)
     is_reading = ~np.isnan(known) & ~(panel.is_fleet & is_usual_code(known))
     has_power = is_reading.any(axis=1)
     if not has_power.any():
@@ -107,9 +108,8 @@ def align_exogenous(X: Any, panel: Panel, y: pd.Series | pd.DataFrame) -> tuple[
         raise ValueError(f"X has no row from {panel.times[0]} to {panel.times[-1]}, the span of y.")
     rows = np.arange(1 + np.clip(given_rows.max(), panel.last_row, panel.last_row + _MOST_ROWS_PAST_Y))
     index = panel.index(rows) if y.index.nlevels > 1 else panel.grid.stamps(rows).rename(y.index.name)
-    return X.reindex(index if X.index.nlevels > 1 else index.get_level_values(-1)).set_axis(index), int(
-        given_rows.max()
-    )
+    X = X.reindex(index if X.index.nlevels > 1 else index.get_level_values(-1))
+    return X.set_axis(index), int(given_rows.max())
 
 
 def choose_capacity(capacity: Any, panel: Panel, y: Any, X: pd.DataFrame | None) -> Capacity:

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sktime.forecasting.base import BaseForecaster
 from sktime.transformations.base import BaseTransformer
@@ -77,9 +76,9 @@ def check_order_of_sites(fitted: BaseForecaster, sites: Sequence[Hashable]) -> N
             )
 
 
-def knows_all_ahead(forecaster: BaseForecaster) -> bool:
-    """Whether the forecaster's own `known_future` is "all"."""
-    return declares_all(getattr(forecaster, "known_future", None))
+def _knows_all_ahead(forecaster: BaseForecaster) -> bool:
+    """Whether the `known_future` of some part is "all"."""
+    return any(declares_all(getattr(part, "known_future", None)) for part in parts_of(forecaster))
 
 
 def limit_columns(forecaster: BaseForecaster) -> list[str]:
@@ -108,11 +107,11 @@ def restrict_to_forecasts(forecaster: BaseForecaster, X: Any, known_future: Any)
 
     Otherwise it would be trained on a measurement whose future is then withheld.
     """
-    columns, known = [] if X is None else list(X.columns), name_list("known_future", known_future)
+    columns = [] if X is None else list(X.columns)
+    known = name_list("known_future", known_future)
     if absent := [name for name in known if name not in columns]:
         raise ValueError(f"known_future names {absent[0]!r}, which is not among X's columns: {columns}.")
-    parts = parts_of(forecaster)
-    if X is None or known_future is None or not any(map(knows_all_ahead, parts)):
+    if X is None or known_future is None or not _knows_all_ahead(forecaster):
         return X
     return X.drop(columns=_undeclared_columns(forecaster, columns, known_future))
 
@@ -149,7 +148,7 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, known_future: 
             f"known_future names {runs[0]!r}, whose later rows come from weather runs issued after the "
             "cutoff. Leave it out: its row at the cutoff already holds the forecast."
         )
-    if any(map(knows_all_ahead, parts)):
+    if _knows_all_ahead(fitted):
         _check_no_reader_of_measurements(parts)
         if known_future is not None and (withheld := _undeclared_columns(fitted, columns, known_future)):
             raise ValueError(
@@ -161,7 +160,7 @@ def known_columns(fitted: BaseForecaster, X: pd.DataFrame | None, known_future: 
 
 def _check_no_reader_of_measurements(parts: list[BaseForecaster]) -> None:
     for part in parts:
-        if part.get_tag("capability:exogenous") and not any(map(knows_all_ahead, parts_of(part))):
+        if part.get_tag("capability:exogenous") and not _knows_all_ahead(part):
             raise ValueError(
                 f"One member of this forecaster takes every column to be known ahead, but its "
                 f"{type(part).__name__} may be reading measurements. Give that member known_future= "
@@ -195,30 +194,15 @@ def _loses_history(step: BaseTransformer) -> bool:
     return step.is_fitted and looks_back and not isinstance(step, Imputer)
 
 
-def screens_its_input(forecaster: BaseForecaster) -> bool:
-    """Whether the forecaster itself turns impossible readings into gaps."""
-    return isinstance(forecaster, PanelForecaster)
-
-
 def does_without_weather(fitted: BaseForecaster) -> bool:
     """Whether all its fitted forecasters that read X are this package's, or only hand X on to those."""
     parts = [part for part in parts_of(fitted) if part.is_fitted and part.get_tag("capability:exogenous")]
     readers = [part for part in parts if not any(own.is_fitted for own in parts_of(part)[1:])]
-    return bool(readers) and all(map(screens_its_input, readers))
+    return bool(readers) and all(isinstance(part, PanelForecaster) for part in readers)
 
 
-def rows_read_ahead(fitted: BaseForecaster, leads: np.ndarray) -> int:
-    """How many rows of X after a cutoff to hand over. Only this package's read past the last lead."""
-    inner = _own_forecaster(fitted)
-    return max(int(leads[-1]), inner.rows_read_ahead(leads) if inner else 0)
-
-
-def weather_steps(fitted: BaseForecaster) -> dict[Any, int]:
-    """The step of each forecast column that the forecaster interpolates."""
-    return inner._weather_steps() if (inner := _own_forecaster(fitted)) else {}
-
-
-def _own_forecaster(fitted: BaseForecaster) -> PanelForecaster | None:
+def own_forecaster(fitted: BaseForecaster) -> PanelForecaster | None:
+    """This package's forecaster at the end of any pipelines and searches, if that is what they end in."""
     chain = Chain.of(_last_step(fitted))
     inner = by_series(chain.forecaster)[0] if chain else None
     return inner if isinstance(inner, PanelForecaster) else None

@@ -67,17 +67,19 @@ class Replay:
 
     def scenarios(self, chain: Chain, cutoffs: np.ndarray, n_scenarios: int) -> Iterator[np.ndarray]:
         """Each cutoff's paths [site, lead, scenario] in turn, from the rows that `batch` reads."""
-        drawn = chain.forecaster.predict_rolling_scenarios(
-            *self._batch_arguments(chain, cutoffs), n_scenarios
-        )
+        arguments = self._batch_arguments(chain, cutoffs)
+        drawn = chain.forecaster.predict_rolling_scenarios(*arguments, n_scenarios)
         return (self._by_our_sites(chain, paths, axis=0) for paths in drawn)
 
     def loop(self, fitted: BaseForecaster, cutoffs: np.ndarray) -> np.ndarray:
         """Forecasts by `update` and `predict`, on a copy. They are NaN where it needs missing weather."""
-        has_weather, can_forecast = self.has_weather(fitted, cutoffs), self._can_forecast(fitted, cutoffs)
+        has_weather = self.has_weather(fitted, cutoffs)
+        can_forecast = self._can_forecast(fitted, cutoffs)
         forecasts = np.full((*has_weather.shape, len(self.leads), 1 + len(self.alpha)), np.nan)
         forecaster, seen = parts.independent_copy(fitted), self.cutoff_row(fitted)
-        n_ahead = parts.rows_read_ahead(fitted, self.leads)
+        n_ahead = int(self.leads[-1])
+        if own := parts.own_forecaster(fitted):  # only these read X past the last lead
+            n_ahead = max(n_ahead, own.rows_read_ahead(self.leads))
         for i in np.flatnonzero(can_forecast.any(axis=1)):
             cutoff = cutoffs[i]
             try:
@@ -171,7 +173,8 @@ class Replay:
         faults = [fault for fault in found if fault.problem.sets_aside and fault.subject != "y"]
         if self.X is None or not faults:
             return self
-        subjects, times = np.array(list(map(subject_of, self.X.columns))), self.X.index.get_level_values(-1)
+        subjects = np.array(list(map(subject_of, self.X.columns)))
+        times = self.X.index.get_level_values(-1)
         is_false = np.zeros(self.X.shape, bool)
         for fault in faults:
             is_here = is_at(self.X.index, [fault.site]) if self.X.index.nlevels > 1 else True
@@ -194,22 +197,17 @@ class Replay:
         has_weather = np.ones((len(cutoffs), len(self.panel.sites)), bool)
         if (X := self.X) is None:
             return has_weather
-        for name, step in parts.weather_steps(fitted).items():
-            if name in X.columns:
-                X = X.copy()
-                X[name] = fill_between(split_by_site(X[name], X.index).astype(float), name, step).ravel()
-        has_known = split_by_site(
-            X[parts.needed_columns(fitted, self.known_ahead)].notna().all(axis=1), X.index
-        )
-        has_weather &= has_known[:, cutoffs[:, None] + self.leads].all(-1).T
-        runs = [
-            (run[0], name) for name in X.columns if (run := parse_run_column(name)) and run[1] in self.leads
-        ]
-        if runs and parts.does_without_weather(fitted):
-            by_variable = [[run_column(name, lead) for lead in self.leads] for name in dict(runs)]
+        if needed := parts.needed_columns(fitted, self.known_ahead):
+            has_known = _has_values(fitted, X[needed])
+            has_weather &= has_known[:, cutoffs[:, None] + self.leads].all(-1).T
+        runs = {name: run[0] for name in X if (run := parse_run_column(name)) and run[1] in self.leads}
+        if not runs:
+            return has_weather
+        if parts.does_without_weather(fitted):
+            by_variable = [[run_column(name, lead) for lead in self.leads] for name in set(runs.values())]
             gaps = [split_by_site(X.reindex(columns=own).isna(), X.index)[:, cutoffs] for own in by_variable]
             return has_weather & ~faults_of_runs(np.array(gaps)).any((0, 3)).T
-        has_runs = split_by_site(X[[name for _, name in runs]].notna().all(axis=1), X.index)
+        has_runs = split_by_site(X[list(runs)].notna().all(axis=1), X.index)
         return has_weather & has_runs[:, cutoffs].T
 
     def _predict(
@@ -238,6 +236,16 @@ class Replay:
         return np.dstack([_to_array(output, panel, cutoff + self.leads) for output in outputs])
 
 
+def _has_values(fitted: BaseForecaster, X: pd.DataFrame) -> np.ndarray:
+    """Where every column has a value, or the forecaster can interpolate one, as [site, time]."""
+    own = parts.own_forecaster(fitted)
+    for name, step in own._weather_steps().items() if own else ():
+        if name in X.columns:
+            X = X.copy()
+            X[name] = fill_between(split_by_site(X[name], X.index).astype(float), name, step).ravel()
+    return split_by_site(X.notna().all(axis=1), X.index)
+
+
 def _to_array(forecast: pd.Series | pd.DataFrame, panel: Panel, rows: np.ndarray) -> np.ndarray:
     """What `predict` or `predict_quantiles` returned for these rows, as [site, lead, column]."""
     if forecast.index.nlevels == 1 and len(panel.sites) > 1:
@@ -257,7 +265,8 @@ def _to_array(forecast: pd.Series | pd.DataFrame, panel: Panel, rows: np.ndarray
 
 def _is_complete(y: pd.Series | pd.DataFrame, X: pd.DataFrame | None) -> np.ndarray:
     """Which of these filled rows have every column. Refuses a column that never began."""
-    gaps, names = pd.DataFrame(y).isna().to_numpy().any(axis=1, keepdims=True), ["y"]
+    gaps = pd.DataFrame(y).isna().to_numpy().any(axis=1, keepdims=True)
+    names = ["y"]
     if X is not None:
         gaps, names = np.hstack([gaps, X.isna().to_numpy(bool)]), ["y", *X.columns]
     if (at_cutoff := split_by_site(gaps, y.index)[:, -1]).any():

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...data.timegrid import TimeGrid
 from ...market.intervals import hours_in_step
-from ..indexes import sites_of, split_by_site, times_of
-from ..result_frames import capacity_by_row, cutoff_index, lead_columns, sum_power_and_capacity, to_frame
+from ..capacities import capacity_by_row, sum_power_and_capacity
+from ..indexes import cutoff_index, lead_columns, sites_of, split_by_site, times_of, to_frame
 from ..scores import formulas, path_formulas
 from ..scores.scenario_summary import ScenarioSummary
 from .schedule import CutoffSchedule

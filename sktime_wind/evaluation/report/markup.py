@@ -3,9 +3,9 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,18 +29,6 @@ img { display: block; max-width: 100%; break-inside: avoid }
 """
 
 
-class Units(NamedTuple):
-    """Of power and of money; either may be unknown."""
-
-    power: str = ""
-    currency: str = ""
-
-    @property
-    def energy(self) -> str:
-        """That of an hour at a unit of power."""
-        return f"{self.power}h" if self.power.endswith("W") else self.power and f"{self.power}·h"
-
-
 def with_unit(name: str, unit: str) -> str:
     """A heading or a label."""
     return f"{name} ({unit})" if unit else name
@@ -60,38 +48,39 @@ def numbers(values: pd.Series, form: str | None = None, digits: int = _SIGNIFICA
 
 
 def p_values(values: pd.Series) -> pd.Series:
-    """None reads as zero."""
+    """As text, in which none reads as zero."""
     return numbers(values, "{:.3f}").mask(values < _LEAST_P, f"< {_LEAST_P}")
 
 
 def heading(text: str, level: int = 2) -> str:
-    """A section's."""
+    """A section's title."""
     return f"<h{level}>{escape(text)}</h{level}>"
 
 
 def paragraph(text: str) -> str:
-    """Of plain text."""
+    """A paragraph of plain text."""
     return f"<p>{escape(text)}</p>"
 
 
 def table(columns: dict[Hashable, pd.Series]) -> str:
-    """Of text, by heading."""
+    """A table of these columns of text, by heading."""
     rows = list(map(plain_name, next(iter(columns.values())).index))
     cells = pd.DataFrame([own.tolist() for own in columns.values()], list(map(plain_name, columns)), rows)
     return f"<div>{cells.T.to_html(border=0, escape=True)}</div>"
 
 
-def image(
-    description: str, size: tuple[float, float], plot: Callable[..., Any], *arguments: Any, **labels: str
-) -> str:
+def axes(width: float, height: float) -> canvas.Axes:
+    """Axes for an `image`. Not pyplot's, whose figure would stay open, and show itself in a notebook."""
+    return import_extra("matplotlib.figure", "plot").Figure((width, height), layout="constrained").subplots()
+
+
+def image(description: str, ax: canvas.Axes, **labels: str) -> str:
     """A plot, with these labels. The browser draws its text, since matplotlib's font lacks Chinese."""
-    # Not pyplot's figure, which would stay open, and show itself in a notebook.
-    figure = import_extra("matplotlib.figure", "plot").Figure(size, layout="constrained")
-    plot(*arguments, ax=(ax := figure.subplots()))
+    figure: Any = ax.figure
     ax.set(**{name: canvas.text(label) for name, label in labels.items()})
     svg = io.BytesIO()
     with import_extra("matplotlib", "plot").rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
-    return f'<img alt="{description}" width="{90 * size[0]:.0f}" src="{source}">'
+    return f'<img alt="{description}" width="{90 * figure.get_figwidth():.0f}" src="{source}">'

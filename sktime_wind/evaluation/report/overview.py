@@ -1,186 +1,134 @@
 """The report's first part, for a reader who has two minutes: what happened, what it cost, and where."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data.timegrid import TimeGrid
-from ...market.intervals import hours_in_step
+from ...market.intervals import as_instants, hours_in_step
 from ...market.prices import Prices
 from .. import plots
-from ..comparison import Results
 from ..indexes import plain_name, times_of
-from ..plots import canvas
 from ..result import BacktestResult
 from . import markup
-from .markup import Units, amount, numbers, with_unit
+from .contents import Contents, total_costs
+from .markup import amount, axes, heading, image, numbers, paragraph, with_unit
 
 _RECENT = pd.Timedelta("14D")
 _MOST_POINTS = 1500  # of a line; past them, days are drawn
 _N_WORST = 5
 _SHORT, _STANDARD_ERRORS = 0.9, 3  # the first is a share of the expected energy
 _ARTICLES = {"power curve": "a plain power curve"}
+_ENERGIES = {"actual": "Produced", "forecast": "Forecast", "missed": "Missed, over or under"}
 
 
-@dataclass(frozen=True, eq=False)
 class Overview:
-    """The first of the results is its subject, and those in `own` are the user's."""
+    """Each section is given as pieces of HTML."""
 
-    results: Results
-    own: list[Hashable]
-    reference: Hashable
-    prices: Prices | None
-    units: Units
-    expected: pd.Series | None  # by a power curve, on the index of y
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.hours = contents, hours_in_step(contents.grid)
+        self.n_sites = len(contents.subject.sites)
+        self.total = _total_of(contents.subject)
+        prices = contents.prices
+        self.costs = {name: own.costs(prices) for name, own in contents.results.items()} if prices else {}
 
-    def parts(self) -> Iterator[str]:
-        """As HTML."""
+    def sections(self) -> Iterator[str]:
+        """Those that the results have something for."""
         yield f'<p class="summary">{escape(" ".join(self._sentences()))}</p>'
         yield from self._against_what_happened()
-        if self.prices is not None:
-            yield from self._money(self.prices)
-        if self._has_dates:
+        if self.contents.prices:
+            yield from self._money(self.contents.prices)
+        if self.contents.has_dates:
             yield from self._worst_days()
             yield from self._short_sites()
 
-    @property
-    def _subject(self) -> BacktestResult:
-        return self.results[self.own[0]]
-
-    @property
-    def _has_dates(self) -> bool:
-        return isinstance(self._total.index, pd.DatetimeIndex)
-
-    @cached_property
-    def _hours(self) -> float:
-        return hours_in_step(TimeGrid.infer(self._subject.y.index))
-
-    @cached_property
-    def _total(self) -> pd.DataFrame:
-        return _total_of(self._subject)
-
-    @cached_property
-    def _costs(self) -> dict[Hashable, pd.Series]:
-        return {name: own.costs(self.prices) for name, own in self.results.items()} if self.prices else {}
-
     def _sentences(self) -> Iterator[str]:
-        total, n_sites, units = self._total, len(self._subject.sites), self.units
-        first, last = (f"{own.day} {own:%B %Y}" if self._has_dates else own for own in total.index[[0, -1]])
-        made, meant = (
-            amount(self._hours * total[name].sum(), units.energy) for name in ("actual", "forecast")
-        )
-        who = f"the {n_sites:,} sites" if n_sites > 1 else "the site"
-        yield f"From {first} to {last}, {who} produced {made}, where {meant} was forecast."
-        miss, other = (_mean_miss(own) for own in (total, _total_of(self.results[self.reference])))
-        rival = _ARTICLES.get(str(self.reference), plain_name(self.reference))
+        contents, total, unit = self.contents, self.total, self.contents.unit
+        subject = contents.own[0]
+        reference = contents.reference
+        has_dates = contents.has_dates
+        first, last = (f"{own.day} {own:%B %Y}" if has_dates else own for own in total.index[[0, -1]])
+        energy = (self.hours * total.sum()).apply(amount, unit=contents.energy_unit)
+        who = f"the {self.n_sites:,} sites" if self.n_sites > 1 else "the site"
+        yield f"From {first} to {last}, {who} produced {energy.actual}, where {energy.forecast} was forecast."
+        miss = total["missed"].mean()
+        other = _total_of(contents.results[reference])["missed"].mean()
+        rival = _ARTICLES.get(str(reference), plain_name(reference))
         share = f", or {miss / size:.0%} of the mean output" if (size := total["actual"].mean()) > 0 else ""
-        versus = "" if self.reference == self.own[0] else f"; {rival} missed by {amount(other, units.power)}"
-        what = "the forecast of their total" if n_sites > 1 else "the forecast"
-        yield f"On average {what} missed by {amount(miss, units.power)}{share}{versus}."
-        if self._costs:
-            subject, best = self.own[0], min(self.own, key=lambda name: self._costs[name].sum())
-            cost = {name: amount(own.sum(), units.currency) for name, own in self._costs.items()}
-            versus = f", against {cost[self.reference]} with {rival}" * (self.reference != subject)
-            cheaper = f"; “{plain_name(best)}” cost {cost[best]}" * (best != subject)
+        versus = "" if reference == subject else f"; {rival} missed by {amount(other, unit)}"
+        what = "the forecast of their total" if self.n_sites > 1 else "the forecast"
+        yield f"On average {what} missed by {amount(miss, unit)}{share}{versus}."
+        if self.costs:
+            best = min(contents.own, key=lambda name: self.costs[name].sum())
+            cost = {name: amount(own.sum(), contents.currency) for name, own in self.costs.items()}
+            versus = "" if reference == subject else f", against {cost[reference]} with {rival}"
+            cheaper = "" if best == subject else f"; “{plain_name(best)}” cost {cost[best]}"
             yield f"As a bid it cost {cost[subject]} in imbalances{versus}{cheaper}."
         else:
-            errors = (total["forecast"] - total["actual"]).abs()
-            when = f"{errors.idxmax():%Y-%m-%d %H:%M}" if self._has_dates else errors.idxmax()
-            yield f"The largest miss was {amount(errors.max(), units.power)}, at {when}."
+            worst = total["missed"].idxmax()
+            when = f"{worst:%Y-%m-%d %H:%M}" if has_dates else worst
+            yield f"The largest miss was {amount(total['missed'].max(), unit)}, at {when}."
 
     def _against_what_happened(self) -> Iterator[str]:
-        total, label = self._total, with_unit("power", self.units.power)
-        if len(self._subject.sites) > 1:
-            yield markup.paragraph(
-                "The sum of the sites that were measured, and the newest forecast for each time:"
-            )
-        if not self._has_dates or total.index[-1] - total.index[0] <= 1.5 * _RECENT:
-            yield markup.image(
-                "Forecast and actual power", (11, 3.2), _plot_total, total[-_MOST_POINTS:], ylabel=label
-            )
+        total, label = self.total, with_unit("power", self.contents.unit)
+        if self.n_sites > 1:
+            yield paragraph("The sum of the sites that were measured, and the newest forecast for each time:")
+        if not self.contents.has_dates or total.index[-1] - total.index[0] <= 1.5 * _RECENT:
+            yield _timeline("Forecast and actual power", total[-_MOST_POINTS:], ylabel=label)
             return
         recent = total[total.index[-1] - _RECENT :]
-        yield markup.image(
-            "The last two weeks", (11, 3.2), _plot_total, recent, ylabel=label, title="The last two weeks"
-        )
-        days, label = (
-            self._hours * total.tz_localize(None).resample("D").sum(min_count=1),
-            with_unit("energy", self.units.energy),
-        )
-        yield markup.image("Each day's energy", (11, 3.2), _plot_total, days, ylabel=label, title="Each day")
+        yield _timeline("The last two weeks", recent, ylabel=label, title="The last two weeks")
+        days = self.hours * total.tz_localize(None).resample("D").sum(min_count=1)
+        label = with_unit("energy", self.contents.energy_unit)
+        yield _timeline("Each day's energy", days, ylabel=label, title="Each day")
 
     def _money(self, prices: Prices) -> Iterator[str]:
-        currency, terms = self.units.currency, "prices that vary"
+        currency, terms = self.contents.currency, "prices that vary"
         if prices.is_constant:
-            terms = (
-                f"{prices.day_ahead:g} {currency}".strip() + f" for the bid, {prices.surplus:g} for a surplus"
-            )
+            terms = f"{prices.day_ahead:g} {currency}".strip()
+            terms += f" for the bid, {prices.surplus:g} for a surplus"
             terms += f" and {prices.shortfall:g} for a shortfall"
         terms += ", with a price impact" * bool(prices.impact) + ", with tolerance bands" * bool(prices.bands)
-        yield markup.heading("Cost of imbalance")
-        yield markup.paragraph(
+        yield heading("Cost of imbalance")
+        yield paragraph(
             f"The money lost against a perfect bid, at {terms}. Each period is settled once, on its newest "
-            f"forecast{', and each site by itself' * bool(self._subject.sites)}."
+            f"forecast{', and each site by itself' if self.n_sites else ''}."
         )
-        costs = pd.Series(
-            [own.sum() for own in self._costs.values()], pd.Index(list(self._costs), tupleize_cols=False)
-        )
-        costs, energy = costs.sort_values(), self._hours * self._total["actual"].sum()
-        per_unit = with_unit(f"For each {self.units.energy or 'unit'} produced", currency)
-        yield markup.table(
-            {
-                with_unit("Total", currency): numbers(costs),
-                per_unit: numbers(costs / (energy or np.nan), digits=3),
-            }
-        )
-        label = with_unit("cost so far", currency)
-        yield markup.image(
-            "The running total of the cost", (8, 3.8), plots.plot_cost, self.results, prices, ylabel=label
-        )
+        costs = total_costs(self.costs)
+        energy = self.hours * self.total["actual"].sum()
+        per_unit = with_unit(f"For each {self.contents.energy_unit or 'unit'} produced", currency)
+        rates = numbers(costs / (energy or np.nan), digits=3)
+        yield markup.table({with_unit("Total", currency): numbers(costs), per_unit: rates})
+        ax = plots.plot_cost(self.contents.results, prices, ax=axes(8, 3.8))
+        yield image("The running total of the cost", ax, ylabel=with_unit("cost so far", currency))
 
     def _worst_days(self) -> Iterator[str]:
-        total = self._total.assign(missed=(self._total["forecast"] - self._total["actual"]).abs())
-        days = self._hours * total.groupby(total.index.strftime("%Y-%m-%d")).sum()
-        headings = {
-            name: with_unit(text, self.units.energy)
-            for name, text in {
-                "actual": "Produced",
-                "forecast": "Forecast",
-                "missed": "Missed, over or under",
-            }.items()
-        }
-        if self._costs:
-            costs = self._costs[self.own[0]]
-            days["cost"] = costs.groupby(_stamps(costs.index).strftime("%Y-%m-%d")).sum()
-            headings["cost"] = with_unit("Cost", self.units.currency)
-        worst = days.nlargest(_N_WORST, days.columns[-1])
-        yield markup.heading("The worst days")
+        days = self.hours * self.total.groupby(_days_of(self.total.index)).sum()
+        headings = {name: with_unit(text, self.contents.energy_unit) for name, text in _ENERGIES.items()}
+        if self.costs:
+            costs = self.costs[self.contents.own[0]]
+            days["cost"] = costs.groupby(_days_of(costs.index)).sum()
+            headings["cost"] = with_unit("Cost", self.contents.currency)
+        worst = days.nlargest(_N_WORST, days.columns[-1]).to_period("D")
+        yield heading("The worst days")
         yield markup.table({text: numbers(worst[name]) for name, text in headings.items()})
 
     def _short_sites(self) -> Iterator[str]:
-        rows, basis = self._subject.stitched(), "the forecast, which follows an outage within days"
-        if self.expected is not None:
-            rows, basis = (
-                rows.assign(forecast=self.expected),
-                "a power curve of the forecast wind, learned before this period",
-            )
+        rows = self.contents.subject.stitched()
+        basis = "the forecast, which follows an outage within days"
+        if self.contents.expected is not None:
+            rows["forecast"] = self.contents.expected
+            basis = "a power curve of the forecast wind, learned before this period"
         rows = rows[["actual", "forecast"]].dropna()
-        sites = (
-            rows.index.droplevel(-1).to_flat_index()
-            if self._subject.sites
-            else pd.Index(["The site"] * len(rows))
-        )
-        days = rows.groupby([sites, _stamps(rows.index).tz_localize(None).normalize()]).sum()
-        is_recent = days.index.get_level_values(-1) > self._total.index[-1].tz_localize(None) - _RECENT
-        whole, recent = _shortfalls(days), _shortfalls(days[is_recent]).reindex(days.index.unique(0))
+        sites = rows.index.droplevel(-1).to_flat_index() if self.n_sites else np.repeat("The site", len(rows))
+        days = rows.groupby([sites, _days_of(rows.index)]).sum()
+        is_recent = days.index.get_level_values(-1) > self.total.index[-1].tz_localize(None) - _RECENT
+        whole = _shortfalls(days)
+        recent = _shortfalls(days[is_recent]).reindex(days.index.unique(0))
         short = whole[whole["is_short"] | recent["is_short"].eq(True)].sort_values("share")
-        yield markup.heading("Sites that fall short of their weather")
-        yield markup.paragraph(
+        yield heading("Sites that fall short of their weather")
+        yield paragraph(
             f"{'These' if len(short) else 'None'} made under {_SHORT:.0%} of the expected energy, in all or "
             f"in the last two weeks, and too steadily for chance. What is expected comes from {basis}."
         )
@@ -188,44 +136,33 @@ class Overview:
             columns: dict[Hashable, pd.Series] = {
                 "Share made": numbers(short["share"], "{:.0%}"),
                 "In the last two weeks": numbers(recent["share"].reindex(short.index), "{:.0%}"),
-                with_unit("Short by", self.units.energy): numbers(self._hours * short["lacking"]),
+                with_unit("Short by", self.contents.energy_unit): numbers(self.hours * short["lacking"]),
             }
             yield markup.table(columns)
 
 
 def _shortfalls(days: pd.DataFrame) -> pd.DataFrame:
     """By site, from its days' actual and forecast sums. A few windless days must not raise an alarm."""
-    lacking, sums = (days["forecast"] - days["actual"]).groupby(level=0), days.groupby(level=0).sum()
+    lacking = (days["forecast"] - days["actual"]).groupby(level=0)
+    sums = days.groupby(level=0).sum()
     share = sums["actual"] / sums["forecast"]
     is_short = (share < _SHORT) & (lacking.mean() > _STANDARD_ERRORS * lacking.sem())
     return pd.DataFrame({"share": share, "lacking": lacking.sum(), "is_short": is_short})
 
 
-def _stamps(index: pd.Index) -> pd.Index:
-    times = index.get_level_values(-1)
-    return times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+def _days_of(index: pd.Index) -> pd.DatetimeIndex:
+    return as_instants(index.get_level_values(-1)).tz_localize(None).normalize()
 
 
 def _total_of(result: BacktestResult) -> pd.DataFrame:
-    """Over the sites that have both a reading and a forecast."""
-    rows = result.stitched()[["actual", "forecast"]].dropna()
-    total = rows.groupby(level=-1).sum()
-    times = times_of(result.y.index)
-    total = total.reindex(times[(times >= total.index[0]) & (times <= total.index[-1])])
-    return total.set_axis(_stamps(total.index))
+    """The actual, the forecast and the miss, over the sites that have both a reading and a forecast."""
+    total = result.stitched()[["actual", "forecast"]].dropna().groupby(level=-1).sum()
+    total["missed"] = (total["forecast"] - total["actual"]).abs()
+    total = total.reindex(times_of(result.y.index)).loc[total.index[0] : total.index[-1]]
+    return total.set_axis(as_instants(total.index))
 
 
-def _mean_miss(total: pd.DataFrame) -> float:
-    return (total["forecast"] - total["actual"]).abs().mean()
-
-
-def _plot_total(total: pd.DataFrame, ax: Any) -> None:
-    times, colours = canvas.time_axis(ax, total.index), {"actual": canvas.OBSERVED, "forecast": "C0"}
-    marker = "." if total["actual"].isna().mean() > 0.5 else None  # a lone point draws no line
-    lines = {
-        name: ax.plot(times, total[name], color=own, linewidth=1.2, marker=marker)[0]
-        for name, own in colours.items()
-    }
-    ax.margins(x=0)
+def _timeline(description: str, total: pd.DataFrame, **labels: str) -> str:
+    ax = plots.plot_forecast(total["forecast"], total["actual"], average=None, ax=axes(11, 3.2))
     ax.grid(alpha=0.3)
-    canvas.legend(ax, lines, outside=True)
+    return image(description, ax, **labels)

@@ -11,11 +11,12 @@ import pandas as pd
 from ...data.timegrid import TimeGrid, hours_in
 from ...market.prices import Prices
 from ...saving.files import replace_file
-from ..comparison import PERSISTENCE, align_results, compare
+from ..comparison import PERSISTENCE, align_results
 from ..result import BacktestResult
 from . import references
+from .contents import Contents
 from .details import Details
-from .markup import STYLE, Units
+from .markup import STYLE
 from .overview import Overview
 
 _HOURS_OF_A_DAY_AHEAD = 12  # from this mean lead on, persistence is no rival
@@ -51,10 +52,6 @@ def write_report(
     unit, currency : str, optional
         Of power, such as "MW", and of the prices.
 
-    Returns
-    -------
-    pathlib.Path
-
     Examples
     --------
     >>> from sktime_wind import NielsenForecaster, backtest, make_wind_farm
@@ -74,14 +71,15 @@ def write_report(
         shared.setdefault(default := "climatology", references.climatology(subject))
         if curve:
             shared.setdefault(default := "power curve", curve[0])
-    reference, units = default if reference is None else reference, Units(unit, currency)
-    scores, heading = compare(shared, reference=reference), escape(str(title))
+    reference = default if reference is None else reference
+    contents = Contents(shared, own, reference, prices, unit, currency, expected)
+    details, heading = Details(contents), escape(str(title))
     parts = [
         f'<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{heading}</title>',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<style>{STYLE}</style>\n<h1>{heading}</h1>",
-        *Overview(shared, own, reference, prices, units, expected).parts(),
-        *Details(shared, scores, reference, prices, units).parts(),
+        *Overview(contents).sections(),
+        *details.sections(),
         "</html>\n",
     ]
     replace_file(Path(path), "\n".join(parts).encode())
@@ -89,5 +87,6 @@ def write_report(
 
 
 def _is_for_the_day_ahead(result: BacktestResult) -> bool:
-    counts, hours = result.forecasts.count(), hours_in(TimeGrid.infer(result.y.index).step)
+    counts = result.forecasts.count()
+    hours = hours_in(TimeGrid.infer(result.y.index).step)
     return hours * (counts * counts.index).sum() / counts.sum() >= _HOURS_OF_A_DAY_AHEAD

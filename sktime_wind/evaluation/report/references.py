@@ -23,13 +23,14 @@ def climatology(result: BacktestResult) -> BacktestResult:
     """Each site's mean at the target's time of day, over all the rows up to the cutoff."""
     y, rows = result.y.reset_index(drop=True), result._cutoff_rows()[:, None]
     times = result.y.index.get_level_values(-1)
-    sites, day = np.arange(len(y)) // times.nunique(), rows_per_day(TimeGrid.infer(result.y.index).step) or 1
+    sites = np.arange(len(y)) // times.nunique()
+    day = rows_per_day(TimeGrid.infer(result.y.index).step) or 1
     overall, by_clock = (_mean_so_far(y, keys) for keys in (sites, sites * day + np.arange(len(y)) % day))
     leads = result.forecasts.columns.to_numpy()
     last_alike = rows - (-leads % day)
     is_same_site = (last_alike >= 0) & (sites[last_alike] == sites[rows])
     usual = np.where(is_same_site, by_clock[last_alike], np.nan)
-    return _with_forecasts(result, np.where(np.isnan(usual), np.nan_to_num(overall[rows]), usual))
+    return result._with_forecasts(np.where(np.isnan(usual), np.nan_to_num(overall[rows]), usual))
 
 
 def power_curve(result: BacktestResult, X: pd.DataFrame) -> tuple[BacktestResult, pd.Series] | None:
@@ -37,11 +38,8 @@ def power_curve(result: BacktestResult, X: pd.DataFrame) -> tuple[BacktestResult
 
     Also gives what it last expected of each row of y. None if X has no forecast speed, or the rows are few.
     """
-    known = [
-        name
-        for name in X
-        if quantity(name).is_forecast or name in getattr(result.forecaster, "known_ahead_", ())
-    ]
+    declared = getattr(result.forecaster, "known_ahead_", ())
+    known = [name for name in X if quantity(name).is_forecast or name in declared]
     roles = replace(Roles.assign(list(X.columns), known, None), measured=())
     with tally.collecting():  # the backtest has told of them
         y, panel = read_power(result.y)
@@ -63,10 +61,8 @@ def power_curve(result: BacktestResult, X: pd.DataFrame) -> tuple[BacktestResult
         else:
             own = runs[..., derivation.of_runs.index(name)]
             places = np.searchsorted(roles.run_leads, leads).clip(max=own.shape[-1] - 1)
-            speeds[name] = (
-                np.where(np.isin(leads, roles.run_leads), own[..., places], np.nan),
-                latest(own, roles.run_leads),
-            )
+            by_lead = np.where(np.isin(leads, roles.run_leads), own[..., places], np.nan)
+            speeds[name] = by_lead, latest(own, roles.run_leads)
     n_past = len(past.rows)
     by_lead, last = max(speeds.values(), key=lambda own: correlation_by_site(own[1][:, :n_past], past.power))
     curves = PowerCurves.learn(last[:, :n_past, None], np.zeros((*past.power.shape, 2)), past.power, 1)
@@ -74,13 +70,8 @@ def power_curve(result: BacktestResult, X: pd.DataFrame) -> tuple[BacktestResult
         curves.apply(own[..., None], np.zeros((*own.shape, 2)))[1] for own in (by_lead, last)
     )
     forecasts = np.where(np.isnan(own := forecasts[sites, cutoffs]), climatology(result).forecasts, own)
-    return _with_forecasts(result, forecasts), pd.Series(expected.ravel(), result.y.index)
+    return result._with_forecasts(forecasts), pd.Series(expected.ravel(), result.y.index)
 
 
 def _mean_so_far(values: pd.Series, keys: np.ndarray) -> np.ndarray:
     return (values.fillna(0).groupby(keys).cumsum() / values.notna().groupby(keys).cumsum()).to_numpy()
-
-
-def _with_forecasts(result: BacktestResult, values: np.ndarray) -> BacktestResult:
-    forecasts = pd.DataFrame(values, *result.forecasts.axes).mask(result.forecasts.isna())
-    return BacktestResult(forecasts, result.actuals, None, result.skipped[:0], result.y, result.capacity)

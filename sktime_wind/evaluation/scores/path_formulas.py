@@ -19,7 +19,8 @@ def crps(actual: np.ndarray, paths: np.ndarray) -> np.ndarray:
 
 def rank_span(actual: np.ndarray, paths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each actual's rank begins and ends, from 0 to 1. One that equals some paths spans them all."""
-    below, not_above = (paths < actual[..., None]).sum(-1), (paths <= actual[..., None]).sum(-1)
+    below = (paths < actual[..., None]).sum(-1)
+    not_above = (paths <= actual[..., None]).sum(-1)
     n_ranks = np.where(np.isnan(actual), np.nan, paths.shape[-1] + 1)
     return below / n_ranks, (not_above + 1) / n_ranks
 
@@ -52,5 +53,6 @@ def variogram_score(actual: np.ndarray, paths: np.ndarray) -> float:
 
 def ramp_shares(change: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """The shares of the known changes that are rises, and that are falls; NaN where none is known."""
-    direction, n_known = formulas.ramp_direction(change, threshold), (~np.isnan(change)).sum(-1)
+    direction = formulas.ramp_direction(change, threshold)
+    n_known = (~np.isnan(change)).sum(-1)
     return formulas.ratio((direction > 0).sum(-1), n_known), formulas.ratio((direction < 0).sum(-1), n_known)

@@ -75,7 +75,8 @@ class ScenarioSummary(Versioned):
         return self.energy.reindex(n_leads.index).where(is_whole, axis=0)
 
     def _at_site(self, site: Hashable) -> "ScenarioSummary":
-        own, names = is_at(self.by_lead.index, [site]), ("by_lead", "by_forecast", "energy")
+        own = is_at(self.by_lead.index, [site])
+        names = ("by_lead", "by_forecast", "energy")
         tables = {name: drop_site_levels(getattr(self, name)[own]) for name in names}
         return replace(self, sites=[], total=None, **tables)
 

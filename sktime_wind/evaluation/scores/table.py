@@ -15,6 +15,7 @@ from . import formulas
 RAMP_COLUMNS = ["ramp_brier", "ramp_brier_climatology", "ramp_skill", "rise_skill", "fall_skill"]
 SEASONS = ("DJF", "MAM", "JJA", "SON")
 _KEYS = ("site", "lead", "hour", "day", "season", "month")
+_PERIODS = {"day": "D", "month": "M"}
 
 Targets = dict[Any, np.ndarray]
 
@@ -65,16 +66,6 @@ def _scores(targets: Targets, alpha: list[float]) -> formulas.Scores:
     return scores
 
 
-def ramp_table(actuals: Any, forecasts: Any, capacity: Any, threshold: float, window: int) -> pd.Series:
-    """The count of ramps and their rates, from a result's frames and the capacity at each of their cells."""
-    directions = []
-    for power in (actuals, forecasts):
-        change = formulas.changes(power.to_numpy(), power.columns.to_numpy(), window)
-        directions.append(formulas.ramp_direction(change / capacity, threshold))
-    rates = formulas.ramp_rates(formulas.overall_mean, *directions)
-    return pd.Series({"n_ramps": np.nansum(np.abs(directions[0])), **rates}, dtype=float)
-
-
 def energy_scores(energy: pd.DataFrame, alpha: list[float]) -> dict[str, float]:
     """The scores of the quantiles in a result's `energy`, over the forecasts that were wholly observed."""
     energy = energy.dropna()
@@ -98,7 +89,9 @@ def stitch(targets: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
 def _brier_scores(mean: formulas.Mean, targets: Targets) -> formulas.Scores:
     def brier(prefix: str) -> np.ndarray:
         """The scores of ramps, of rises and of falls, by the probabilities that have this prefix."""
-        rise, fall, ramp = targets[f"{prefix}rise"], targets[f"{prefix}fall"], targets["ramp"]
+        rise = targets[f"{prefix}rise"]
+        fall = targets[f"{prefix}fall"]
+        ramp = targets["ramp"]
         errors = rise + fall - (ramp != 0), rise - (ramp > 0), fall - (ramp < 0)
         return np.array([mean(error**2) for error in errors])
 
@@ -143,13 +136,9 @@ def _group_by_key(key: str, rows: np.ndarray, index: pd.Index, leads: pd.Index) 
         raise ValueError(f"Scores by {key} need dates, and y is indexed by integers.")
     if key == "hour":
         return times.hour.to_numpy()[rows], pd.Index(np.arange(24), name="hour")
-    if key == "day":
-        days = (
-            times.asfreq("D") if isinstance(times, pd.PeriodIndex) else times.tz_localize(None).to_period("D")
-        )
-        codes, labels = days.factorize(sort=True)
-        return codes[rows], labels.rename("day")
     if key == "season":
         return times.month.to_numpy()[rows] % 12 // 3, pd.Index(SEASONS, name="season")
-    codes, months = pd.factorize((times.year - 1970) * 12 + times.month - 1, sort=True)
-    return codes[rows], pd.PeriodIndex.from_ordinals(months.astype(np.int64), freq="M", name="month")
+    freq, is_periods = _PERIODS[key], isinstance(times, pd.PeriodIndex)
+    periods = times.asfreq(freq) if is_periods else times.tz_localize(None).to_period(freq)
+    codes, labels = periods.factorize(sort=True)
+    return codes[rows], labels.rename(key)
