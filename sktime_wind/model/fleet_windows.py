@@ -37,7 +37,7 @@ class FleetWindows(Windows):
         is_heard = (nodes != sites) | (np.arange(nodes.shape[1]) == 0)
         self.is_heard = torch.tensor(is_heard[..., None], dtype=torch.float32, device=self.device)
         self.n_recent = min(window_length, NEIGHBOUR_ROWS)
-        self.recent = self.values.unfold(0, self.n_recent, 1)  # [first row, variable, time], a view
+        self.recent = self.values.unfold(0, self.n_recent, 1).mT  # [first row, time, variable], a view
         self.previous_run = max(day // 2, 1)  # weather services issue a run at least twice a day
         blank_rows = self.starts[0] + self.n_dropped, self.horizon
         angle = 2 * np.pi * np.pad(tables[0].time_of_year[self.n_dropped :], blank_rows)
@@ -75,10 +75,7 @@ class FleetWindows(Windows):
         """What is known at each origin, at the site and at its neighbours."""
         inputs, sites = super().inputs(origins, leads, shown), self.sites_of(origins)
         nodes = origins[:, None] + self.shifts.index_select(0, sites)
-        weather = inputs.level[:, :0]
-        if self.has_weather:
-            weather = self.forecasts(nodes.flatten())[:, :, 0].unflatten(0, nodes.shape)
-            weather = torch.where(weather.isnan(), inputs.weather[:, None, :, 0], weather)
+        weather = self._weather_of(nodes) if self.has_weather else inputs.level[:, :0]
         at_knots = self.ridge_forecast.index_select(0, origins)
         ones = inputs.level.new_ones(len(origins), 1, 1)
         fleet = FleetInputs(
@@ -94,6 +91,16 @@ class FleetWindows(Windows):
             influence=self.influence * ones,
         )
         return inputs._replace(fleet=fleet)
+
+    def _weather_of(self, nodes: Tensor) -> Tensor:
+        """The forecasts [batch, horizon, node, variable]. The site's own stand in for a neighbour's gaps."""
+        is_complete = self.is_complete[nodes][..., 0].mT
+        sources, steps = torch.where(is_complete, nodes[:, None], nodes[:, None, :1]), self.steps[:, None]
+        weather = gather_rows(self.ahead[:, 0], sources + 1 + steps)
+        if self.runs.shape[-1]:
+            of_runs = gather_rows(self.runs.flatten(0, 2), sources * self.horizon + steps)
+            weather = torch.cat([weather, of_runs], -1)
+        return weather.nan_to_num_()
 
     def _earlier_runs(self, inputs: Inputs, origins: Tensor) -> Tensor:
         """How the previous run differed at each lead, and what was last forecast for the cutoff itself."""

@@ -111,7 +111,7 @@ def _fleet_with_only(
             ridge_forecast=(torch.cat([nodes, players.others], 1) @ ridge_terms)[..., None]
         )
     return fleet._replace(
-        past=fleet.past * series[..., None],
+        past=fleet.past * series[:, :, None],
         level=fleet.level * nodes,
         weather=fleet.weather * weather if weather.numel() else fleet.weather,
         earlier_runs=fleet.earlier_runs * players.runs.repeat(1, 2)[:, None],

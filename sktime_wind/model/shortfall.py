@@ -121,4 +121,7 @@ class Shortfall:
         return (weights / weights.sum(0)).astype(np.float32)
 
 
-shortfall_of = cache(Shortfall)
+@cache
+def shortfall_of(constants: ShortfallConstants, hour: int) -> Shortfall:
+    """One for all calls, so that its lags and weights are found once."""
+    return Shortfall(constants, hour)

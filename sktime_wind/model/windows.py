@@ -121,6 +121,10 @@ class Windows:
         self.targets, measured, self.ahead, self.runs, time_of_day = map(kept, InputTable._fields[:5])
         self.censoring = kept("censoring") if tables[0].censoring.size else None
         self.has_weather = self.ahead.shape[-1] + self.runs.shape[-1] > 0
+        # [origin, lead, site]: where the forecast has every variable. A sum is NaN if any term is.
+        has_ahead = self.ahead[1:].sum(-1).isfinite().unfold(0, horizon, 1).mT
+        has_runs = self.runs[:-horizon].sum(-1).isfinite() if self.runs.shape[-1] else None
+        self.is_complete = has_ahead if has_runs is None else has_ahead & has_runs
         self.has_past, self.n_readings = window_length > 0, window_length * measured.shape[1]
         # The sine of NaN is slow.
         angle = 2 * torch.pi * time_of_day.nan_to_num()[:, None] * torch.arange(1, 3, device=device)
@@ -167,18 +171,6 @@ class Windows:
             self.mode_rows = torch.zeros(len(self.values), dtype=torch.long, device=self.device)
             self.mode_rows[ends] = torch.arange(len(ends), device=self.device)
 
-    def forecasts(self, origins: Tensor) -> Tensor:
-        """The weather forecasts [batch, horizon, site, variable] that are known at each origin."""
-        weather = gather_rows(self.ahead, origins[:, None] + 1 + self.steps)
-        return (
-            torch.cat([weather, self.runs.index_select(0, origins)], -1) if self.runs.shape[-1] else weather
-        )
-
-    def weather(self, origins: Tensor) -> tuple[Tensor, Tensor]:
-        """The forecasts, and where they are complete."""
-        weather = self.forecasts(origins)
-        return weather, ~weather.isnan().any(-1)
-
     def truth(self, origins: Tensor, leads: Tensor, usable: Tensor, targets: Tensor) -> Tensor:
         """Targets [batch, lead, site], NaN wherever the weather forecast is not `usable`."""
         truth = gather_rows(targets, origins[:, None] + 1 + leads)
@@ -190,10 +182,13 @@ class Windows:
 
     def inputs(self, origins: Tensor, leads: Tensor, shown: Tensor | None = None) -> Inputs:
         """What is known at each origin. Training hides the weather that is not `shown` [..., horizon]."""
-        weather, available = self.weather(origins)
+        weather = gather_rows(self.ahead, origins[:, None] + 1 + self.steps)
+        available = self.is_complete[origins]
         if self.has_weather:
+            if self.runs.shape[-1]:
+                weather = torch.cat([weather, self.runs.index_select(0, origins)], -1)
             available = available if shown is None else available & shown[..., None]
-            weather = weather.where(available[..., None], 0)
+            weather = weather.nan_to_num_() * available[..., None]
         past = observed = modes = means = profile = weather.new_empty(len(origins), 0)
         if self.has_past:
             rows = origins[:, None] + self.lags

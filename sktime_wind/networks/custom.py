@@ -40,10 +40,9 @@ class CustomNetwork(nn.Module):
         super().__init__()
         if not isinstance(module, nn.Module):
             raise TypeError(f"network must build a torch.nn.Module, not a {type(module).__name__}.")
-        self.module = module
-        past = torch.zeros(2, shape.window_length, shape.n_variables, dtype=torch.float32)
+        self.module, self.shape = module, shape
         with torch.no_grad():
-            features = module.float().eval()(past, past.new_zeros(2, shape.horizon, shape.n_future))
+            features = module.float().eval()(*self.blank_inputs())
         found = tuple(features.shape) if isinstance(features, Tensor) else type(features).__name__
         if found[:-1] not in ((2,), (2, shape.horizon)):
             raise ValueError(
@@ -51,6 +50,12 @@ class CustomNetwork(nn.Module):
                 f"{shape.horizon} leads it returned {found}."
             )
         self.n_features = features.shape[-1]
+
+    def blank_inputs(self) -> tuple[Tensor, Tensor]:
+        """A batch of two windows."""
+        shape = self.shape
+        past = torch.zeros(2, shape.window_length, shape.n_variables, dtype=torch.float32)
+        return past, past.new_zeros(2, shape.horizon, shape.n_future)
 
     def forward(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         past = inputs.past

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from .constants import Constants
 from .inputs import Inputs
+from .rows import pick
 from .sites import SiteMixer, WeatherMixer
 
 SITE_WEIGHTS = ".site_"  # in the name of a parameter whose first axis is the sites
@@ -50,7 +51,7 @@ class FleetLayer(nn.Module):
         assert fleet is not None
         weather = inputs.weather[:, :, 0].index_select(1, leads)
         local = torch.cat([torch.ones_like(inputs.clock[..., :1]), inputs.clock, weather], -1)
-        per_lead = (fleet.identity_shown * local) @ self.site_weights.index_select(0, fleet.sites)
+        per_lead = (fleet.identity_shown * local) @ pick(self.site_weights, fleet.sites)
         if self.extras is not None:
             season = fleet.season.expand(-1, len(leads), -1)
             per_lead = per_lead + self.extras(torch.cat([season, fleet.earlier_runs], -1))

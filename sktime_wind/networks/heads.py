@@ -9,7 +9,8 @@ from torch.nn import functional
 from .bitgcn import stack_bitgcn
 from .constants import Constants
 from .fleet import FleetLayer, FleetTerms
-from .inputs import Inputs, round_each_lead
+from .inputs import Inputs, by_window, round_each_lead
+from .rows import pick
 
 
 def lead_basis(horizon: int, n_knots: int) -> Tensor:
@@ -26,12 +27,12 @@ def recent_filters(length: int, constants: Constants) -> Tensor:
     return torch.cat([lags[:, :1], constants.change_gain * changes], 1)
 
 
-def weather_neighbourhoods(inputs: Inputs, constants: Constants) -> Tensor:
-    """Each lead's forecast and those of its neighbours, [batch, lead, k]."""
+def weather_neighbourhoods(clock: Tensor, inputs: Inputs, constants: Constants) -> Tensor:
+    """Each lead's clock and forecast, and its neighbours' forecasts, as [k, lead, batch]."""
     around, available = round_each_lead(inputs.weather[:, :, 0], inputs, constants.weather_reach)
-    missing = 1 - available.mean(-1, keepdim=True)
-    centre = constants.centre_gain * around[:, :, constants.weather_reach]
-    return torch.cat([centre, around.flatten(2), missing], -1)
+    missing = 1 - available.mean(0, keepdim=True)
+    centre = constants.centre_gain * around[constants.weather_reach]
+    return torch.cat([clock.permute(2, 1, 0), centre, around.flatten(0, 1), missing])
 
 
 class WindHead(nn.Module):
@@ -95,10 +96,12 @@ class WindHead(nn.Module):
         """From features [batch, 1 or lead, k], if any, to the mean and quantiles [batch, lead, 1 + level]."""
         context, constants = self.summarise(inputs), self.constants
         shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
-        per_lead = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
+        clock = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
-            per_lead = torch.cat([per_lead, weather_neighbourhoods(inputs, constants)], -1)
-        past, ahead = self.context(context)[:, None], self.per_lead(per_lead) + shift
+            ahead = by_window(self.per_lead, weather_neighbourhoods(clock, inputs, constants)) + shift
+        else:
+            ahead = self.per_lead(clock) + shift
+        past = self.context(context)[:, None]
         if features is not None:
             past = past + self.features(constants.feature_gain * features)
         correlation = self.correlation[inputs.leads]
@@ -137,11 +140,11 @@ class LinearHead(nn.Module):
         """From features [batch, 1 or lead, k] to the mean and quantiles [batch, lead, 1 + level]."""
         if fleet is not None:
             features = features + fleet.past + fleet.per_lead
-        weight, bias = (x.index_select(0, inputs.leads) for x in (self.weight, self.bias))
+        weight, bias = (pick(x, inputs.leads) for x in (self.weight, self.bias))
         outputs = torch.einsum("blk,lko->blo", features, weight) + bias
         if self.weather is not None:
             weather = torch.cat([inputs.weather[:, :, 0], inputs.available], -1)
-            outputs = outputs + self.weather(weather).index_select(1, inputs.leads)
+            outputs = outputs + pick(self.weather(weather), inputs.leads, axis=1)
         return outputs
 
 
@@ -173,7 +176,7 @@ class Headed(nn.Module):
         if not inputs.n_body_windows:
             return self.head(inputs, None, fleet).unsqueeze(2), inputs.past.new_zeros(())
         features, loss = self.body(inputs.for_body())
-        features = features[:, None] if features.ndim == 2 else features.index_select(1, inputs.leads)
+        features = features[:, None] if features.ndim == 2 else pick(features, inputs.leads, axis=1)
         if n_hidden := len(inputs.past) - len(features):
             features = functional.pad(features, (0, 0, 0, 0, 0, n_hidden))
         return self.head(inputs, features, fleet).unsqueeze(2), self.auxiliary_weight * loss

@@ -3,19 +3,21 @@
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+
+from .rows import pick
 
 
 class FleetInputs(NamedTuple):
     """What a site of a fleet is given besides. Node 0 is the site, and the others are its neighbours."""
 
     sites: Tensor  # [batch]: each window's site
-    past: Tensor  # [batch, node, variable, time]
+    past: Tensor  # [batch, node, time, variable]
     observed: Tensor  # [batch, node, variable]: 1 where the cutoff's row was measured
     level: Tensor  # [batch, node]: the three-week mean of power
     ridge_forecast: Tensor  # [batch, lead, 1]: by the regression on the whole fleet
-    weather: Tensor  # [batch, node, horizon, variable]: forecasts; the site's own fill the others' gaps
+    weather: Tensor  # [batch, horizon, node, variable]: forecasts; the site's own fill the others' gaps
     season: Tensor  # [batch, 1, 2]: the time of year, or 0 if training has not seen them all
     earlier_runs: Tensor  # [batch, lead, k]: what earlier weather runs said
     identity_shown: Tensor  # [batch, 1, 1]: 0 where training hides which site it is
@@ -48,10 +50,18 @@ class Inputs(NamedTuple):
 
 
 def round_each_lead(values: Tensor, inputs: Inputs, reach: int) -> tuple[Tensor, Tensor]:
-    """Values [batch, horizon, k] as [batch, lead, step, k], and where the weather is available there."""
-    both = torch.cat([values, inputs.available], -1)
-    steps = inputs.leads[:, None] + torch.arange(2 * reach + 1, device=both.device)
-    around = functional.pad(both, (0, 0, reach, reach)).index_select(1, steps.flatten())
-    around, available = around.unflatten(1, steps.shape).split([values.shape[-1], 1], -1)
+    """Values [batch, horizon, k] as [step, k, lead, batch], and where the weather is available there.
+
+    With the batch last, a CPU works on long runs of numbers.
+    """
+    both = functional.pad(torch.cat([values, inputs.available], -1).permute(2, 1, 0), (0, 0, reach, reach))
+    steps = torch.arange(2 * reach + 1, device=both.device)[:, None] + inputs.leads
+    around = pick(both.contiguous(), steps.flatten(), axis=1).unflatten(1, steps.shape).transpose(0, 1)
+    around, available = around.split([values.shape[-1], 1], 1)
     # A masked step counts as no change, so the edges of the horizon need no special case.
-    return torch.where(available > 0, around, around[:, :, reach, None]), available[..., 0]
+    return torch.lerp(around[reach], around, available), available[:, 0]
+
+
+def by_window(layer: nn.Linear, values: Tensor) -> Tensor:
+    """The layer's output [batch, lead, width] for values [k, lead, batch]."""
+    return layer(values.flatten(1).T).unflatten(0, values.shape[1:]).transpose(0, 1).contiguous()

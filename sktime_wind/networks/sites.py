@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .constants import Constants
-from .inputs import FleetInputs, Inputs, round_each_lead
+from .inputs import FleetInputs, Inputs, by_window, round_each_lead
+from .rows import pick
 
 N_SCALES = 4
 _BLOCKS = 3  # means of the latest rows that each scale reads
@@ -85,9 +86,8 @@ class SiteMixer(nn.Module):
     def forward(self, fleet: FleetInputs) -> Tensor:
         """What the neighbours say, [batch, width]."""
         past, level = (values.clamp(-self.furthest, self.furthest) for values in (fleet.past, fleet.level))
-        filtered = (past @ self.filters.flatten(1)).flatten(2)
-        features = torch.cat([filtered, 1 - fleet.observed, level[..., None]], -1)
-        tokens = functional.leaky_relu(features @ self._embedding(past.shape[2]), 0.3)
+        features = torch.cat([past.flatten(2), 1 - fleet.observed, level[..., None]], -1)
+        tokens = functional.leaky_relu_(features @ self._embedding(past.shape[3]), 0.3)
         weights = self.weights(fleet.sites, tokens.unflatten(-1, (N_SCALES, -1)))
         # A silent neighbour's share goes to the others.
         weights = weights * fleet.observed[:, None, None, 1:, 0]
@@ -99,17 +99,18 @@ class SiteMixer(nn.Module):
         return self.merge(torch.cat([sums.contiguous(), 1 - heard], -1).flatten(1))
 
     def _embedding(self, n_variables: int) -> Tensor:
-        """Each scale's embedding of its own filters and of the context, as one matrix."""
+        """Each scale's filters and its embedding of them, and of the context, as one matrix."""
         n_filtered = n_variables * (1 + _BLOCKS)
         of_filters = self.embed[:, :n_filtered].unflatten(1, (n_variables, -1))
-        of_filters = torch.einsum("svkc,st->vsktc", of_filters, torch.eye(N_SCALES, device=self.embed.device))
-        return torch.cat([of_filters.flatten(0, 2), self.embed[:, n_filtered:].transpose(0, 1)]).flatten(1)
+        of_filters = torch.einsum("tsk,svkc->tvsc", self.filters, of_filters)
+        return torch.cat([of_filters.flatten(0, 1), self.embed[:, n_filtered:].transpose(0, 1)]).flatten(1)
 
 
 class SiteGraph(SiteMixer):
     """Mix-hop propagation among a site's neighbours, along one learned graph for each scale."""
 
-    second_hops: Tensor
+    neighbours: Tensor
+    landings: Tensor
 
     def __init__(
         self,
@@ -121,24 +122,20 @@ class SiteGraph(SiteMixer):
     ) -> None:
         super().__init__(pair_correlations, shape, depth, constants)
         self.depth = depth
-        # For each pair of a site's neighbours, the number of their edge; one past the last if none.
-        n_neighbours = neighbours.shape[1]
-        is_edge = neighbours[neighbours][:, :, None] == neighbours[:, None, :, None]
-        numbers = neighbours[..., None] * n_neighbours + is_edge.byte().argmax(-1)
-        self.register_buffer(
-            "second_hops", numbers.where(is_edge.any(-1), neighbours.numel()), persistent=False
-        )
+        # Which of a site's neighbours each edge of each of them leads to, [site, neighbour × edge, neighbour]
+        leads_to = neighbours[neighbours][..., None] == neighbours[:, None, None]
+        landings = leads_to & (leads_to.cumsum(2, dtype=torch.int8) == 1)
+        self.register_buffer("neighbours", neighbours, persistent=False)
+        self.register_buffer("landings", landings.flatten(1, 2).float(), persistent=False)
 
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
         # Propagation is linear, so the site's row of each power of the graph does all of it.
-        graphs = self.graphs().transpose(0, 1)
-        hops = [graphs]
+        hops = [self.graphs()]
         if self.depth > 1:
-            among = functional.pad(graphs.flatten(1), (0, 1)).index_select(1, self.second_hops.flatten())
-            among = among.unflatten(1, self.second_hops.shape)
+            theirs = pick(hops[0], self.neighbours.flatten()).unflatten(0, self.neighbours.shape)
             for _ in range(1, self.depth):
-                hops.append((hops[-1][..., None] * among).sum(-2))
-        return torch.stack(hops, 2).transpose(0, 1).contiguous().index_select(0, sites)
+                hops.append((hops[-1][..., None] * theirs.transpose(1, 2)).flatten(2) @ self.landings)
+        return pick(torch.stack(hops, 2), sites)
 
 
 class SiteAttention(SiteMixer):
@@ -151,7 +148,7 @@ class SiteAttention(SiteMixer):
     def weights(self, sites: Tensor, tokens: Tensor) -> Tensor:
         query = torch.einsum("bsc,scd->bsd", tokens[:, 0], self.query[:, 1:]) + self.query[:, 0]
         scores = (tokens[:, 1:] * query[:, None]).sum(-1).mT * tokens.shape[-1] ** -0.5
-        return (scores + self.edges().index_select(0, sites)).softmax(-1)[:, :, None]
+        return (scores + pick(self.edges(), sites)).softmax(-1)[:, :, None]
 
 
 class WeatherMixer(nn.Module):
@@ -175,10 +172,14 @@ class WeatherMixer(nn.Module):
         fleet = inputs.fleet
         assert fleet is not None
         shared = functional.pad(self.edges().softmax(-1), (1, 0))[..., None] * self.embed
-        own = fleet.identity_shown[..., None] * self.site_weights.index_select(0, fleet.sites)
-        weights = shared.index_select(0, fleet.sites) + own
+        own = fleet.identity_shown[..., None] * pick(self.site_weights, fleet.sites)
+        weights = pick(shared, fleet.sites) + own
+        straight, curved = (part.flatten(2) for part in weights.chunk(2, -1))
         # Power levels off in calms and in storms, so their speeds should not sway a sum.
-        weather = torch.cat([fleet.weather, self.constants.curve_gain * fleet.weather.tanh()], -1)
-        sums = torch.einsum("bnhv,bcnv->bhc", weather, weights)
-        around, _ = round_each_lead(sums, inputs, self.constants.fleet_weather_reach)
-        return self.merge(around.flatten(2))
+        # This is tanh, by a sigmoid, which a CPU takes several times faster.
+        weather = fleet.weather.flatten(2).mT
+        curve = (2 * weather).sigmoid_().sub_(0.5)
+        sums = torch.baddbmm(straight @ weather, curved, curve, alpha=2 * self.constants.curve_gain)
+        sums = sums.flatten().view_as(sums)  # so that its gradient is contiguous, and the products stay fast
+        around, _ = round_each_lead(sums.mT, inputs, self.constants.fleet_weather_reach)
+        return by_window(self.merge, around.flatten(0, 1))

@@ -3,20 +3,18 @@
 import torch
 from torch import Tensor
 
-from ..model.windows import Windows
 from ..networks.inputs import FleetInputs, Inputs
-from .recipe import Augmentation, Recipe
+from .recipe import Augmentation
 from .split import Samples
+from .task import Task
 
 
 class Sampler:
-    """Draws training batches on the device, with no host transfer.
+    """Draws training batches on the device, with no host transfer."""
 
-    `requested` masks the leads that fit was asked for, and `zero` is each site's zero power, standardised.
-    """
-
-    def __init__(self, windows: Windows, recipe: Recipe, requested: Tensor, zero: Tensor, seed: int) -> None:
-        self.windows, self.recipe, self.requested, self.zero = windows, recipe, requested, zero
+    def __init__(self, task: Task, seed: int) -> None:
+        windows, recipe = task.windows, task.recipe
+        self.windows, self.recipe, self.requested, self.zero = windows, recipe, task.requested, task.zero
         favours_recent = len(windows.starts) == 1 and not windows.has_weather
         self.recency_exponent = recipe.recency_exponent if favours_recent else 1.0
         # A CUDA graph follows only the global generator, for which the trainer's stream stands in.
@@ -101,13 +99,14 @@ class Sampler:
         self, fleet: FleetInputs, gains: Tensor, shifts: Tensor, how: Augmentation
     ) -> FleetInputs:
         """Resize the neighbours as the site was, silence some, and hide the fleet or the site's name."""
-        size, n_nodes = fleet.level.shape
+        size, n_nodes, n_rows, _ = fleet.past.shape
+        row_gains, row_shifts = (part[:, None].repeat(1, 1, n_rows) for part in (gains, shifts))
         heard = self._uniform(size, n_nodes, 1) > how.silent_neighbour_chance
         named, in_company = self._uniform(2, size, 1, 1)
         level = fleet.level * gains[:, :1] + shifts[:, :1]
         return fleet._replace(
             season=fleet.season + how.season_noise * self._normal(*fleet.season.shape) * (fleet.season != 0),
-            past=torch.addcmul(shifts[:, None, :, None], fleet.past, gains[:, None, :, None]),
+            past=torch.addcmul(row_shifts, fleet.past.flatten(2), row_gains).view_as(fleet.past),
             ridge_forecast=fleet.ridge_forecast * gains[:, None, :1] * (named > how.nameless_chance),
             observed=fleet.observed * heard * (gains[:, None] > 0),
             level=level + how.neighbour_level_noise * self._normal(size, n_nodes),

@@ -23,7 +23,7 @@ from ..model.threads import on_one_thread
 from ..model.weights import weights_of
 from ..networks.constants import ShortfallConstants
 from ..networks.shortfall import WEATHER_WEIGHTS, LeadInputs, PastInputs, ShortfallNetwork
-from .cuda_graph import GraphedStep
+from .cuda_graph import GraphedSteps
 from .optimiser import FlatAdamW
 from .recipe import Recipe
 from .upsets import UPSETS, log_uniform
@@ -95,7 +95,7 @@ def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
     batches = torch.from_numpy(generator.integers(n_windows, size=shape)).to(device)
     step = make_step(network, Pool(*(part.to(device) for part in pool)), batches, rate, recipe)
     on_gpu = device.type == "cuda"
-    step = GraphedStep(step, device) if on_gpu else step
+    step = GraphedSteps([step], device) if on_gpu else step
     with torch.enable_grad(), reproducible_on_cuda(PrivateStream(0, device)) if on_gpu else on_one_thread():
         for _ in range(steps):
             step()

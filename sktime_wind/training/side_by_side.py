@@ -11,18 +11,18 @@ from torch import nn
 
 from ..model.threads import thread_pool
 from ..networks.fleet import SITE_WEIGHTS
-from .split import Samples
-from .trainer import Check, Task, Trainer
+from .task import Task
+from .trainer import Check, Course, Trainer
 
 _SMALL_NETWORK = 150_000  # parameters
 
 
 class Trainers:
-    """A trainer for each network. Inside a `with` block, `run` trains them all.
+    """Inside a `with` block, `run` trains all the networks.
 
-    A small network gains little from torch's threads, so each gets one and they run at once.
-    Its result then does not depend on the number of cores either. With `expected_steps` for each
-    network, a terminal or a notebook shows a progress bar.
+    A GPU takes them in one step. On a CPU a small network gains little from torch's threads, so each gets
+    one and they run at once; its result then does not depend on the number of cores either.
+    With `expected_steps` for each network, a terminal or a notebook shows a progress bar.
     """
 
     def __init__(self, networks: Sequence[nn.Module], task: Task, seed: int, expected_steps: int = 0) -> None:
@@ -31,16 +31,17 @@ class Trainers:
             for name, parameter in networks[0].named_parameters()
             if SITE_WEIGHTS not in name
         )
-        side_by_side = task.windows.device.type == "cpu" and n_parameters < _SMALL_NETWORK
+        on_cpu = task.windows.device.type == "cpu"
+        groups = [[network] for network in networks] if on_cpu else [networks]
+        side_by_side = on_cpu and n_parameters < _SMALL_NETWORK
         all_threads = torch.get_num_threads()
         self._threads_each = 1 if side_by_side else all_threads
         self._n_workers = min(all_threads, len(networks)) if side_by_side else 1
-        self._expected_steps = len(networks) * expected_steps
+        self._expected_steps = len(groups) * expected_steps
         self._stopped = threading.Event()
         # Each trainer takes two seeds.
         self._trainers = [
-            Trainer(network, task, seed + 2 * number, self._on_step)
-            for number, network in enumerate(networks)
+            Trainer(group, task, seed + 2 * number, self._on_step) for number, group in enumerate(groups)
         ]
 
     def __enter__(self) -> Self:
@@ -54,24 +55,12 @@ class Trainers:
         if self._bar is not None:
             self._bar.close()
 
-    def run(
-        self,
-        rows: Samples,
-        steps: int,
-        rate: float,
-        validation: Samples | None = None,
-        from_start: bool = False,
-    ) -> list[list[Check]]:
-        """`Trainer.run` for every network."""
-        arguments = rows, steps, rate, validation, from_start
-        futures = [self._pool.submit(trainer.run, *arguments) for trainer in self._trainers]
+    def run(self, course: Course) -> list[list[Check]]:
+        """The checks of each network on its way."""
+        futures = [self._pool.submit(trainer.run, course) for trainer in self._trainers]
         for future in as_completed(futures):
             future.result()  # the first error stops the others
-        return [future.result() for future in futures]
-
-    def held_out_loss(self, rows: Samples) -> float:
-        """The loss of the networks' mean on validation rows."""
-        return self._trainers[0].held_out_loss([trainer.network for trainer in self._trainers], rows)
+        return [checks for future in futures for checks in future.result()]
 
     def _on_step(self) -> None:
         if self._stopped.is_set():

@@ -36,7 +36,7 @@ def usable_origins(windows: Windows, targets: Tensor, origins: Tensor) -> tuple[
     if not windows.has_weather or not len(origins):
         return origins, 0
     chunks = origins.split(max(1, _CHUNK_POINTS // (windows.horizon * targets.shape[1])))
-    truths = (windows.truth(chunk, windows.steps, windows.weather(chunk)[1], targets) for chunk in chunks)
+    truths = (windows.truth(chunk, windows.steps, windows.is_complete[chunk], targets) for chunk in chunks)
     usable = torch.cat([~truth.isnan().flatten(1).all(1) for truth in truths])
     return origins[usable], int((~usable).sum())
 

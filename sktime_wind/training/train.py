@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from torch import nn
 
 from ..data.panel import Panel
 from ..data.sites import Capacity
@@ -31,13 +32,14 @@ from ..model.threads import plain_torch
 from ..model.weather import WeatherReader, with_short_variables
 from ..model.weights import weights_of
 from ..model.wind_model import WindModel
-from ..model.windows import InputTable, Windows
+from ..model.windows import InputTable
 from ..schema import Part, Schema, adding
 from .blending import with_further_members
 from .recipe import Recipe
 from .side_by_side import Trainers
 from .split import Samples, Split, split_rows
-from .trainer import Check, Task, best_check
+from .task import Task
+from .trainer import Check, Course, best_check
 from .validation import Validation
 
 
@@ -175,16 +177,16 @@ def _train(
     rate = recipe.learning_rate * recipe.rate_factor * (recipe.pretrained_rate_share if is_pretrained else 1)
     expected_steps = round(steps * (1 + recipe.final_steps_share)) if job.verbose else 0
     with Trainers(modules, task, job.seed, expected_steps) as trainers:
-        checks = trainers.run(split.training, steps, rate, split.validation, from_start=is_pretrained)
+        checks = trainers.run(Course(split.training, steps, rate, split.validation, is_pretrained))
         if networks.fleet:
-            influence = _choose_influence(trainers, task.windows, recipe, split.validation)
+            influence = _choose_influence(modules, task, split.validation)
             networks = replace(networks, fleet=replace(networks.fleet, influence=influence))
         validation = Validation.of(modules, task, split.validation)
         if task.windows.influence >= recipe.useful_influence:
             task.windows.influence = 1.0  # or the final pass would learn to undo the shrinkage
         useful_steps = sum(best_check(own, recipe.tolerance).step for own in checks)
         if final_steps := round(recipe.final_steps_share * useful_steps / len(checks)):
-            trainers.run(_final_samples(split), final_steps, recipe.final_rate_share * rate)
+            trainers.run(Course(_final_samples(split), final_steps, recipe.final_rate_share * rate))
     networks = replace(networks, weights=tuple(map(weights_of, modules)))
     return networks, validation, _losses(checks), split.n_skipped
 
@@ -226,12 +228,12 @@ def _learn_fleet(
     return replace(fleet, regression=regression), ridge_forecast
 
 
-def _choose_influence(trainers: Trainers, windows: Windows, recipe: Recipe, validation: Samples) -> float:
+def _choose_influence(modules: Sequence[nn.Module], task: Task, validation: Samples) -> float:
     """Heed the neighbours less and less while validation gains by it, and that far from now on."""
-    best, lowest = 1.0, np.inf
-    for influence in recipe.influences if len(validation.origins) else ():
+    windows, best, lowest = task.windows, 1.0, np.inf
+    for influence in task.recipe.influences if len(validation.origins) else ():
         windows.influence = influence
-        if (loss := trainers.held_out_loss(validation)) >= lowest:
+        if (loss := task.held_out_loss(modules, validation)) >= lowest:
             break
         best, lowest = influence, loss
     windows.influence = best

@@ -22,6 +22,7 @@ from .recipe import Recipe
 from .side_by_side import Trainers
 from .split import Samples, usable_origins
 from .train import task_of
+from .trainer import Course
 
 _CHALLENGER, _ORIGINAL = 0, 1
 
@@ -139,10 +140,9 @@ def fine_tune(
     windows.prepare(origins)
     modules, n_days = networks.new_modules(device), n_measured / model.scope.rows_in_a_day
     steps = round(np.clip(recipe.update_steps_per_day * n_days, 1, recipe.most_update_steps))
+    course = Course(Samples(origins, windows.targets), steps, recipe.update_rate_share * recipe.learning_rate)
     with Trainers(modules, task, networks.seed + abs(panel.last_row)) as trainers:
-        trainers.run(
-            Samples(origins, windows.targets), steps, recipe.update_rate_share * recipe.learning_rate
-        )
+        trainers.run(course)
     return tuple(map(weights_of, modules))
 
 

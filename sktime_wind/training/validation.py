@@ -9,7 +9,7 @@ from torch import nn
 from ..model.calibration import HeldOut
 from ..model.forecast import Forecast
 from .split import Samples
-from .trainer import Task
+from .task import Task
 
 
 class Validation(NamedTuple):

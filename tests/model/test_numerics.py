@@ -1,6 +1,7 @@
 """The core's arithmetic: summaries, scaling, losses, quantiles and the optimiser."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,12 +12,12 @@ from tiny_models import autoregression, hourly
 from sktime_wind.data.panel import Panel
 from sktime_wind.data.roles import Roles
 from sktime_wind.model import context
-from sktime_wind.model.forecast import LEVELS, interpolate
+from sktime_wind.model.forecast import LEVELS, Bounds, interpolate
 from sktime_wind.model.randomness import PrivateStream
 from sktime_wind.model.scaling import Scaling
-from sktime_wind.training.loss import forecast_loss
 from sktime_wind.training.optimiser import FlatAdamW
 from sktime_wind.training.recipe import Recipe
+from sktime_wind.training.task import Task
 
 NAN = np.nan
 
@@ -53,11 +54,16 @@ def test_a_gross_spike_moves_no_scale_and_is_masked():
     assert np.flatnonzero(np.isnan(scaling.standardise(spiked.values, slice(1)))).tolist() == [1000]
 
 
+def loss_of(outputs, truth, floor):
+    task = Task(SimpleNamespace(device="cpu"), Recipe(), requested=None, bounds=Bounds(low=floor))
+    return task.loss(outputs, truth, censoring=None, sites=None)
+
+
 def test_the_loss_ignores_missing_targets_and_so_does_its_gradient():
-    levels, truth, floor = torch.tensor(LEVELS), torch.tensor([1.0, NAN, -2.0]), torch.tensor(-2.0)
+    truth = torch.tensor([1.0, NAN, -2.0])
     outputs = torch.linspace(-1, 1, 3 * (1 + len(LEVELS))).view(3, -1).requires_grad_()
-    loss = forecast_loss(outputs, truth, levels, floor, Recipe())
-    torch.testing.assert_close(loss, forecast_loss(outputs[::2], truth[::2], levels, floor, Recipe()))
+    loss = loss_of(outputs, truth, floor=-2.0)
+    torch.testing.assert_close(loss, loss_of(outputs[::2], truth[::2], floor=-2.0))
     gradient = torch.autograd.grad(loss, outputs)[0]
     assert gradient[::2].all()
     assert not gradient[1].any()
@@ -66,9 +72,7 @@ def test_the_loss_ignores_missing_targets_and_so_does_its_gradient():
 def test_the_loss_is_least_at_the_mean_and_the_quantiles():
     truth = torch.linspace(0, 1, 2001) ** 3
     best = torch.cat([truth.mean()[None], truth.quantile(torch.tensor(LEVELS))]).requires_grad_()
-    loss = forecast_loss(
-        best.expand(len(truth), -1), truth, torch.tensor(LEVELS), torch.tensor(0.0), Recipe()
-    )
+    loss = loss_of(best.expand(len(truth), -1), truth, floor=0.0)
     assert torch.autograd.grad(loss, best)[0].abs().max() < 2e-3
 
 

@@ -3,8 +3,12 @@
 import multiprocessing
 import os
 import pickle
+import random
 import subprocess
 import sys
+from copy import deepcopy
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,11 +36,14 @@ from sktime_wind.model import devices
 from sktime_wind.model.devices import resolve_device
 from sktime_wind.model.inference import Ensemble
 from sktime_wind.model.randomness import PrivateStream, reproducible_on_cuda
+from sktime_wind.networks.custom import CustomNetwork, NetworkShape, Perceptron
+from sktime_wind.networks.rows import pick
 from sktime_wind.training import shortfall
+from sktime_wind.training.cuda_graph import StayingOn, can_be_captured
 from sktime_wind.training.optimiser import FlatAdamW
 from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.split import Samples
-from sktime_wind.training.trainer import Trainer
+from sktime_wind.training.trainer import Course, Learner, Trainer
 
 META = torch.device("meta")
 
@@ -45,6 +52,8 @@ class DeviceOnly(TorchDispatchMode):
     """Fails on any operation with a host array. Reading a value back fails anyway: meta tensors have none."""
 
     def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        # On a GPU these would sort their places, to add in a fixed order.
+        assert not any(name in str(function) for name in ("index_add", "index_put", "scatter_add")), function
         result = function(*args, **(kwargs or {}))
         for tensor in filter(torch.is_tensor, tree_leaves((args, kwargs, result))):
             # The states of generators are bytes, and live on the host for a GPU too.
@@ -60,14 +69,23 @@ def pretend_cards(monkeypatch, faults):
 
 
 def tiny_job(cls, monkeypatch, is_fleet=False, **params):
-    data = fleet(cls=cls) if is_fleet else farm(cls=cls)
-    return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), *data, range(1, 25))
+    y, X = fleet(cls=cls) if is_fleet else farm(cls=cls)
+    X = X.assign(setpoint=y.max()) if "limit" in params else X
+    return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), y, X, range(1, 25))
+
+
+def step_of(networks, task, rows, steps=2):
+    """One step of all the networks, and their learners."""
+    trainer, course = Trainer(networks, task, 0, lambda: None), Course(rows, steps, 0.01)
+    learners = [Learner(*pair, task, course) for pair in zip(networks, trainer.samplers, strict=True)]
+    return trainer.make_step(learners), learners
 
 
 @pytest.mark.parametrize(
     ("cls", "params"),
     [
         *((cls, {"dropout": 0.1}) for cls in PAPERS),
+        (WINDOWED[0], {"limit": "setpoint"}),
         (WINDOWED[0], {"recipe": "plain", "high_band": "max"}),
         (WINDOWED[1], {"recipe": "plain", "separate_modes": True}),
         (NetworkForecaster, {"n_modes": 1}),
@@ -77,12 +95,14 @@ def tiny_job(cls, monkeypatch, is_fleet=False, **params):
 )
 def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, monkeypatch):
     network, task, rows = tiny_job(cls, monkeypatch, **params)
+    step, _ = step_of([deepcopy(network)], task, rows)
+    with StayingOn("cpu"):
+        step()
     windows = task.windows
     vars(windows).update({name: x.to(META) for name, x in vars(windows).items() if torch.is_tensor(x)})
     windows.device, rows = META, Samples(*(x.to(META) for x in rows))
-    task = task._replace(requested=task.requested.to(META))
-    trainer = Trainer(network.to(META), task, 0, lambda: None)
-    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 2, 0.01))
+    monkeypatch.setattr("sktime_wind.training.trainer.weights_of", lambda network: {})
+    step, _ = step_of([network.to(META)], replace(task, requested=task.requested.to(META)), rows)
     with DeviceOnly():
         step()
         step()  # without the body
@@ -92,7 +112,59 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     assert outputs.shape[1:3] == (windows.horizon, 1)
 
 
-def test_nor_does_a_step_of_the_shortfall_member(monkeypatch):
+def test_networks_learn_in_step_as_each_would_alone(monkeypatch):
+    network, task, rows = tiny_job(PAPERS[0], monkeypatch)
+    task.recipe = replace(task.recipe, patience=1, fewest_steps_between_checks=2, most_steps_between_checks=2)
+    course = Course(rows, 40, 0.1, validation=rows._replace(origins=rows.origins[:9]))
+    together, alone = ([deepcopy(network) for _ in range(3)] for _ in range(2))
+    checks = Trainer(together, task, 0, lambda: None).run(course)
+    assert len({len(own) for own in checks}) > 1  # one stopped while another went on
+    for number, own in enumerate(alone):
+        assert Trainer([own], task, 2 * number, lambda: None).run(course) == [checks[number]]
+        torch.testing.assert_close(own.state_dict(), together[number].state_dict())
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_rows_picked_by_a_product_have_the_same_values_and_gradient(axis, monkeypatch):
+    values, places = torch.randn(5, 6, 3, requires_grad=True), torch.tensor([4, 0, 4, 2])
+    expected = values.index_select(axis, places)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    picked = pick(values, places, axis)
+    assert "IndexSelect" not in picked.grad_fn.name()
+    torch.testing.assert_close(picked, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(own.exp().sum(), values) for own in (picked, expected)))
+
+
+class Quirky(Perceptron):
+    def __init__(self, shape, quirk):
+        super().__init__(shape)
+        self.quirk, self.calls = quirk, 0
+
+    def forward(self, past, future):
+        features = super().forward(past, future)
+        match self.quirk:
+            case "dropout":
+                return torch.nn.functional.dropout(features, training=self.training)
+            case "branch":
+                return features if features.sum() > 0 else -features
+            case "list":
+                return features[:, [0, 2]]
+            case "counter":
+                self.calls += 1
+            case "lot":
+                return features * random.random()
+        return features
+
+
+@pytest.mark.parametrize("quirk", [None, "dropout", "branch", "list", "counter", "lot"])
+def test_a_users_module_is_captured_only_if_a_replay_would_do_all_that_it_does(quirk):
+    shape = NetworkShape(4, 2, 3, 1)
+    network = SimpleNamespace(body=CustomNetwork(Quirky(shape, quirk), shape))
+    assert can_be_captured(network) == (quirk in (None, "dropout"))
+    assert not any(parameter.is_meta for parameter in network.body.parameters())
+
+
+def test_a_step_of_the_shortfall_member_never_leaves_the_device(monkeypatch):
     jobs, make_step = [], shortfall.make_step
     monkeypatch.setattr(shortfall, "make_step", lambda *job: jobs.append(job) or make_step(*job))
     fitted(PAPERS[0])
@@ -190,14 +262,13 @@ def test_a_gpu_learns_as_well_as_a_cpu(cls):
 @pytest.mark.parametrize("cls", NEURAL)
 def test_no_step_on_a_gpu_waits_for_the_device(cls, monkeypatch):
     network, task, rows = tiny_job(cls, monkeypatch, device="cuda")
-    trainer = Trainer(network, task, 0, lambda: None)
-    step = trainer.make_step(rows, FlatAdamW(network, task.recipe, 1, 0.01))
+    step, (learner,) = step_of([network], task, rows)
     torch.cuda.set_sync_debug_mode("error")
     try:
         step()
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert trainer.total_loss > 0
+    assert learner.total_loss > 0
 
 
 @pytest.mark.cuda

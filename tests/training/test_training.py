@@ -12,7 +12,8 @@ from sktime_wind.model.forecast import LEVELS, Bounds
 from sktime_wind.model.windows import InputTable, Windows
 from sktime_wind.training.recipe import RECIPES
 from sktime_wind.training.split import split_rows
-from sktime_wind.training.trainer import Check, Task, Trainer, best_check
+from sktime_wind.training.task import Task
+from sktime_wind.training.trainer import Check, Course, Trainer, best_check
 
 BOUNDS = Bounds(low=-100.0, high=100.0)
 RECIPE = replace(RECIPES["plain"], batch_size=4)
@@ -36,9 +37,9 @@ def train(held_out_level, from_start=False):
     task = Task(windows, RECIPE, requested=torch.ones(1, dtype=torch.bool), bounds=BOUNDS)
     model, split = Constant(), split_rows(windows, RECIPE, seed=0)
     validation = split.validation._replace(origins=split.validation.origins[-9:])
-    trainer = Trainer(model, task, 0, lambda: None)
-    checks = trainer.run(split.training, 5000, 0.002, validation, from_start)
-    return model, checks, float(trainer.loss(*task.held_out([model], validation)))
+    course = Course(split.training, 5000, 0.002, validation, from_start)
+    (checks,) = Trainer([model], task, 0, lambda: None).run(course)
+    return model, checks, task.held_out_loss([model], validation)
 
 
 def test_training_stops_early_at_the_best_weights():

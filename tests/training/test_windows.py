@@ -6,11 +6,13 @@ import torch
 
 from sktime_wind.model import windows as windows_module
 from sktime_wind.model.devices import CPU
+from sktime_wind.model.forecast import Bounds
 from sktime_wind.model.modes import Decomposition
 from sktime_wind.model.windows import InputTable, Windows
 from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.sampling import Sampler
 from sktime_wind.training.split import split_rows
+from sktime_wind.training.task import Task
 
 RECIPE = Recipe(batch_size=2000, augmentation=None)
 
@@ -37,7 +39,7 @@ def inputs_at(windows, row):
 
 
 def targets_of(windows, rows):
-    truth = windows.truth(rows.origins, windows.steps, windows.weather(rows.origins)[1], rows.targets)
+    truth = windows.truth(rows.origins, windows.steps, windows.is_complete[rows.origins], rows.targets)
     return set(truth[~truth.isnan()].tolist())
 
 
@@ -91,7 +93,7 @@ def test_a_filled_value_is_never_a_target(horizon):
     power = 1.0 + np.arange(200)
     power[np.random.default_rng(0).random(200) < 0.4] = np.nan
     windows = windows_of(table(power), horizon=horizon)
-    sampler = Sampler(windows, RECIPE, everything(windows), 0.0, 0)
+    sampler = Sampler(Task(windows, RECIPE, everything(windows), Bounds()), 0)
     _, truth, _ = sampler.draw(split_rows(windows, RECIPE, seed=0).everything)
     assert set(truth[~truth.isnan()].tolist()) == set(power[~np.isnan(power)][1:])
 
