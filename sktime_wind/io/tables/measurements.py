@@ -128,7 +128,9 @@ def read_measurements(
     index, slots = build_grid(times, zone, site_of_row, stamps.cells, step, off_grid, len(headings))
     if zone is None and duplicates is None:
         refuse_repeated_hour(index, slots, stamps.cells)
-    rows = index if sites is None else pd.concat([pd.DataFrame(index=index)] * len(sites), keys=sites).index
+    rows = index
+    if sites is not None:
+        rows = pd.concat([pd.DataFrame(index=index)] * len(sites), keys=sites).index
     describe = partial(describe_conflict, slots, stamps.cells, others)
     grid = fill_slots(slots, len(rows), values, duplicates, describe)
     return pd.DataFrame(grid.T, rows, headings, copy=False)

@@ -37,7 +37,9 @@ class ReadOptions:
 
 def as_texts(name: str, value: Any) -> list[str]:
     """None, a string or several strings, as a list."""
-    texts = [] if value is None else [value] if isinstance(value, str) else value
+    if value is None:
+        return []
+    texts = [value] if isinstance(value, str) else value
     if not isinstance(texts, Collection) or not all(isinstance(text, str) for text in texts):
         raise TypeError(f"{name} must be a string or a list of strings, not {value!r}.")
     return list(texts)

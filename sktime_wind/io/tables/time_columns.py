@@ -75,11 +75,16 @@ def find_time(cells: pd.DataFrame, zones: dict[str, str], names: list[str], site
     parts = sorted((find_heading(cells, name, "time") for name in names), key=clocks.__contains__)
     calendar = [heading for part in _CALENDAR for heading in headings_like(cells, part)[:1] or [""]]
     if len(parts) == 2 and parts[1] in stamps:
-        parts, ends = (parts[:1], parts[1:]) if parts[0] in stamps else (parts[1:], [])
+        if parts[0] in stamps:  # An interval's start and end.
+            parts, ends = parts[:1], parts[1:]
+        else:
+            parts, ends = parts[1:], []
     elif not parts and _stamps_label_rows(cells, stamps, dates, hours, is_daily):
         parts = [choose(stamps)]
     elif not parts and not dates and all(calendar[:3]):
-        parts = [*calendar[:3], choose(hours)] if hours and not calendar[3] else [*takewhile(bool, calendar)]
+        parts = [*takewhile(bool, calendar)]
+        if hours and len(parts) == 3:
+            parts.append(choose(hours))
     elif not parts or (len(parts) == 1 and parts[0] in dates):
         named = [] if clocks else list(filter(TIME_HEADING.search, cells))
         if not (days := parts or dates or headings_like(cells, "day|tag|date|datum") or named):

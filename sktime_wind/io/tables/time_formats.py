@@ -69,8 +69,10 @@ def date_parts(match: re.Match[str]) -> tuple[list[int], tuple[str, ...]]:
     """A date's three numbers as written, and the orders that they can be in."""
     parts = match.group("first", "middle", "last")
     if digits := match["compact"]:
-        year_first = int(digits[4:6]) <= 12  # These two digits are a month, or else a century.
-        parts = (digits[:4], digits[4:6], digits[6:]) if year_first else (digits[:2], digits[2:4], digits[4:])
+        if int(digits[4:6]) <= 12:  # These two digits are a month, or else a century.
+            parts = digits[:4], digits[4:6], digits[6:]
+        else:
+            parts = digits[:2], digits[2:4], digits[4:]
     numbers = [int(part) if part.isdecimal() else _month(part) for part in parts]
     layout = "".join(str(len(part)) if part.isdecimal() else "M" if _month(part) else "?" for part in parts)
     return numbers, next((orders for pattern, orders in _ORDERS.items() if re.fullmatch(pattern, layout)), ())

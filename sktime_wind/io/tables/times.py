@@ -79,7 +79,9 @@ def _join_clock(parts: list[pd.Series]) -> pd.Series:
         clock = clock + ":" + part.str.pad(2, fillchar="0")
     if is_number(clock.iloc[0]) and matches(clock, r"\d{3,4}").any():
         return clock.str.pad(4, fillchar="0")
-    return clock.str.replace(DUMMY_DATE, "", regex=True) if time_kind(clock.iloc[0]) == "stamp" else clock
+    if time_kind(clock.iloc[0]) == "stamp":
+        return clock.str.replace(DUMMY_DATE, "", regex=True)
+    return clock
 
 
 def _numbers_to_dates(column: pd.Series, origin: pd.Timestamp | None) -> pd.Series:

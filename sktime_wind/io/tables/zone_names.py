@@ -49,7 +49,9 @@ def _offsets_in(titles: Sequence[Sequence[str]]) -> set[float]:
 def _without_other_zones(title: str) -> str:
     if len(re.findall(r"[ T]\d\d?:\d\d", title)) == 1:  # The moment of the export has a zone of its own.
         title = _AFTER_A_CLOCK.sub("", title)
-    return _WINDOWS_LABEL.sub("", title if _MENTIONS_ZONE.search(title) else _ORDINARY_WORDS.sub("", title))
+    if not _MENTIONS_ZONE.search(title):
+        title = _ORDINARY_WORDS.sub("", title)
+    return _WINDOWS_LABEL.sub("", title)
 
 
 def _zones_in(texts: Sequence[str]) -> list[str]:

@@ -116,12 +116,13 @@ def _is_second_pass(
 ) -> np.ndarray:
     """Which rows of one repeated hour come after the clocks went back. `near` adds the rows around it."""
     steps = np.diff(pd.unique(stamps.wall[np.where(np.isin(near, group), group[0], near)]))
-    direction = 1 if (steps > 0).all() else -1 if (steps < 0).all() else 0  # 0 if the rows are unsorted
-    order = slice(None, None, direction or 1)
+    ascends = (steps > 0).all()
+    is_sorted = ascends or (steps < 0).all()
+    order = slice(None, None, -1 if is_sorted and not ascends else 1)
     rows = group[order]
     wall = stamps.wall[rows]
     turns = np.flatnonzero(np.diff(wall) < 0)
-    if direction and len(turns) == 1:
+    if is_sorted and len(turns) == 1:
         return (np.arange(len(rows)) > turns[0])[order]
 
     copies = min(np.unique(stamps.wall[np.setdiff1d(near, group)], return_counts=True)[1], default=1)
@@ -132,7 +133,7 @@ def _is_second_pass(
         differs = ~((cells == cells[:, :1]) | (np.isnan(cells) & np.isnan(cells[:, :1]))).all(axis=0)
         if not differs.any() and (len(same) > copies or np.isnan(cells).all()):
             late[same[1:]] = True
-        elif differs.any() and direction:
+        elif differs.any() and is_sorted:
             late[same] = differs
         elif repeated_hour is not None:
             late[same] = differs ^ (repeated_hour == "winter")

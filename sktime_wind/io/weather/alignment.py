@@ -104,18 +104,8 @@ def align_runs(
     time_grid.check_no_stray(rows, index=index)
     grid = to_nanoseconds(time_grid.stamps(np.arange(rows.max() + width)))
     aligned = np.full((len(index), len(variables), width), np.nan)
-    for issued, valid, table, positions in sites:
-        positions = positions[np.argsort(rows[positions])]
-        site_rows = rows[positions]
-        own_grid = grid[: site_rows[-1] + width]
-        # For each row of the runs, the first of the site's rows at which it is published.
-        known_from = np.searchsorted(grid[site_rows], issued + delay_ns)
-        for number, (variable, column) in enumerate(table.items()):
-            source, slots, values = _interpolate(
-                issued, valid, column.to_numpy(), own_grid, variable in angles
-            )
-            out = aligned[:, number]
-            _fill_newest(issued[source], known_from[source], slots, values, site_rows, out, positions)
+    for site in sites:
+        _align_site(site, rows, grid, delay_ns, angles, aligned)
     warn_of_stale_runs(run_ages(index, sites, delay_ns), age_limit)
     names = [run_column(variable, lead) for variable in variables for lead in range(width)]
     return pd.DataFrame(aligned.reshape(len(index), -1), index, names, copy=False)
@@ -151,12 +141,35 @@ def run_age(runs: pd.DataFrame | pd.Series, index: pd.Index, delay: str | timede
     return run_ages(*runs_by_site(runs, index), delay_ns)
 
 
+def _align_site(
+    site: SiteRuns, rows: np.ndarray, grid: np.ndarray, delay_ns: int, angles: Collection, aligned: np.ndarray
+) -> None:
+    """Fill the site's rows of `aligned`, which is [row, variable, lead].
+
+    Each run is written over the older ones, and the result is copied to the rows before the next is out.
+    """
+    positions = site.positions[np.argsort(rows[site.positions])]
+    rows, width = rows[positions], aligned.shape[-1]
+    grid = grid[: rows[-1] + width]
+    for number, (variable, column) in enumerate(site.table.items()):
+        issued, slots, values = _interpolate(site, column.to_numpy(), grid, variable in angles)
+        starts = np.flatnonzero(np.diff(issued, prepend=issued[:1] - 1))
+        known_from = np.searchsorted(grid[rows], issued[starts] + delay_ns)
+        run_spans = pairwise([*starts.tolist(), len(issued)])
+        row_spans = pairwise([*known_from.tolist(), len(rows)])
+        newest = np.full(len(grid), np.nan)
+        ahead, out = sliding_window_view(newest, width), aligned[:, number]
+        for (start, stop), (first_row, end_row) in zip(run_spans, row_spans, strict=True):
+            newest[slots[start:stop]] = values[start:stop]
+            out[positions[first_row:end_row]] = ahead[rows[first_row:end_row]]
+
+
 def _interpolate(
-    issued: np.ndarray, valid: np.ndarray, values: np.ndarray, grid: np.ndarray, is_angle: bool
+    site: SiteRuns, values: np.ndarray, grid: np.ndarray, is_angle: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each run's values at the grid's stamps: the row each comes from, its grid slot and the value."""
+    """Each run's values at the grid's stamps: each one's issue time, its grid slot and the value."""
     present = np.flatnonzero(~np.isnan(values))
-    issued, valid, values = issued[present], valid[present], values[present]
+    issued, valid, values = site.issued[present], site.valid[present], values[present]
     gap = np.diff(valid, append=valid[-1:]) * (np.diff(issued, append=issued[-1:]) == 0)
     span = np.where((gap > 0) & ~_is_hole(issued, gap, np.diff(present, append=present[-1:]) > 1), gap, 1)
 
@@ -168,7 +181,9 @@ def _interpolate(
     change = turn(values, following) if is_angle else following - values
     share = (grid[slots] - valid[point]) / span[point]
     result = values[point] + share * change[point]
-    return present[point], slots, np.where(share > 0, result % 360, result) if is_angle else result
+    if is_angle:
+        result[share > 0] %= 360
+    return issued[point], slots, result
 
 
 def _is_hole(issued: np.ndarray, gap: np.ndarray, spans_empty_rows: np.ndarray) -> np.ndarray:
@@ -181,29 +196,6 @@ def _is_hole(issued: np.ndarray, gap: np.ndarray, spans_empty_rows: np.ndarray) 
     # Runs get coarser with lead and never finer again, and a new spacing lasts for more than one gap.
     is_irregular = (gap > finest_later) | ((adjacent > 0) & (gap > adjacent))
     return is_irregular | (spans_empty_rows & ((gap > finest) | (adjacent == 0)))
-
-
-def _fill_newest(
-    issued: np.ndarray,
-    known_from: np.ndarray,
-    slots: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    aligned: np.ndarray,
-    positions: np.ndarray,
-) -> None:
-    """Write each run over the older ones, and copy the result to the rows before the next is published.
-
-    `positions` says where each of `rows` lies in `aligned`.
-    """
-    newest = np.full(rows[-1] + aligned.shape[1], np.nan)
-    ahead = sliding_window_view(newest, aligned.shape[1])
-    starts = np.flatnonzero(np.diff(issued, prepend=issued[:1] - 1))
-    run_spans = pairwise([*starts.tolist(), len(issued)])
-    row_spans = pairwise([*known_from[starts].tolist(), len(rows)])
-    for (start, stop), (first_row, end_row) in zip(run_spans, row_spans, strict=True):
-        newest[slots[start:stop]] = values[start:stop]
-        aligned[positions[first_row:end_row]] = ahead[rows[first_row:end_row]]
 
 
 def _checked_times(index: pd.Index) -> pd.Index:

@@ -80,7 +80,6 @@ def _nearest(axis: np.ndarray, places: np.ndarray, is_circular: bool) -> tuple[n
 
 
 def _on_regular_grid(latitude: Any, longitude: Any, sites: pd.DataFrame) -> tuple[dict, np.ndarray]:
-    """Regular grids, with one axis of latitudes and one of longitudes."""
     north, east = sites.to_numpy().T
     columns, inside = _nearest(longitude.to_numpy(), east, is_circular=True)
     inside &= _nearest(latitude.to_numpy(), north, is_circular=False)[1]

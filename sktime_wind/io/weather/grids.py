@@ -18,7 +18,12 @@ from .keys import ISSUE, LEAD, MEMBER, PATTERNS, VALID, RunRequest, RunRows, sit
 MAX_VALUES = 100_000_000
 _VALUES_AT_ONCE = 4_000_000
 # CF's name for a valid time, "time", is given to issue times too.
-_CF_NAMES = {ISSUE: "forecast_reference_time", VALID: "", LEAD: "forecast_period", MEMBER: "realization"}
+_STANDARD_NAMES = {
+    ISSUE: "forecast_reference_time",
+    VALID: "",
+    LEAD: "forecast_period",
+    MEMBER: "realization",
+}
 _TIMES_REMEDY = (
     "Name variables that share their times in columns=, or the times in issue_time= and valid_time=."
 )
@@ -123,7 +128,8 @@ def _as_dataset(source: Any, request: RunRequest) -> Any:
     dataset = _with_dates_for_text(dataset.set_coords([axis.name for axis in axes]))
     for axis in (axis for axis in axes if axis.ndim == 3):  # WRF repeats them at each time
         first = axis.variable.isel({axis.dims[0]: 0})
-        dataset = dataset.assign_coords({axis.name: first}) if (axis.variable == first).all() else dataset
+        if (axis.variable == first).all():
+            dataset = dataset.assign_coords({axis.name: first})
     if selected := [axis.name for axis in axes if axis.ndim == 0]:
         dataset = dataset.expand_dims(selected)
     members = request.names[MEMBER] or headings_like(dataset.sizes, PATTERNS[MEMBER])
@@ -147,9 +153,12 @@ def _single_level(dataset: Any, name: str) -> list[Any]:
     scalars = [
         own for own, values in dataset.coords.items() if not values.ndim and values.dtype.kind in "iuf"
     ]
-    is_wind = quantity(name).kind in ("u", "v", "speed", "direction")
-    stated = dataset[name].attrs.get("GRIB_typeOfLevel")
-    levels = [stated] if stated else headings_like(scalars, _LEVEL) if is_wind else []
+    if stated := dataset[name].attrs.get("GRIB_typeOfLevel"):
+        levels = [stated]
+    elif quantity(name).kind in ("u", "v", "speed", "direction"):
+        levels = headings_like(scalars, _LEVEL)
+    else:
+        return []
     return [dataset[level] for level in levels if level in scalars and dataset[level].item()][:1]
 
 
@@ -186,7 +195,7 @@ def _named_keys(dataset: Any, request: RunRequest) -> dict[str, str]:
     taken = {name for given in request.names.values() for name in given}
     free = {name: one.attrs for name, one in dataset.variables.items() if name not in taken}
     names = {}
-    for key, standard_name in _CF_NAMES.items():
+    for key, standard_name in _STANDARD_NAMES.items():
         given = [find_heading(dataset.variables, name, key) for name in request.names[key]]
         stated = [name for name in free if standard_name and free[name].get("standard_name") == standard_name]
         if found := given or stated or headings_like(free, PATTERNS[key]):

@@ -70,9 +70,9 @@ def read_open_meteo(files: Sequence[SourceFile], request: RunRequest) -> Iterato
                 members[_suffix_number(_MEMBER, heading)][_MEMBER.sub("", heading)] = column
         for member, columns in members.items():
             times, frame = _as_runs(reply.file, pd.concat(columns, axis=1, sort=True), request.issued)
-            frame = frame[
-                list(dict.fromkeys(find_heading(frame, name, "columns") for name in names) or frame)
-            ]
+            if names:
+                headings = [find_heading(frame, name, "columns") for name in names]
+                frame = frame[list(dict.fromkeys(headings))]
             keys = {key: label.repeat(len(frame)) for key, label in site.items()} | times
             yield RunRows(keys | {MEMBER: np.full(len(frame), member)}, frame, reply.units)
 
@@ -170,8 +170,8 @@ def _as_runs(name: str, frame: pd.DataFrame, issued: Any) -> tuple[dict[str, Any
             f"{name} holds previous runs, whose names tell their issue times. Leave issued= out."
         )
     if issued is not None or not any(days.values()):
-        current = [heading for heading in frame if not days[heading]]
-        return {VALID: frame.index}, pd.DataFrame({_variable(heading): frame[heading] for heading in current})
+        current = {_variable(heading): frame[heading] for heading in frame if not days[heading]}
+        return {VALID: frame.index}, pd.DataFrame(current)
     if max(days.values()) == 1:
         warnings.warn(
             f"{name} has only _previous_day1, so no run reaches past 24 hours, and a noon bid lacks half of "

@@ -34,9 +34,8 @@ def runs_by_site(runs: pd.DataFrame | pd.Series, index: pd.Index) -> tuple[pd.In
     table = _set_run_index(runs, index.names[:-1])
     names = table.index.names[:-2]
     if names and index.nlevels == 1:
-        index = pd.concat(
-            dict.fromkeys(_split_by_site(table), index.to_series()), names=[SITE, index.name]
-        ).index
+        stamps = dict.fromkeys(_split_by_site(table), index.to_series())
+        index = pd.concat(stamps, names=[SITE, index.name]).index
     rows = _rows_by_site(index, names)
     tables = _split_by_site(table, rows) if names else dict.fromkeys(rows, table)
     has_zone = getattr(index[:1].get_level_values(-1), "tz", None) is not None

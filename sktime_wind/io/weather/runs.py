@@ -129,7 +129,9 @@ def _read_source(source: Any, issued: Any, request: RunRequest) -> Iterator[RunR
         for name, content in open_files(_with_grids_opened(source, opened), request.options.encoding):
             by_reader[_reader_of(content)].append((name, content))
         for read, files in by_reader.items():
-            for rows in read(files, request) if files else ():
+            if not files:
+                continue
+            for rows in read(files, request):
                 yield rows if issued is None else _with_issue_time(rows, issued, request.options.tz)
 
 
