@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..checks import check_choice, check_integer, check_real
+from ..checks import POSITIVE, check_parameters, integer, one_of, optional
+from ..data.curtailment import TOLERANCE
 from ..data.frames import naming_site, split_sites
 from ..data.panel import Panel
 from ..data.quantities import quantity
-from ..data.ranges import find_peak, within
+from ..data.ranges import find_peak, implausible_codes, within, without_codes
 from ..data.roles import Roles
+from ..data.run_columns import parse_run_column
 from ..schema import saved_as
 from . import cleaning_rules as rules
 from .base import RememberingTransformer
@@ -80,6 +82,13 @@ class ScadaCleaner(RememberingTransformer):
         "skip-inverse-transform": True,
         "capability:categorical_in_X": False,
     }
+    _constraints = {
+        "capacity": optional(POSITIVE),
+        "stuck_after": optional(integer(2)),
+        "whisker": optional(POSITIVE),
+        "fill": one_of(None, "forward", "linear"),
+        "fill_limit": integer(1),
+    }
     _spare_rows = 200
     _saved = saved_as("columns_ limits_ speed_ power_curve_ report_ _powers _recent _observed_until _by_site")
     _test_params = [{}, {"sentinels": (-1,), "stuck_after": 3, "whisker": 1.5, "speed": None}]
@@ -100,7 +109,6 @@ class ScadaCleaner(RememberingTransformer):
 
     @property
     def is_causal(self) -> bool:
-        """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
         return self.fill != "linear"
 
     def _sources(self, column: Hashable) -> list[Hashable]:
@@ -162,10 +170,8 @@ class ScadaCleaner(RememberingTransformer):
         verdicts = self._verdicts(readings)
         counts = [np.bincount(verdicts[name] + 1, minlength=len(rules.REASONS) + 1)[1:] for name in X]
         self.report_ = pd.DataFrame(counts, X.columns, list(rules.REASONS))
-        self._recent, self._observed_until = (
-            readings.tail(self._reach() + self._spare_rows),
-            readings.last_row,
-        )
+        self._recent = readings.tail(self._reach() + self._spare_rows)
+        self._observed_until = readings.last_row
         return self
 
     def _update(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None) -> Self:
@@ -182,7 +188,7 @@ class ScadaCleaner(RememberingTransformer):
         for number, name in enumerate(self._names(X)):
             values, limits = cleaned[name], self.limits_[name]
             if limits["fillable"] and self.fill == "forward":
-                values = rules.fill_forward(values, self.fill_limit)
+                values = pd.Series(values).ffill(limit=self.fill_limit).to_numpy()
             elif limits["fillable"] and self.fill == "linear":
                 end = self._observed_until - readings.first_row
                 values = rules.fill_linearly(values, self.fill_limit, end, limits["kind"])
@@ -200,10 +206,35 @@ class ScadaCleaner(RememberingTransformer):
         return [name for frame in frames for name in ceilings_over(frame, X[self._powers[0]])]
 
     def _learn_limits(self, name: Hashable, kind: str | None, values: np.ndarray) -> dict[str, Any]:
-        given = (self.ranges or {}).get(name), self.sentinels, self.capacity, self.stuck_after, self.whisker
-        limits = rules.learn_limits(name, kind, values, *given)
-        if kind == "direction" and self.stuck_after is not None and rules.can_stick(name, kind):
-            beside, columns = quantity(name)._replace(kind="speed"), self._recent.roles.columns
+        """The limits of each rule, from a column's training values."""
+        what, valid, codes = quantity(name), without_codes(values), self.sentinels
+        if self.ranges and name in self.ranges:
+            possible = self.ranges[name]
+        else:
+            possible = rules.possible_range(kind, valid, self.capacity)
+        valid = valid[within(valid, possible)]
+        if is_auto(codes) and kind == "power":
+            codes = rules.power_codes(values, valid, self.capacity)
+        elif is_auto(codes):
+            codes = implausible_codes(valid)
+        valid = valid[~np.isin(valid, tuple(codes))]
+        limits: dict[str, Any] = {
+            "kind": kind,
+            "sentinels": tuple(codes),
+            "range": tuple(possible),
+            "moving": rules.moving_range(kind, valid),
+            "stuck_after": np.inf,
+            "box_plot": rules.box_plot_fences(kind, valid, None if what.is_forecast else self.whisker),
+            # A gap in a ceiling means no limit, and a run column's previous row is for another valid time.
+            "fillable": kind not in ("power", "ceiling") and parse_run_column(name) is None,
+        }
+        # Yaw is constant for hours; ceilings and forecasts are not sensors.
+        if self.stuck_after is None or kind in ("yaw", "ceiling") or what.is_forecast:
+            return limits
+        moving = rules.is_moving(values, limits["moving"]) & np.isin(values, valid)
+        limits["stuck_after"] = rules.stuck_limit(rules.run_lengths(values)[moving], self.stuck_after)
+        if kind == "direction":
+            beside, columns = what._replace(kind="speed"), self._recent.roles.columns
             limits["anemometer"] = next((c for c in columns if quantity(c) == beside), None)
         return limits
 
@@ -212,9 +243,9 @@ class ScadaCleaner(RememberingTransformer):
             # In a ForecastingPipeline, y is power and has no speed: measured wind judges no column of X.
             columns = X.columns if y is None else y.columns
             return [c for c in columns if (what := quantity(c)).kind == "speed" and not what.is_forecast]
-        named = [] if self.speed is None else [self.speed]
-        check_named("speed", named, [*X.columns, *(() if y is None else y.columns)])
-        return named
+        if self.speed is None:
+            return []
+        return check_named("speed", [self.speed], [*X.columns, *(() if y is None else y.columns)])
 
     def _learn_curve(self, readings: Panel, speeds: list[Hashable]) -> None:
         if speeds and len(self._powers) == 1:
@@ -239,7 +270,7 @@ class ScadaCleaner(RememberingTransformer):
             # A vane rests when there is no wind.
             beside = limits.get("anemometer")
             calm = beside is not None and within(columns[beside], (0, rules.CALM_SPEED))
-            held = rules.is_held(columns[name], self._ceiling(name, columns), limits.get("peak", 0))
+            held = columns[name] >= self._ceiling(name, columns) - TOLERANCE * limits.get("peak", 0)
             verdicts[name] = rules.verdicts(columns[name], calm | held, limits)
         if self.power_curve_ is not None:
             power = self._powers[0]
@@ -269,11 +300,11 @@ class ScadaCleaner(RememberingTransformer):
     def _read(self, X: pd.DataFrame, y: pd.DataFrame | None) -> Panel:
         """X, and any speed or ceiling that y lends it. Absent columns are NaN."""
         blank = self._blank(X.index)
-        names, roles = self._names(X), blank.roles
+        names = self._names(X)
         panel = blank.merge(None, X.set_axis(names, axis=1), names, allow_infinite=True)
-        lent = (
-            [] if y is None else [name for name in roles.columns[len(self.columns_) :] if name in y.columns]
-        )
+        if y is None:
+            return panel
+        lent = [name for name in blank.roles.columns[len(self.columns_) :] if name in y]
         return panel.merge(None, y, lent, allow_infinite=True) if lent else panel
 
     def _reach(self) -> int:
@@ -292,13 +323,7 @@ class ScadaCleaner(RememberingTransformer):
             )
 
     def _check_parameters(self, columns: pd.Index) -> None:
-        for name in ("capacity", "whisker"):
-            if getattr(self, name) is not None:
-                check_real(name, getattr(self, name), 0, strict=True)
-        if self.stuck_after is not None:
-            check_integer("stuck_after", self.stuck_after, 2)
-        check_choice("fill", self.fill, (None, "forward", "linear"))
-        check_integer("fill_limit", self.fill_limit, 1)
+        check_parameters(self.get_params(), self._constraints)
         if not isinstance(self.speed, Hashable):
             raise TypeError(f"speed must be one column name, 'auto' or None, not {self.speed!r}.")
         if not (is_auto(self.sentinels) or _numbers(self.sentinels)):

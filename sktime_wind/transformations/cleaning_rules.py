@@ -1,13 +1,12 @@
 """The rules of ScadaCleaner, one column at a time: what each learns, and what it rejects."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.curtailment import TOLERANCE
-from ..data.quantities import ANGLES, quantity, turn
+from ..data.quantities import ANGLES, turn
 from ..data.ranges import (
     ABSURD,
     OVERLOAD,
@@ -17,11 +16,8 @@ from ..data.ranges import (
     implausible_codes,
     physical_range,
     within,
-    without_codes,
 )
-from ..data.run_columns import parse_run_column
 from ..data.streaks import streak_lengths
-from .inputs import is_auto
 
 REASONS = ("sentinel", "range", "stuck", "box_plot", "power_curve")
 KEPT, SENTINEL, RANGE, STUCK, BOX_PLOT, POWER_CURVE = range(-1, len(REASONS))
@@ -36,44 +32,6 @@ _SPEED_SLACK = 1.15  # the wind at the turbines differs from that at the mast
 _NO_BOX_PLOT = ("power", "ceiling", "speed", "u", "v", *ANGLES)
 IDLE_DRAW = 0.1  # the most that a farm consumes, as a share of its capacity
 _ROWS_WITHOUT_A_REPEAT = 500  # that show a meter to be too fine to hit a code by chance
-
-
-def learn_limits(
-    name: Hashable,
-    kind: str | None,
-    values: np.ndarray,
-    possible: tuple[float, float] | None,
-    sentinels: Any,
-    capacity: float | None,
-    stuck_after: int | None,
-    whisker: float | None,
-) -> dict[str, Any]:
-    """The limits of each rule, from a column's training values and the cleaner's parameters."""
-    valid = without_codes(values)
-    possible = possible_range(kind, valid, capacity) if possible is None else possible
-    valid = valid[within(valid, possible)]
-    if is_auto(sentinels):
-        sentinels = power_codes(values, valid, capacity) if kind == "power" else implausible_codes(valid)
-    valid = valid[~np.isin(valid, tuple(sentinels))]
-    limits: dict[str, Any] = {
-        "kind": kind,
-        "sentinels": tuple(sentinels),
-        "range": tuple(possible),
-        "moving": moving_range(kind, valid),
-        "stuck_after": np.inf,
-        "box_plot": box_plot_fences(kind, valid, None if quantity(name).is_forecast else whisker),
-        # A gap in a ceiling means no limit, and a run column's previous row is for another valid time.
-        "fillable": kind not in ("power", "ceiling") and parse_run_column(name) is None,
-    }
-    if stuck_after is not None and can_stick(name, kind):
-        moving = is_moving(values, limits["moving"]) & np.isin(values, valid)
-        limits["stuck_after"] = stuck_limit(run_lengths(values)[moving], stuck_after)
-    return limits
-
-
-def can_stick(name: Hashable, kind: str | None) -> bool:
-    """Whether the stuck rule applies. Yaw is constant for hours; ceilings and forecasts are not sensors."""
-    return kind not in ("yaw", "ceiling") and not quantity(name).is_forecast
 
 
 def power_codes(values: np.ndarray, readings: np.ndarray, capacity: float | None) -> tuple[float, ...]:
@@ -147,11 +105,6 @@ def is_moving(values: np.ndarray, limits: tuple[float, float, float]) -> np.ndar
     return (values > limits[0]) & (values < limits[1]) & (np.abs(values) > limits[2])
 
 
-def is_held(power: np.ndarray, ceiling: np.ndarray, peak: float) -> np.ndarray:
-    """Which readings lie at their ceiling."""
-    return power >= ceiling - TOLERANCE * peak
-
-
 def verdicts(values: np.ndarray, exempt: Any, limits: dict[str, Any]) -> np.ndarray:
     """For each reading, KEPT or the first rule that rejects it. An `exempt` one is never stuck."""
     verdict = np.full(len(values), KEPT, np.int8)
@@ -201,12 +154,6 @@ def off_curve(curve: pd.DataFrame, speed: np.ndarray, power: np.ndarray, share: 
     np.multiply(low, share, out=low, where=(low > 0) & ~np.isnan(share))
     high = np.interp(speed, curve.index, curve["high"], right=np.inf)
     return (speed > 0) & ((power < low) | (power > high))
-
-
-def fill_forward(values: np.ndarray, limit: int) -> np.ndarray:
-    """Carry each reading on for at most `limit` rows."""
-    before = _last_valid_row(values)
-    return np.where(np.arange(len(values)) - before <= limit, values[before], np.nan)
 
 
 def fill_linearly(values: np.ndarray, limit: int, end: int, kind: str | None) -> np.ndarray:

@@ -37,7 +37,6 @@ class Decomposer(RememberingTransformer):
 
     @property
     def is_causal(self) -> bool:
-        """Whether a row's output depends on no later row. `backtest` batches a pipeline of such steps."""
         return self.causal
 
     def _sources(self, column: Hashable) -> list[Hashable]:

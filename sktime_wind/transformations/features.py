@@ -94,7 +94,6 @@ class WindFeatures(WindTransformer):
         super().__init__()
 
     def _sources(self, column: Hashable) -> list[Hashable]:
-        """The columns of the input that a column of the output is made from."""
         if column not in self.recipes_:
             return [column]
         return [source for name in self.recipes_[column][1] for source in self._sources(name)]
@@ -134,9 +133,8 @@ class WindFeatures(WindTransformer):
         known = dict(zip(present, to_numbers(X, present).T, strict=True))
         # The sine of a code would pass for a reading. The column itself stays, for the next step to report.
         for name in known.keys() & self._limits.keys():
-            known[name] = np.where(
-                self._limits[name].impossible(known[name][:, None])[:, 0], np.nan, known[name]
-            )
+            is_code = self._limits[name].impossible(known[name][:, None])[:, 0]
+            known[name] = np.where(is_code, np.nan, known[name])
         for name, (formula, inputs, constants) in self.recipes_.items():
             if name not in X.columns and all(column in known for column in inputs):
                 known[name] = _FORMULAS[formula](*(known[column] for column in inputs), *constants)
@@ -169,9 +167,7 @@ class WindFeatures(WindTransformer):
         if is_auto(self.directions):
             derived = [name for name in variables if str(name).startswith("direction(")]
             return [name for name in variables if name in derived or quantity(name).kind in ANGLES]
-        names = name_list("directions", self.directions)
-        check_named("directions", names, variables)
-        return names
+        return check_named("directions", self.directions, variables)
 
     def _masts(self, variables: Collection[Hashable]) -> list[Mapping[Hashable, float]]:
         if self.heights is None:
@@ -184,9 +180,8 @@ class WindFeatures(WindTransformer):
             return [heights for heights in masts.values() if len(set(heights.values())) > 1]
         if not isinstance(self.heights, Mapping):
             raise TypeError(f"heights must map speed columns to their heights, not {self.heights!r}.")
-        check_named("heights", self.heights, variables)
-        for height in self.heights.values():
-            check_real("heights", height, 0, strict=True)
+        for name in check_named("heights", self.heights, variables):
+            check_real("heights", self.heights[name], 0, strict=True)
         if len(set(self.heights.values())) < 2:
             raise ValueError(f"heights must hold two different heights, not {self.heights!r}.")
         return [self.heights]
@@ -196,15 +191,13 @@ def _pairs(
     parameter: str, given: Any, variables: Collection[Hashable], kinds: tuple[str, str]
 ) -> list[tuple]:
     """The pairs that a parameter names, or else those of the two kinds that share a source."""
-    if given is None:
-        return []
-    if not is_auto(given):
-        pairs = name_list(parameter, given)
-        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-            raise TypeError(f"{parameter} takes its columns in pairs of {kinds}, not {given!r}.")
-        check_named(parameter, [name for pair in pairs for name in pair], variables)
-        return pairs
-    return pairs_of(variables, kinds)
+    if is_auto(given):
+        return pairs_of(variables, kinds)
+    pairs = name_list(parameter, given)
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise TypeError(f"{parameter} takes its columns in pairs of {kinds}, not {given!r}.")
+    check_named(parameter, [name for pair in pairs for name in pair], variables)
+    return pairs
 
 
 def _density_units(X: pd.DataFrame, pressure: Hashable, temperature: Hashable) -> tuple[float, float, float]:

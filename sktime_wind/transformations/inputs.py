@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..checks import name_list
+
 
 def training_rows(X: pd.DataFrame, y: pd.DataFrame | None) -> pd.DataFrame:
     """The rows of X up to y's end: a pipeline hands its transformers an X that may run past it."""
@@ -37,10 +39,12 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-def check_named(parameter: str, names: Iterable[Hashable], columns: Collection[Hashable]) -> None:
-    """Refuse a parameter that names a column which is not there."""
+def check_named(parameter: str, given: Any, columns: Collection[Hashable]) -> list[Hashable]:
+    """The columns that a parameter names, each of which must be there."""
+    names = name_list(parameter, given)
     if absent := [name for name in names if name not in columns]:
         raise ValueError(f"{parameter} names {absent[0]!r}, which is not among {_shorten(columns)}.")
+    return names
 
 
 def check_not_renamed(given: pd.Index, needed: Iterable[Hashable], seen: Collection[Hashable]) -> None:
@@ -52,4 +56,6 @@ def check_not_renamed(given: pd.Index, needed: Iterable[Hashable], seen: Collect
 
 
 def _shorten(names: Collection[Hashable]) -> str:
-    return f"{list(names)[:12]}" + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    if len(names) > 12:
+        return f"{list(names)[:12]} and {len(names) - 12} more"
+    return str(list(names))

@@ -20,9 +20,7 @@ class MSFDecomposer(Decomposer):
     of its moving means, and ``power_residual``, the high band that is left. The parts sum to the column;
     `inverse_transform` is that sum. Quantiles summed over parts are not calibrated.
 
-    The rows given to `fit` and `update` are remembered by their stamps, so a series fed in chunks gives
-    the same rows as the whole. Inside a kernel, a gap holds the last value before it; the parts of a
-    NaN are NaN.
+    It remembers rows and treats gaps as `VMDDecomposer` does, and has the same attributes.
 
     Parameters
     ----------
@@ -34,13 +32,6 @@ class MSFDecomposer(Decomposer):
     causal : bool, default True
         False centres the kernels, which must then be odd. Each row then depends on later rows: use it
         for analysis, never for forecasting.
-
-    Attributes
-    ----------
-    columns_ : pandas.Index
-        The input's columns.
-    part_columns_ : pandas.Index
-        The output's columns.
 
     Examples
     --------

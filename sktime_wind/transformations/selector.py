@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..checks import check_choice, check_integer, check_real, name_list
+from ..checks import check_choice, check_integer, check_real
 from ..data.panel import Panel
 from ..data.quantities import quantity
 from ..data.ranges import Ranges
@@ -98,7 +98,10 @@ class CorrelationSelector(WindTransformer):
         variables: dict[Hashable, list[Hashable]] = defaultdict(list)
         for column in X.columns:
             variables[(parse_run_column(column) or (column,))[0]].append(column)
-        kept = self._kept(variables)
+        if is_auto(self.keep):
+            kept = [name for name in variables if quantity(name).is_forecast or is_named_ceiling(name)]
+        else:
+            kept = check_named("keep", self.keep, variables)
 
         measure = _MEASURES[self.method]
         scores, pairs = {}, {}
@@ -130,13 +133,6 @@ class CorrelationSelector(WindTransformer):
         check_not_renamed(X.columns, self.selected_, self.columns_)
         return X[[column for column in self.selected_ if column in X.columns]]
 
-    def _kept(self, variables: Collection[Hashable]) -> list[Hashable]:
-        if is_auto(self.keep):
-            return [name for name in variables if quantity(name).is_forecast or is_named_ceiling(name)]
-        names = name_list("keep", self.keep)
-        check_named("keep", names, variables)
-        return names
-
 
 def _without_faults(panel: Panel) -> Panel:
     """One code is enough to hide a correlation."""
@@ -164,7 +160,9 @@ def _beats_shifts(measure: Measure, x: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _thinned(values: np.ndarray, most: int) -> np.ndarray:
-    return values[np.linspace(0, len(values) - 1, most).astype(int)] if len(values) > most else values
+    if len(values) <= most:
+        return values
+    return values[np.linspace(0, len(values) - 1, most).astype(int)]
 
 
 def _pearson(x: np.ndarray, y: np.ndarray) -> float:

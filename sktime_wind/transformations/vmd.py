@@ -26,22 +26,16 @@ class VMDDecomposer(Decomposer):
         Modes for each column.
     window_length : int, default 96
         Steps in each trailing window. Steps before the series repeat its first value.
-    alpha : float, default 2000
-        Narrowness of the modes, as in `vmd`.
-    tol : float, default 1e-6
-        Relative change at which a window stops iterating, as in `vmd`.
-    max_iter : int, default 500
-        The most iterations for a window.
+    alpha, tol, max_iter
+        As in `vmd`, for each window.
     causal : bool, default True
         False decomposes whatever `transform` is given as one signal. Each row then depends on later
         rows: use it for analysis, never for forecasting.
 
     Attributes
     ----------
-    columns_ : pandas.Index
-        The input's columns.
-    part_columns_ : pandas.Index
-        The output's columns.
+    columns_, part_columns_ : pandas.Index
+        The columns of the input, and of the output.
 
     Examples
     --------
