@@ -118,11 +118,9 @@ class WindowBaseline(PanelForecaster):
         raise NotImplementedError
 
     def _roles(self, columns: list[Any]) -> Roles:
-        roles = (
-            Roles.assign(columns, self.known_future, None)
-            if self.get_tag("capability:exogenous")
-            else Roles()
-        )
+        roles = Roles()
+        if self.get_tag("capability:exogenous"):
+            roles = Roles.assign(columns, self.known_future, None)
         roles.warn_of_unused_forecasts(columns)
         return roles
 
@@ -158,7 +156,8 @@ class WindowBaseline(PanelForecaster):
             trained_until=panel.grid.stamp(panel.last_row),
         )
         leads = np.arange(1, horizon + 1)
-        leads = np.intersect1d(leads, roles.run_leads) if roles.runs else leads
+        if roles.runs:
+            leads = np.intersect1d(leads, roles.run_leads)
         return replace(untrained, rule=self._train(untrained.windows(panel), leads))
 
 

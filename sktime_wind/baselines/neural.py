@@ -26,11 +26,6 @@ _N_CHECKS = 8
 _VALIDATION_WINDOWS = 256
 
 
-def _run(network: torch.nn.Module, windows: TrailingWindows, ends: np.ndarray) -> torch.Tensor:
-    weather = windows.weather(ends[:, None], np.arange(1, windows.horizon + 1))
-    return network(torch.from_numpy(windows.past(ends)).float(), torch.from_numpy(weather).float())
-
-
 @contextmanager
 def _float32_by_default() -> Iterator[None]:
     """neuralforecast mixes tensors of torch's default type with ones of float32."""
@@ -58,19 +53,17 @@ class Network(Rule):
     def power(self, windows: TrailingWindows, ends: np.ndarray, leads: np.ndarray) -> np.ndarray:
         # Informer samples keys even in service: a fresh seed makes a forecast the same in any batch.
         with self.seeded_module(windows) as module, torch.no_grad():
-            return (
-                _run(load_weights(module, self.weights).eval(), windows, ends).double().numpy()[:, leads - 1]
-            )
+            power = load_weights(module, self.weights).eval()(windows, ends)
+        return power.double().numpy()[:, leads - 1]
 
     @contextmanager
     def seeded_module(self, windows: TrailingWindows) -> Iterator[NeuralForecastModule]:
         """An untrained module, and the random stream that goes on from its building."""
-        shape = windows.length, windows.values.shape[1], windows.n_weather, windows.horizon
         with plain_torch(), PrivateStream(self.seed, torch.device("cpu")).active(), _float32_by_default():
             # Lightning seeds the GPUs too, and undoing that would start CUDA, which fails on an old driver.
             with mock.patch("torch.manual_seed", torch.default_generator.manual_seed):
                 module = NeuralForecastModule(
-                    self.model, *shape, self.hidden_size, self.seed, self.model_params
+                    self.model, windows, self.hidden_size, self.seed, self.model_params
                 )
             yield module
 
@@ -98,12 +91,10 @@ class NeuralForecastBaseline(WindowBaseline):
         The schedule's peak.
     window_length : int, optional
         Rows of power and X that a forecast reads. By default the largest lead, and at least 24.
-    capacity : float, optional
-        Upper limit of the forecast.
     random_state : int, RandomState or None, default=0
         Seed.
-    known_future : tuple of str, default=()
-        Columns of X that are weather forecasts, and so are read over the horizon.
+    capacity, known_future
+        As in `RidgeBaseline`.
 
     Attributes
     ----------
@@ -175,7 +166,7 @@ class NeuralForecastBaseline(WindowBaseline):
 
         def loss_at(ends: np.ndarray) -> torch.Tensor:
             target = torch.from_numpy(windows.targets(ends[:, None], leads)).float()
-            error = _run(network, windows, ends) - target
+            error = network(windows, ends) - target
             return error[~target.isnan()].square().mean()
 
         optimiser = torch.optim.Adam(network.parameters(), fused=self.model != "FEDformer")  # complex weights

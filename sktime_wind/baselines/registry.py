@@ -43,10 +43,6 @@ def make_baseline(name: str, **settings: Any) -> BaseForecaster:
         Parameters of the forecaster's class, in place of the defaults. All take `window_length`,
         `known_future` and `capacity`, and the neural ones `max_steps`, `batch_size` and `learning_rate`.
 
-    Returns
-    -------
-    sktime forecaster
-
     Examples
     --------
     >>> from sktime_wind.baselines import make_baseline

@@ -32,19 +32,20 @@ _TREE_CONSTRAINTS = {
 _TREE_TEST_PARAMS = [{"n_estimators": 1}, {"n_estimators": 2, "window_length": 2}]
 
 
-def summarise(past: np.ndarray) -> np.ndarray:
+def _summaries(windows: TrailingWindows, ends: np.ndarray) -> np.ndarray:
     """Each variable's last value, and how far from it lie the means of ever longer blocks before it.
 
     Neighbouring lags are nearly equal, so this keeps what they say in a tenth of the features.
     """
-    starts = _BLOCK_STARTS[: np.searchsorted(_BLOCK_STARTS, past.shape[1])]
-    blocks = np.add.reduceat(past[:, ::-1], starts, axis=1) / np.diff(starts, append=past.shape[1])[:, None]
-    blocks[:, 1:] -= past[:, -1:]
-    return blocks.reshape(len(past), -1)
-
-
-def _summaries(windows: TrailingWindows, ends: np.ndarray) -> np.ndarray:
-    return np.vstack([summarise(windows.past(ends[i : i + _CHUNK])) for i in range(0, len(ends), _CHUNK)])
+    starts = _BLOCK_STARTS[: np.searchsorted(_BLOCK_STARTS, windows.length)]
+    lengths = np.diff(starts, append=windows.length)[:, None]
+    sums = []
+    for first in range(0, len(ends), _CHUNK):
+        past = windows.past(ends[first : first + _CHUNK])
+        sums.append(np.add.reduceat(past[:, ::-1], starts, axis=1))
+    blocks = np.concatenate(sums) / lengths
+    blocks[:, 1:] -= blocks[:, :1]
+    return blocks.reshape(len(ends), -1)
 
 
 def _tree_table(
@@ -220,12 +221,8 @@ class BoostedTreesBaseline(WindowBaseline):
         Most trees.
     learning_rate : float, default=0.05
         Shrinkage of each tree.
-    min_samples_leaf : int, default=200
-        Fewest samples in a leaf; lowered for a short history.
-    max_samples : int, default=160_000
-        Most pairs of window and lead to train on.
-    random_state : int, RandomState or None, default=0
-        Seed.
+    min_samples_leaf, max_samples, random_state
+        As in `RandomForestBaseline`, but each tree sees all the samples.
     {baseline}
 
     Examples

@@ -73,11 +73,6 @@ def load_german_tso(path: str | os.PathLike[str]) -> tuple[pd.Series, None]:
 
     Download it from https://www.kaggle.com/datasets/jorgesandoval/wind-power-generation.
 
-    Parameters
-    ----------
-    path : str or path
-        One operator's file, such as ``50Hertz.csv``.
-
     Returns
     -------
     y : pandas.Series
@@ -99,11 +94,6 @@ def load_kaggle_site(path: str | os.PathLike[str]) -> tuple[pd.Series, pd.DataFr
 
     Download it from https://www.kaggle.com/datasets/mubashirrahim/wind-power-generation-data-forecasting.
     Its power looks interpolated between points several hours apart, which flatters scores at short leads.
-
-    Parameters
-    ----------
-    path : str or path
-        One site's file, such as ``Location1.csv``.
 
     Returns
     -------

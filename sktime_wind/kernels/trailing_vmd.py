@@ -38,13 +38,9 @@ def trailing_modes(
         Finite values. Only the rows inside the windows are read.
     ends : ndarray of int
         The last row of each window. Rows before the first repeat the first.
-    window_length : int
-        Rows in a window.
-    n_modes : int
-        Modes for each variable.
     keep : int
         How many of each mode's newest samples to return, at most `window_length`.
-    alpha, max_iter, tol
+    n_modes, alpha, max_iter, tol
         As in `vmd`.
 
     Returns
