@@ -1,6 +1,20 @@
 """Wind power forecasters and transformers for sktime."""
 
+import gc
+from typing import Any
+
 import lazy_loader
 
 # Names load on first use, so reading a file or running `vmd` does not pay for importing torch.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> Any:
+    # Importing torch and sktime would spend a third of its time looking for garbage, of which it makes none.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _load(name)
+    finally:
+        if was_collecting:
+            gc.enable()

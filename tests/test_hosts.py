@@ -1,5 +1,6 @@
 """The package works inside other people's code and settings."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from sktime.forecasting.conformal import ConformalIntervals
 from tiny_models import LEADS, NEURAL, assert_close, farm, fitted, fleet, learn_from_few_rows, tiny
 from torch import nn
 
+import sktime_wind
 from sktime_wind import MSTGCNForecaster, NetworkForecaster, ZeroShotForecaster, backtest
 from sktime_wind.baselines import make_baseline
 from sktime_wind.model.inference import Ensemble
@@ -152,3 +154,14 @@ def test_the_kernels_import_and_run_where_numba_can_keep_no_cache():
         [sys.executable, "-c", code], env=no_cache, capture_output=True, text=True, check=True
     )
     assert float(done.stdout) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_loading_a_name_leaves_the_garbage_collector_as_it_was(is_enabled):
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        assert sktime_wind.NielsenForecaster
+        assert not hasattr(sktime_wind, "absent")
+        assert gc.isenabled() == is_enabled
+    finally:
+        gc.enable()

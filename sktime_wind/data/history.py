@@ -11,7 +11,7 @@ import pandas as pd
 from ..schema import Part, Schema, adding
 from .curtailment import with_limits_held
 from .frames import check_has_columns
-from .panel import Panel
+from .panel import Panel, overlay
 from .screen import Screen, Screened
 from .sites import Capacity, SiteChange
 from .strays import Progress, last_sure_row
@@ -98,14 +98,10 @@ class History(Part):
 
     def with_sites(self, change: SiteChange, newcomers: "History | None" = None) -> Self:
         """The history once sites have joined or left."""
-        old, added = (
-            self.recent,
-            newcomers and newcomers.recent.span(self.recent.first_row, self.recent.last_row),
-        )
-        sites, values = (
-            change.apply(old.sites, added and added.sites),
-            change.apply(old.values, added and added.values),
-        )
+        old = self.recent
+        added = newcomers and newcomers.recent.span(old.first_row, old.last_row)
+        sites = change.apply(old.sites, added and added.sites)
+        values = change.apply(old.values, added and added.values)
         return replace(
             self,
             recent=replace(old, sites=sites, values=values),
@@ -113,21 +109,15 @@ class History(Part):
             last_readings=None if self.last_readings is None else change.apply(self.last_readings, -np.inf),
         )
 
-    def span_of(self, y: pd.DataFrame) -> tuple[int, int]:
-        """The first and the last row of an update."""
-        rows = self.recent.grid.rows(y.index)
-        return int(rows.min()), int(rows.max())
-
     def progress_after(self, y: pd.DataFrame, is_in_a_loop: bool) -> Progress:
         """Where an update of these rows leaves the cutoff."""
-        first, last = self.span_of(y)
-        is_whole_series = first <= self.fitted_rows[0] and last >= self.fitted_rows[1]
+        rows = self.recent.grid.rows(y.index)
+        last = int(rows.max())
+        is_whole_series = rows.min() <= self.fitted_rows[0] and last >= self.fitted_rows[1]
         if is_in_a_loop or (is_whole_series and last < self.cutoff):
             return Progress(last)
-        measured = (
-            self.recent.grid.rows(y.index)[y.notna().to_numpy()[:, 0]] if last <= self.recent.last_row else []
-        )
-        return self.progress.after(self.recent, last, max(measured, default=None))
+        measured = rows[y.notna().to_numpy()[:, 0]]
+        return self.progress.after(self.recent, last, int(measured.max()) if len(measured) else None)
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
         """Refuse an X that has no column of fit, or lacks a capacity or a limit. Other gaps are reported."""
@@ -157,14 +147,19 @@ class History(Part):
         self, y: pd.DataFrame, X: pd.DataFrame | None, progress: Progress, memory: int
     ) -> tuple[Self, Screened, ChangedRows]:
         """The history with these rows in it, all of it screened at the new cutoff, and what has changed."""
-        cutoff, screen = progress.cutoff, self._screen_for(y, progress.cutoff, memory)
-        first = min(self.recent.first_row, screen.first_row)
-        panel, screened = self._read(screen, y, X, first, max(cutoff, self.recent.last_row), cutoff)
+        recent, cutoff = self.recent, progress.cutoff
+        screen = self._screen_for(y, cutoff, memory)
+        first, last = min(recent.first_row, screen.first_row), max(cutoff, recent.last_row)
+        # The rows before the frames' are most of a history, and are not compared.
+        since = min(recent.grid.rows(own.index).min(initial=last) for own in (y, X) if own is not None)
+        given = recent.span(max(int(since), first), last).merge(y, X, recent.roles.among(X))
+        panel = replace(recent, first_row=first, values=overlay([recent, given], first, last))
+        screened = screen.read(panel, cutoff)
+        in_question = panel.span(max(screened.first_revised(given.first_row), first), last)
+        screen.check(in_question, screened, self._is_new(in_question, cutoff))
         history = replace(self, recent=panel, screen=screen, progress=progress).trimmed(screened, memory)
-        first_new = (
-            min(cutoff, self.cutoff, self.progress.behind_since if cutoff < self.cutoff else cutoff) + 1
-        )
-        first_changed = min(panel.first_difference(self.recent), first_new)
+        first_new = 1 + (min(cutoff, self.progress.behind_since) if cutoff < self.cutoff else self.cutoff)
+        first_changed = min(given.first_difference(recent), first_new)
         readings, grid = history.rows_of_last_readings(screened.panel), panel.grid
         for site in np.flatnonzero(history.is_silent(readings)):
             since = int(max(readings[site] + 1, min(self.cutoff, cutoff - 1)))
@@ -173,18 +168,18 @@ class History(Part):
 
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
         """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
-        recent, roles = self.recent, self.recent.roles
-        panel = known = recent.span(recent.first_row, self.cutoff).span(recent.first_row, self.cutoff + reach)
+        cutoff, roles = self.cutoff, self.recent.roles
+        past = self.recent.span(self.recent.first_row, cutoff)
+        given = known = past.span(cutoff, cutoff + reach)
         if columns := roles.among(X, roles.known_ahead):
-            panel = known.merge(None, X, columns, self.cutoff + 1)
+            given = given.merge(None, X, columns, cutoff + 1)
         if runs := roles.among(X, roles.runs):
             # The cutoff's row may hold a newer run than `update` was given. Later rows were not known then.
-            given = known.span(self.cutoff, self.cutoff).merge(None, X, runs)
-            panel = panel.join(given.or_else(known))
-        panel = with_limits_held(panel, X, self.cutoff, self.cutoff + leads.max())
-        screened = self.screen.read(panel, self.cutoff)
-        if panel is not known:
-            self.screen.check(panel, screened, _is_new(panel, known))
+            given = given.join(known.span(cutoff, cutoff).merge(None, X, runs).or_else(known))
+        given = with_limits_held(given, X, cutoff, cutoff + leads.max())
+        screened = self.screen.read(past, cutoff, given)
+        if given is not known:
+            self.screen.check(given, screened, _differs(given, known))
         return screened
 
     def blocks(
@@ -199,19 +194,18 @@ class History(Part):
         size = max(BLOCK // len(self.recent.sites), min(BLOCK, memory))
         for start in range(begin, last_cutoff + 1, size):
             last, first = min(start + size - 1, last_cutoff), min(start + 1 - memory, screen.first_row)
-            panel, whole = self._read(screen, y, X, first, last + reach, last, holds_limits=True)
+            panel = self.recent.span(first, last + reach).merge(y, X, self.recent.roles.among(X))
+            panel = with_limits_held(panel, X, self.cutoff)
+            whole = screen.read(panel, last)
+            screen.check(panel, whole, self._is_new(panel, last))
             changed = ChangedRows(start, start, last)
             if start == begin:
                 changed = ChangedRows(min(panel.first_difference(self.recent), start + 1), start + 1, last)
-            edges = [
-                start,
-                *sorted(row for row, _ in earlier_verdicts(screen, panel, whole, start)),
-                last + 1,
-            ]
-            for since, stop in pairwise(edges):
-                screened = (
-                    whole if stop > last else screen.read(panel.span(first, stop - 1 + reach), stop - 1)
-                )
+            revised = sorted(row for row, _ in earlier_verdicts(screen, panel, whole, start))
+            for since, stop in pairwise([start, *revised, last + 1]):
+                screened = whole
+                if stop <= last:
+                    screened = screen.read(panel.span(first, stop - 1 + reach), stop - 1)
                 changed = changed if since == start else ChangedRows(since, since, last)
                 first_changed = screened.first_revised(changed.first_changed)
                 places = np.flatnonzero((cutoffs >= since) & (cutoffs < stop))
@@ -227,7 +221,7 @@ class History(Part):
         oldest = max(cutoff + 1 - memory, self.fitted_rows[0])
         if cutoff >= self.cutoff or oldest >= self.screen.first_row:
             return self.screen
-        first_given = self.span_of(y)[0] if len(y) else self.recent.first_row
+        first_given = int(self.recent.grid.rows(y.index).min()) if len(y) else self.recent.first_row
         if oldest < min(first_given, self.recent.first_row):
             grid = self.recent.grid
             raise ValueError(
@@ -237,25 +231,12 @@ class History(Part):
             )
         return self.screen.rewound(min(oldest, first_given), rows_in_a_day(self.recent.grid.step))
 
-    def _read(
-        self,
-        screen: Screen,
-        y: pd.DataFrame,
-        X: pd.DataFrame | None,
-        first: int,
-        last: int,
-        cutoff: int,
-        holds_limits: bool = False,
-    ) -> tuple[Panel, Screened]:
-        """These rows, raw and screened. No measurement after `cutoff` is checked or reported."""
-        known = self.recent.span(first, last)
-        panel = known.merge(y, X, known.roles.among(X))
-        panel = with_limits_held(panel, X, self.cutoff) if holds_limits else panel
-        is_new, screened = _is_new(panel, known), screen.read(panel, cutoff)
+    def _is_new(self, panel: Panel, cutoff: int) -> np.ndarray:
+        """Which of its values this history lacks. No measurement after `cutoff` is checked or reported."""
+        is_new = _differs(panel, self.recent.span(panel.first_row, panel.last_row))
         is_ahead = np.isin(np.arange(is_new.shape[-1]), panel.roles.places(panel.roles.known_ahead))
-        is_new[:, cutoff + 1 - first :] &= is_ahead
-        screen.check(panel, screened, is_new)
-        return panel, screened
+        is_new[:, panel.rows > cutoff] &= is_ahead
+        return is_new
 
 
 def earlier_verdicts(
@@ -270,5 +251,5 @@ def earlier_verdicts(
         yield row, latest
 
 
-def _is_new(panel: Panel, known: Panel) -> np.ndarray:
+def _differs(panel: Panel, known: Panel) -> np.ndarray:
     return (panel.values != known.values) & ~np.isnan(panel.values)

@@ -13,8 +13,10 @@ _LONG_STRETCH = 24  # readings, which must then be smooth
 
 def judge_codes(verdict: Verdict, power: np.ndarray, capacity: float | None, day: int) -> None:
     """Believe a usual code, such as 999 kW, if power passes through it, or holds it as a setpoint."""
+    if not (is_code := is_usual_code(power)).any():
+        return
     believed = np.r_[np.nan, verdict.power, np.nan]
-    for start, stop in streaks(is_usual_code(power)):
+    for start, stop in streaks(is_code):
         code, neighbours = power[start], believed[[start, stop + 1]]
         is_near_before, is_near_after = (neighbours / code >= 0.5) & (neighbours / code <= 1.25)
         is_possible = 0 < code <= OVERLOAD * (capacity or verdict.peaks[start])
@@ -43,11 +45,13 @@ def judge_small_readings(verdict: Verdict, capacity: float | None, day: int) -> 
     times = np.flatnonzero(~np.isnan(verdict.power))
     knows_unit = np.array([meter.knows_unit for meter in verdict.meters])[times // day]
     readings, sizes = verdict.power[times], np.where(knows_unit, capacity or verdict.peaks[times], np.nan)
+    n_positive = np.append(0, np.cumsum(readings > 0))
     for start, stop in streaks(is_small(readings, sizes), at_least=_FEWEST_SMALL_READINGS):
+        if n_positive[stop] - n_positive[start] < _FEWEST_SMALL_READINGS:
+            continue
         size, own = sizes[start], times[start:stop]
         shares = KILO * readings[start:stop] / size
-        if len(positive := np.flatnonzero(shares > 0)) < _FEWEST_SMALL_READINGS:
-            continue
+        positive = np.flatnonzero(shares > 0)
         # A leap at either end speaks for a standstill, until many readings say otherwise.
         leaps_in, leaps_out = (
             0 <= other < len(times)

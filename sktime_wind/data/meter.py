@@ -6,13 +6,14 @@ it show growth. Growth that is not seen again becomes a gap once more.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from ..schema import Part, Schema
-from .ranges import ABSURD, OVERLOAD, SUSTAINED, find_peak, held_levels
+from .ranges import ABSURD, OVERLOAD, SUSTAINED, find_peak, held_levels, is_usual_code
 from .streaks import streak_lengths
 
 _HEADROOM = 1.03  # above the peak, which is held, for single readings
@@ -77,7 +78,7 @@ class Meter(Part):
         bottom = min(float(np.quantile(readings, 0.15)), 0.0) if len(readings) else 0.0
         top = find_peak(readings, widest_gap=2)
         power = np.where((power > 2 * top) | (power < 4 * bottom - 0.2 * top), np.nan, power)
-        levels, n_days = _by_day(held_levels(power), day).max(1, initial=0), len(power) // day
+        levels, n_days = _daily_highs(held_levels(power), day).clip(0), len(power) // day
         is_windy = _windy_days(power[: n_days * day], day)
         # A few days far above a level that many others keep to are left for the rows round them to prove.
         highest = np.sort(levels)[::-1]
@@ -86,28 +87,28 @@ class Meter(Part):
         n_hits = max(_n_near(levels[:n_days][is_windy], peak, _SAME_PEAK) - 1, 0)
         return cls(capacity, bottom, peak, n_hits, int(is_windy.sum()), first_row + n_days * day)
 
-    @property
+    @cached_property
     def size(self) -> float:
         """The capacity or the peak; 0 for a site that has only stood still, and for a series that swings."""
         size = self.capacity or (self.peak if self.n_windy_days else 0.0)
         return size if self.bottom >= -_DEEPEST_DRAW * size else 0.0
 
-    @property
+    @cached_property
     def is_settled(self) -> bool:
         """Whether the size is the site's own, and not that of a calm."""
         return self.size > 0 and (self.capacity is not None or self.n_hits >= _HITS_TO_SETTLE)
 
-    @property
+    @cached_property
     def knows_unit(self) -> bool:
         """Whether a thousand times the size, or a thousandth, must be in another unit."""
         return self.is_settled or (self.size > 0 and self.n_windy_days >= _WINDY_DAYS_FOR_A_UNIT)
 
-    @property
+    @cached_property
     def has_ceiling(self) -> bool:
-        """Whether forecasts are held to the peak."""
-        return self.size > 0 and self.n_windy_days >= _WINDY_DAYS_FOR_A_CEILING
+        """Whether forecasts are held to the peak, for want of a capacity."""
+        return not self.capacity and self.size > 0 and self.n_windy_days >= _WINDY_DAYS_FOR_A_CEILING
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[float, float]:
         """The lowest and the highest reading that is believed at once."""
         if not (size := self.size):
@@ -116,11 +117,12 @@ class Meter(Part):
         return low * size, (OVERLOAD if self.capacity else high) * size
 
     def judge(self, power: np.ndarray, first_row: int, day: int) -> Verdict:
-        """Judge power that holds no code, from the day at whose first row the meter stands."""
+        """Judge power from the day at whose first row the meter stands. Every usual code is a gap."""
+        power = np.where(is_usual_code(power), np.nan, power)
         meter, leap, n_days = self, None, -(-len(power) // day)
         verdict = Verdict(power.copy(), np.zeros(len(power)), np.zeros(len(power), bool))
         believed, is_windy = verdict.power, _windy_days(power, day)
-        highest, levels = _by_day(power, day).max(1), _by_day(held_levels(power), day).max(1)
+        highest, levels = _daily_highs(power, day), _daily_highs(held_levels(power), day)
         for number in range(n_days):
             start, stop = number * day, min((number + 1) * day, len(power))
             if leap and start - leap.last > _DAYS_TO_LAPSE * day:
@@ -131,7 +133,8 @@ class Meter(Part):
             elif leap and not leap.is_believed and start - leap.first > _DAYS_TO_CONFIRM * day:
                 meter, leap = meter._after_long_doubt(power[leap.first : start], leap.bound, day), None
             verdict.meters.append(meter)
-            verdict.open_days.update([number] if leap else [])
+            if leap:
+                verdict.open_days.add(number)
             verdict.peaks[start:stop], verdict.has_ceiling[start:stop] = meter.peak, meter.has_ceiling
             low, high = meter.bounds
             believed[start:stop][power[start:stop] < low] = np.nan
@@ -164,7 +167,8 @@ class Meter(Part):
             since = _doubt_spells(verdict.power, power[:until], leap, usual)
             if len(grown):
                 own, top = power[since:until], np.nanmax(power[max(until - day, 0) : until + 1])
-                verdict.power[since:until] = np.where(own <= _SETTLED_JUMP * top, own, np.nan)
+                np.copyto(verdict.power[since:until], own, where=(own > 0) & (own <= _SETTLED_JUMP * top))
+                verdict.power[since:until][own > _SETTLED_JUMP * top] = np.nan
                 leap.is_believed = True
                 verdict.revise(until, since)
         if leap.is_believed:  # and a spike is still no reading
@@ -222,13 +226,17 @@ class Meter(Part):
 
 
 def _by_day(power: np.ndarray, day: int) -> np.ndarray:
-    """Power as [day, row], with -inf in its gaps."""
-    return np.fmax(np.pad(power, (0, -len(power) % day), constant_values=-np.inf), -np.inf).reshape(-1, day)
+    """Power as [day, row], with NaN in the rest of the last day."""
+    return np.append(power, np.full(-len(power) % day, np.nan)).reshape(-1, day)
+
+
+def _daily_highs(power: np.ndarray, day: int) -> np.ndarray:
+    return np.fmax.reduce(_by_day(power, day), 1, initial=-np.inf)
 
 
 def _windy_days(power: np.ndarray, day: int) -> np.ndarray:
     """The days on which power was generated, and rose and fell smoothly, as no idle draw or noise does."""
-    days = np.pad(power, (0, -len(power) % day), constant_values=np.nan).reshape(-1, day)
+    days = _by_day(power, day)
     counts = np.maximum(np.count_nonzero(~np.isnan(days), axis=1), 1)
     deviations = days - (np.nansum(days, 1) / counts)[:, None]
     is_smooth = np.nansum(np.diff(days) ** 2, 1) < np.nansum(deviations**2, 1)

@@ -119,18 +119,10 @@ class Panel(Part):
 
     def span(self, first: int, last: int) -> Self:
         """The rows from `first` to `last`, with NaN in those that this panel lacks."""
-        if last - first >= MAX_ROWS:
-            raise ValueError(
-                f"The rows from {self.grid.stamp(first)} to {self.grid.stamp(last)} span more than "
-                f"{MAX_ROWS:,} steps. Look for a mistyped date."
-            )
         if self.first_row <= first <= last <= self.last_row:
             own = self.values[:, first - self.first_row : last + 1 - self.first_row]
             return replace(self, first_row=first, values=own)
-        n_sites, _, n_variables = self.values.shape
-        values = np.full((n_sites, last + 1 - first, n_variables), np.nan)
-        self._copy_into(values, first)
-        return replace(self, first_row=first, values=values)
+        return replace(self, first_row=first, values=overlay([self], first, last))
 
     def of_site(self, site: int) -> Self:
         """The site at this place, as a fleet of one."""
@@ -147,10 +139,8 @@ class Panel(Part):
 
     def join(self, newer: "Panel") -> Self:
         """The rows of both panels. Where they overlap, `newer` holds, gaps included."""
-        both = self.span(min(self.first_row, newer.first_row), max(self.last_row, newer.last_row))
-        values = both.values.copy()
-        newer._copy_into(values, both.first_row)
-        return replace(both, values=values)
+        first, last = min(self.first_row, newer.first_row), max(self.last_row, newer.last_row)
+        return replace(self, first_row=first, values=overlay([self, newer], first, last))
 
     def or_else(self, older: "Panel") -> Self:
         """The same span, with `older`'s values in its gaps."""
@@ -188,13 +178,6 @@ class Panel(Part):
             values[sites[:, None], times[:, None], places] = to_numbers(X, columns, allow_infinite)
         return replace(self, values=values)
 
-    def _copy_into(self, values: np.ndarray, first_row: int) -> None:
-        """Write the rows that this panel shares with `values`, which begins at `first_row`."""
-        start, stop = max(self.first_row, first_row), min(self.last_row + 1, first_row + values.shape[1])
-        if start < stop:
-            shared = self.values[:, start - self.first_row : stop - self.first_row]
-            values[:, start - first_row : stop - first_row] = shared
-
     def _locate(self, frame: pd.DataFrame, since: int) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
         """The frame's rows that fall in this panel, with the site and the time of each as places."""
         if frame.index.nlevels != len(self.index_names):
@@ -208,6 +191,25 @@ class Panel(Part):
             sites = pd.Index(self.sites).get_indexer(frame.index.droplevel(-1))
         inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
         return sites[inside], rows[inside] - self.first_row, frame if inside.all() else frame[inside]
+
+
+def overlay(panels: Sequence[Panel], first: int, last: int) -> np.ndarray:
+    """A new array of these rows. Each is that of the last panel that has it, or else NaN."""
+    grid, (n_sites, _, n_variables) = panels[0].grid, panels[0].values.shape
+    if last - first >= MAX_ROWS:
+        raise ValueError(
+            f"The rows from {grid.stamp(first)} to {grid.stamp(last)} span more than "
+            f"{MAX_ROWS:,} steps. Look for a mistyped date."
+        )
+    values = np.empty((n_sites, last + 1 - first, n_variables))
+    is_blank = np.ones(last + 1 - first, bool)
+    for panel in panels:
+        start, stop = max(panel.first_row, first), min(panel.last_row, last) + 1
+        if start < stop:
+            values[:, start - first : stop - first] = panel.span(start, stop - 1).values
+            is_blank[start - first : stop - first] = False
+    values[:, is_blank] = np.nan
+    return values
 
 
 def index_of(sites: Sequence[Hashable], times: pd.Index, names: Sequence[Hashable]) -> pd.Index:

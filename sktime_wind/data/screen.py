@@ -14,7 +14,7 @@ from .coarse_weather import fill_between, learn_steps
 from .curtailment import check_limits
 from .frames import describe_site, naming_site
 from .meter import OTHER_UNIT, Meter, Verdict
-from .panel import Panel
+from .panel import Panel, overlay
 from .quantities import quantity
 from .ranges import ABSURD, SUSTAINED, Ranges, is_usual_code, without_codes
 from .sites import Capacity, SiteChange, rating_of
@@ -25,6 +25,7 @@ from .winds import WIND_UNIT, Wind, in_another_unit, is_like_a_speed, learn_wind
 
 _LARGEST_EXPANSION = 2.5  # of a capacity column, beyond what it was in training or power has since shown
 _LONGEST_DOUBT = 30  # days for which rows are kept because a verdict on them is open
+Verdicts = dict[int, Verdict]  # by site
 
 
 class Screened(NamedTuple):
@@ -33,7 +34,7 @@ class Screened(NamedTuple):
     panel: Panel
     ceilings: np.ndarray  # [site, time]: what no forecast from each row may pass
     revisions: dict[int, int]  # each row that changed the verdict on earlier ones, and the first of those
-    verdicts: dict[int, Verdict]  # of the sites whose power needed a closer look
+    verdicts: Verdicts  # of the sites whose power needed a closer look
     is_false: np.ndarray  # like the panel's values
     is_other_unit: np.ndarray  # those of them that are speeds in another unit
 
@@ -42,10 +43,12 @@ class Screened(NamedTuple):
         return min([row, *(since for revised, since in self.revisions.items() if revised >= row)])
 
     def report(self, raw: Panel, is_new: np.ndarray | bool = True) -> None:
-        """Tell the user of the false readings among these."""
-        if (is_told := self.is_false & is_new).any():
-            tally.report(tally_of(raw, is_told & ~self.is_other_unit))
-            tally.report(tally_of(raw, is_told & self.is_other_unit, WIND_UNIT))
+        """Tell the user of the false readings among these, which are the panel's last rows as they came."""
+        rows = slice(raw.first_row - self.panel.first_row, None)
+        if (is_told := self.is_false[:, rows] & is_new).any():
+            is_other_unit = self.is_other_unit[:, rows]
+            tally.report(tally_of(raw, is_told & ~is_other_unit))
+            tally.report(tally_of(raw, is_told & is_other_unit, WIND_UNIT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,40 +92,23 @@ class Screen(Part):
         """How far beyond a row the value may lie that its weather is interpolated from."""
         return max(self.weather_steps.values(), default=1) - 1
 
-    def read(self, panel: Panel, until: int | None = None) -> Screened:
-        """Screen the panel as of the row `until`, by default its last. No later power is read or given."""
+    def read(self, panel: Panel, until: int | None = None, later: Panel | None = None) -> Screened:
+        """Screen the panel as of the row `until`, by default its last. No later power is read or given.
+
+        `later` is joined to it, which spares the caller a copy of all the rows.
+        """
         n_rows = len(panel.rows) if until is None else until + 1 - panel.first_row
-        values, is_false = panel.values.copy(), self.ranges.impossible(panel.values)
+        values = overlay([panel, later] if later else [panel], panel.first_row, (later or panel).last_row)
+        screened = replace(panel, values=values[:])  # a view, which follows the changes below
+        is_false = self.ranges.impossible(values)
         values[is_false] = values[:, n_rows:, 0] = np.nan
-        power, (low, high, peak, size, ceiling, is_final) = values[:, :n_rows, 0], self._by_site
-        raw, is_code, day = power.copy(), is_usual_code(power), rows_in_a_day(panel.grid.step)
-        is_outside = is_code | (power < low) | (power > high)
-        power[is_outside] = np.nan
-        # Most sites have nothing near a limit, and so need not be judged one by one.
-        is_odd = (power > peak) | (lookalikes.is_small(power, size) & (power > 0))
-        may_hold = is_odd | np.isnan(power)
-        for lag in range(1, SUSTAINED):
-            is_odd[:, lag:] &= may_hold[:, :-lag]
-        is_notable = (is_outside | is_odd).any(1)
-        ceilings, verdicts = np.repeat(ceiling, values.shape[1], 1), {}
-        offset = self.first_row - panel.first_row
-        rows, n_blank = slice(max(offset, 0), n_rows), max(-offset, 0)
-        for site in np.flatnonzero((is_notable | (is_final[:, 0] == 0)) & (offset < n_rows)).tolist():
-            meter, own = self.meters[site], np.r_[np.full(n_blank, np.nan), raw[site, rows]]
-            verdict = meter.judge(np.where(is_usual_code(own), np.nan, own), self.first_row, day)
-            lookalikes.judge_codes(verdict, own, meter.capacity, day)
-            lookalikes.judge_small_readings(verdict, meter.capacity, day)
-            tops = np.where(
-                verdict.has_ceiling & (not meter.capacity), meter.headroom * verdict.peaks, np.inf
-            )
-            power[site, rows], ceilings[site, rows] = verdict.power[n_blank:], tops[n_blank:]
-            verdicts[site] = verdict
+        verdicts, ceilings = self._judge_power(values[..., 0], n_rows, panel)
         is_other_unit = np.zeros(values.shape, bool)
-        for site in self._stormy_sites(panel):
-            is_other_unit[site] = in_another_unit(self.winds[site], replace(panel, values=values[:]), site)
+        for site in self._stormy_sites(screened):
+            is_other_unit[site] = in_another_unit(self.winds[site], screened, site)
             values[site, is_other_unit[site]] = np.nan
             is_false[site] |= is_other_unit[site]
-        is_false[..., 0] = np.isnan(values[..., 0]) & ~np.isnan(panel.power)
+        is_false[:, :n_rows, 0] = np.isnan(values[:, :n_rows, 0]) & ~np.isnan(panel.power[:, :n_rows])
         is_false[:, n_rows:, 0] = False
         for place in panel.roles.places(panel.roles.capacity):
             is_false[..., place] |= self._hold_capacity(values[..., place], verdicts)
@@ -132,19 +118,24 @@ class Screen(Part):
         # Where sites revise at one row, the earliest start comes last, and so is kept.
         pairs = sorted((pair for own in verdicts.values() for pair in own.revisions.items()), reverse=True)
         revisions = {self.first_row + time: self.first_row + since for time, since in pairs}
-        return Screened(replace(panel, values=values), ceilings, revisions, verdicts, is_false, is_other_unit)
+        return Screened(screened, ceilings, revisions, verdicts, is_false, is_other_unit)
 
     def check(self, panel: Panel, screened: Screened, is_new: np.ndarray) -> None:
-        """Refuse new values that are wrong as a whole, and report the false readings among the rest."""
+        """Refuse new values that are wrong as a whole, and report the false readings among the rest.
+
+        `panel` holds the last of the screened rows as they came.
+        """
         if not is_new.any():
             return
-        is_given, is_false = is_new[..., 0] & ~is_usual_code(panel.power), screened.is_false[..., 0]
-        is_false, n_readings = is_given & is_false, (is_given & ((panel.power > 0) | is_false)).sum(1)
+        is_given = is_new[..., 0] & ~is_usual_code(panel.power)
+        is_false = is_given & screened.is_false[:, -len(panel.rows) :, 0]
+        n_readings = (is_given & ((panel.power > 0) | is_false)).sum(1)
         is_unusable = (is_false.sum(1) > 0.9 * n_readings) | ~is_given.any(1)
         if is_false.any() and is_unusable.all():
             self._refuse_another_unit(panel, is_false)
-        for site in self._stormy_sites(screened.panel):
-            report_storms(self.winds[site], screened.panel, site, is_new[site])
+        believed = screened.panel.tail(len(panel.rows))
+        for site in self._stormy_sites(believed):
+            report_storms(self.winds[site], believed, site, is_new[site])
         if (has_power := is_new[..., 0].any(0)).any():  # earlier rows that these put in doubt are told too
             first_new, is_new = panel.first_row + int(has_power.argmax()), is_new.copy()
             is_new[:, (panel.rows >= screened.first_revised(first_new)) & (panel.rows < first_new), 0] = True
@@ -182,13 +173,11 @@ class Screen(Part):
 
     def with_ratings(self, ratings: Mapping[int, float]) -> Self:
         """The screen with a capacity for the sites at these places."""
-        at_fit, meters = (
-            tuple(
-                replace(meter, capacity=ratings.get(site, meter.capacity)) for site, meter in enumerate(own)
-            )
-            for own in (self.meters_at_fit, self.meters)
-        )
-        return replace(self, meters_at_fit=at_fit, meters=meters)
+        at_fit, meters = list(self.meters_at_fit), list(self.meters)
+        for site, rating in ratings.items():
+            at_fit[site] = replace(at_fit[site], capacity=rating)
+            meters[site] = replace(meters[site], capacity=rating)
+        return replace(self, meters_at_fit=tuple(at_fit), meters=tuple(meters))
 
     def with_capacity_held(self, panel: Panel) -> Panel:
         """With the last capacity of a week, or else the site's usual one, in each gap of its column."""
@@ -199,6 +188,29 @@ class Screen(Part):
         values = panel.values.copy()
         values[..., places[0]] = np.where(np.isnan(held), self.available[:, 1:], held)
         return replace(panel, values=values)
+
+    def _judge_power(self, power: np.ndarray, n_rows: int, panel: Panel) -> tuple[Verdicts, np.ndarray]:
+        """Put gaps in the first rows of the panel's `power`. Gives the verdicts, and the ceilings."""
+        low, high, peak, size, ceiling, is_final = self._by_site
+        raw, ceilings = power[:, :n_rows].copy(), np.repeat(ceiling, power.shape[1], 1)
+        is_outside = is_usual_code(raw) | (raw < low) | (raw > high)
+        power[:, :n_rows][is_outside] = np.nan
+        # Most sites have nothing near a limit, and so need not be judged one by one.
+        is_odd = (raw > peak) | (lookalikes.is_small(raw, size) & (raw > 0))
+        may_hold = is_odd | np.isnan(raw)
+        for lag in range(1, SUSTAINED):
+            is_odd[:, lag:] &= may_hold[:, :-lag]
+        is_notable = (is_outside | is_odd).any(1) | (is_final[:, 0] == 0)
+        offset, day, verdicts = self.first_row - panel.first_row, rows_in_a_day(panel.grid.step), {}
+        rows, n_blank = slice(max(offset, 0), n_rows), max(-offset, 0)
+        for site in np.flatnonzero(is_notable & (offset < n_rows)).tolist():
+            meter, own = self.meters[site], np.append(np.full(n_blank, np.nan), raw[site, rows])
+            verdicts[site] = verdict = meter.judge(own, self.first_row, day)
+            lookalikes.judge_codes(verdict, own, meter.capacity, day)
+            lookalikes.judge_small_readings(verdict, meter.capacity, day)
+            tops = np.where(verdict.has_ceiling, meter.headroom * verdict.peaks, np.inf)
+            power[site, rows], ceilings[site, rows] = verdict.power[n_blank:], tops[n_blank:]
+        return verdicts, ceilings
 
     def _stormy_sites(self, panel: Panel) -> list[int]:
         columns, storms = self._storms
@@ -214,17 +226,15 @@ class Screen(Part):
     @cached_property
     def _by_site(self) -> np.ndarray:
         """The meters' bounds, peak, size and ceiling, and whether those are final, as columns [site, 1]."""
-        columns = [
-            (*meter.bounds, np.inf if meter.capacity else meter.peak, meter.size, ceiling, is_known)
-            for meter in self.meters
-            for ceiling in [
-                meter.headroom * meter.peak if meter.has_ceiling and not meter.capacity else np.inf
-            ]
-            for is_known in [meter.is_settled and (meter.has_ceiling or bool(meter.capacity))]
-        ]
+        columns = []
+        for meter in self.meters:
+            peak = np.inf if meter.capacity else meter.peak
+            ceiling = meter.headroom * peak if meter.has_ceiling else np.inf
+            is_final = meter.is_settled and (meter.has_ceiling or bool(meter.capacity))
+            columns.append((*meter.bounds, peak, meter.size, ceiling, is_final))
         return np.array(columns).T[..., None]
 
-    def _hold_capacity(self, column: np.ndarray, verdicts: dict[int, Verdict]) -> np.ndarray:
+    def _hold_capacity(self, column: np.ndarray, verdicts: Verdicts) -> np.ndarray:
         """Put a site's usual capacity in place of one that power does not bear out, and say where."""
         least, most = self.available.T[..., None]
         usual = most.copy()
@@ -275,13 +285,14 @@ def _learn_site(
     """The ranges of a site's variables, those of its capacity column, and its meter."""
     values, roles, day = site.values[0], site.roles, rows_in_a_day(site.grid.step)
     power = np.where(is_usual_code(values[:, 0]) | ~(np.abs(values[:, 0]) < ABSURD), np.nan, values[:, 0])
-    ranges, meter = Ranges.learn(values, ["speed", *roles.columns]), Meter.learn(power, site.first_row, day)
-    available = (np.nan, np.nan)
+    meter, available = Meter.learn(power, site.first_row, day), (np.nan, np.nan)
     kind, readings = quantity(name).kind, power[~np.isnan(power)]
     is_speed = kind == "speed" or (not kind and len(readings) >= 14 * day and is_like_a_speed(readings))
-    if is_speed and capacity is None and not roles.capacity:
-        return ranges, available, replace(meter, bottom=-np.inf)  # it has a physical range, and no peak
-    ranges.low[0], ranges.high[0], ranges.is_code[0] = -ABSURD, ABSURD, False
+    if is_speed and capacity is None and not roles.capacity:  # it has a physical range, and no peak
+        return Ranges.learn(values, ["speed", *roles.columns]), available, replace(meter, bottom=-np.inf)
+    # Power is for the meter to judge.
+    ranges = Ranges.learn(np.column_stack([power * np.nan, values[:, 1:]]), [None, *roles.columns])
+    ranges.is_code[0] = False
     if not np.isnan(power).all():
         training_faults.check_sign(site, power)
     if capacity is not None:

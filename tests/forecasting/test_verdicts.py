@@ -268,3 +268,14 @@ def test_replaying_rows_that_are_forgotten_is_an_error():
     with pytest.raises(ValueError, match="has forgotten"):
         model.update_predict(y[FITTED : FITTED + 20], update_params=False)
     assert len(model.update_predict(y[-20:], update_params=False))
+
+
+def test_believing_growth_does_not_bring_back_junk_beside_it():
+    y = Y.where(np.arange(len(Y)) < FITTED, 3 * Y)
+    rises = FITTED + int(np.argmax(y[FITTED:] > 160))
+    y = with_rows(y, rises + 2, [-500.0])
+    with quietly():
+        scored = backtest(PersistenceBaseline(), y, fh=1, start=y.index[FITTED]).actuals
+        model = NielsenForecaster().fit(y[:FITTED]).update(y[FITTED:])
+    assert scored.max(axis=None) > 200
+    assert model._fitted.predictor.floor > -50
