@@ -9,7 +9,7 @@ import pandas as pd
 from sktime.utils.parallel import parallelize
 
 from .data import tally
-from .data.frames import naming_site
+from .data.frames import split_sites
 from .data.sites import Capacity, find_totals, rating_of
 from .schema import Part, Schema
 
@@ -27,13 +27,15 @@ class Split(NamedTuple):
         """The sites in the order in which they come."""
         if frame is None:
             return cls(name, {})
-        sites: dict[Hashable, pd.DataFrame] = {None: frame}
-        if by_site and (levels := list(range(frame.index.nlevels - 1))):
-            groups = frame.groupby(level=levels if len(levels) > 1 else 0, sort=False, observed=True)
-            sites = {site: group.droplevel(levels) for site, group in groups}
+        sites = split_sites(frame, sort=False) if by_site else {None: frame}
         if not by_column:
             return cls(name, {(site, None): rows for site, rows in sites.items()})
         return cls(name, {(site, column): rows[[column]] for site, rows in sites.items() for column in frame})
+
+    @property
+    def totals(self) -> dict[Hashable, list[Hashable]]:
+        """Each site that is a total, with those that it sums."""
+        return find_totals(list(dict.fromkeys(site for site, _ in self.series)))
 
 
 class Series(NamedTuple):
@@ -56,8 +58,8 @@ class BySite(Part):
     @classmethod
     def clones(cls, parent: Any, data: Split) -> Self:
         """A clone of `parent` for each series of `data`, with its own capacity."""
-        totals = find_totals(list(dict.fromkeys(site for site, _ in data.series)))
-        capacity, clones = getattr(parent, "capacity", None), {key: parent.clone() for key in data.series}
+        capacity, totals = getattr(parent, "capacity", None), data.totals
+        clones = {key: parent.clone() for key in data.series}
         for key, clone in clones.items():
             if (own := capacity_for(capacity, key, totals)) is not capacity:
                 clone.set_params(capacity=own)
@@ -91,9 +93,8 @@ class BySite(Part):
         """The estimators by site and column, as sktime shows them. `label` stands in for an absent axis."""
         sites, columns = (list(dict.fromkeys(axis)) for axis in zip(*self.estimators, strict=True))
         rows = [[self.estimators.get((site, column)) for column in columns] for site in sites]
-        return pd.DataFrame(
-            rows, *(pd.Index([label] if axis == [None] else axis) for axis in (sites, columns))
-        )
+        axes = (pd.Index([label] if axis == [None] else axis) for axis in (sites, columns))
+        return pd.DataFrame(rows, *axes)
 
 
 def call(method: str, series: Series, **shared: Any) -> Any:
@@ -121,14 +122,11 @@ def capacity_for(capacity: Capacity, key: Key, totals: dict[Hashable, list[Hasha
     site, column = key
     if isinstance(capacity, str | None) or not (isinstance(capacity, Mapping) or site in totals):
         return capacity
-    ratings = [
-        rating_of(capacity, column if member is None else member) for member in totals.get(site, [site])
-    ]
+    members = [column] if site is None else totals.get(site, [site])
+    ratings = [rating_of(capacity, member) for member in members]
     return sum(filter(None, ratings)) if all(ratings) else None
 
 
 def _run(series: Series, meta: dict[str, Any]) -> tuple[Any, tally.Tally]:
-    name = name_of(series.key)
-    with naming_site(name), tally.collecting() as found:
-        result = meta["work"](series)
-    return result, {fault._replace(site=name): values for fault, values in found.items()}
+    with tally.collecting() as found, tally.at_site(name_of(series.key)):
+        return meta["work"](series), found

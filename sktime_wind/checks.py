@@ -69,10 +69,8 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 def check_horizon_size(fh: Any) -> None:
     """Refuse a count or a range of leads too large to list."""
-    if (
-        isinstance(fh, Integral | range)
-        and (count := len(fh) if isinstance(fh, range) else int(fh)) > MAX_LEAD
-    ):
+    count = len(fh) if isinstance(fh, range) else fh
+    if isinstance(count, Integral) and int(count) > MAX_LEAD:
         raise ValueError(
             f"fh asks for {count:,} leads, and the limit is {MAX_LEAD:,}. It counts steps after one cutoff: "
             "to forecast from every cutoff of a long series, use backtest."

@@ -23,7 +23,6 @@ from .by_site import BySite, Split, call, join
 from .checks import check_horizon_size
 from .data import tally
 from .data.frames import VARIANCES
-from .data.intake import tidied
 from .data.journal import Journal
 from .saving import Versioned
 
@@ -188,25 +187,21 @@ class PatchedForecaster(Versioned, BaseForecaster):
         if inner_types or not self._is_fitted:
             return super()._check_X_y(X, y, **inner_types)
         knows_y = y is None or (self._is_like_last_y(y) and _is_plain(y))
-        knows_X = X is None or (
-            isinstance(X, pd.DataFrame) and _is_plain(X) and self.get_tag("capability:exogenous")
-        )
+        is_read = isinstance(X, pd.DataFrame) and self.get_tag("capability:exogenous")
+        knows_X = X is None or (is_read and _is_plain(X))
         if knows_y and knows_X:
             return X, y.to_frame() if isinstance(y, pd.Series) else y, None, None
         return super()._check_X_y(X, y)
 
     def _tidied(self, y: Any, X: Any) -> tuple[Any, Any]:
         """y and X as sktime accepts them, with their sites spelt alike."""
-        y = tidied(y, "y")
-        is_panel = isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1
-        return y, tidied(X, "X", y.index.droplevel(-1).unique().tolist() if is_panel else ())
+        raise NotImplementedError
 
     def _is_like_last_y(self, y: Any) -> bool:
         kind, names = self._y_metadata["mtype"], self._y_metadata["feature_names"]
         if isinstance(y, pd.Series):
-            return (
-                kind == "pd.Series" and y.index.nlevels == 1 and y.name == self._converter_store_y.get("name")
-            )
+            is_alike = kind == "pd.Series" and y.index.nlevels == 1
+            return is_alike and y.name == self._converter_store_y.get("name")
         is_alike = isinstance(y, pd.DataFrame) and kind == ANY_FRAME[min(y.index.nlevels, 3) - 1]
         return is_alike and list(y.columns) == names
 
@@ -260,14 +255,11 @@ class PatchedTransformer(Versioned, BaseTransformer):
         """sktime pairs series with each other and with transformers by position, whatever their names."""
         data, beside = Split.of("X", X[0]), Split.of("y", y[0])
         if methodname == "fit":
-            self._by_site = BySite(
-                BySite.clones(self, data).map(partial(call, "fit"), self.get_config(), beside, data)
-            )
-            return self
-        if X[1] is None or not hasattr(self, "_by_site"):
+            self._by_site = BySite.clones(self, data)
+        elif X[1] is None or not hasattr(self, "_by_site"):
             raise ValueError("X must be a panel if, and only if, the X given to fit was. Fit again.")
         results = self._by_site.map(partial(call, methodname), self.get_config(), beside, data)
-        if methodname == "update":
+        if methodname in ("fit", "update"):
             self._by_site = BySite(self._by_site.estimators | results)
             return self
         return join(results, X[0].index.names[:-1])

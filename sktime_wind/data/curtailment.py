@@ -56,6 +56,7 @@ def with_limits_held(
 
 def check_limits(panel: Panel) -> None:
     """Refuse a limit column that cannot be in y's unit."""
+    day = rows_in_a_day(panel.grid.step)
     for name in panel.roles.limit:
         for site, power, limit in zip(panel.sites, panel.power, panel.select([name])[..., 0], strict=True):
             both = ~(np.isnan(power + limit) | is_usual_code(power) | is_usual_code(limit))
@@ -64,12 +65,9 @@ def check_limits(panel: Panel) -> None:
             peak = find_peak(without_codes(power), widest_gap=2)
             first = panel.grid.stamp(panel.first_row + int(both.argmax()))
             is_ignored = (power[both] > limit[both] + FAR_ABOVE * peak).mean() > MOST_IGNORED
-            is_out_of_reach = limit[both].min() > OTHER_UNIT * peak and len(np.unique(limit[both])) > 3
+            is_too_high = limit[both].min() > OTHER_UNIT * peak and len(np.unique(limit[both])) > 3
             # A calm or an outage can lie any way below a true limit.
-            is_out_of_reach = (
-                is_out_of_reach and Meter.learn(power, 0, rows_in_a_day(panel.grid.step)).knows_unit
-            )
-            if is_ignored or is_out_of_reach:
+            if is_ignored or (is_too_high and Meter.learn(power, 0, day).knows_unit):
                 raise ValueError(
                     f"From {first}{describe_site(site)}, the limit column {name!r} lies far "
                     f"{'below' if is_ignored else 'above'} power. Give it in y's unit, with NaN, not 0, "

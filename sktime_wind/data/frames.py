@@ -46,19 +46,15 @@ def check_unique(index: pd.Index) -> None:
 def check_distinct_columns(X: pd.DataFrame, name: str = "X") -> None:
     """Refuse a repeated column name."""
     if not X.columns.is_unique:
-        raise ValueError(
-            f"{name} has two columns named {X.columns[X.columns.duplicated()][0]!r}. Rename one."
-        )
+        repeated = X.columns[X.columns.duplicated()][0]
+        raise ValueError(f"{name} has two columns named {repeated!r}. Rename one.")
 
 
 def check_has_columns(X: pd.DataFrame | None, columns: Sequence[Hashable]) -> None:
     """Refuse an X that lacks a column which it had at fit."""
-    if X is None:
-        if len(columns):
-            raise ValueError(
-                f"X lacks the column {columns[0]!r}: no X was given. Pass one with {list(columns)}."
-            )
-    elif absent := [column for column in columns if column not in X.columns]:
+    if X is None and len(columns):
+        raise ValueError(f"X lacks the column {columns[0]!r}: no X was given. Pass one with {list(columns)}.")
+    if X is not None and (absent := [column for column in columns if column not in X.columns]):
         raise ValueError(
             f"X lacks the column {absent[0]!r}, which it had at fit; it has {list(X.columns)}. "
             "Restore the name, or add the column as NaN if its sensor is down."
@@ -97,8 +93,9 @@ def to_numbers(
     return values
 
 
-def split_sites(frame: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
-    """A panel's series, sorted by site."""
-    levels = list(range(frame.index.nlevels - 1))
-    groups = frame.groupby(level=levels if len(levels) > 1 else 0, observed=True)
+def split_sites(frame: pd.DataFrame, sort: bool = True) -> dict[Hashable, pd.DataFrame]:
+    """A panel's series, sorted by site or else as they come. The site of one series is None."""
+    if not (levels := list(range(frame.index.nlevels - 1))):
+        return {None: frame}
+    groups = frame.groupby(level=levels if len(levels) > 1 else 0, sort=sort, observed=True)
     return {site: group.droplevel(levels) for site, group in groups}

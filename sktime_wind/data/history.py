@@ -12,6 +12,7 @@ from ..schema import Part, Schema, adding
 from .curtailment import with_limits_held
 from .frames import check_has_columns
 from .panel import Panel, overlay
+from .roles import Roles
 from .screen import Screen, Screened
 from .sites import Capacity, SiteChange
 from .strays import Progress, last_sure_row
@@ -86,8 +87,9 @@ class History(Part):
 
     def last_sure_row(self, screened: Panel) -> int:
         """The last row that this history held for true and not stray, of those that are still believed."""
-        was_missing = np.isnan(self.recent.span(screened.first_row, screened.last_row).values)
-        held = replace(screened, values=np.where(was_missing, np.nan, screened.values))
+        past = self.recent.span(self.recent.first_row, self.cutoff)
+        is_believed = ~np.isnan(screened.span(past.first_row, past.last_row).power)
+        held = replace(past, roles=Roles(), values=np.where(is_believed, past.power, np.nan)[..., None])
         return min(last_sure_row(held, self.cutoff), self.progress.behind_since)
 
     def is_of_new_sites(self, y: pd.DataFrame) -> np.ndarray:
@@ -166,8 +168,12 @@ class History(Part):
             report_one(panel.sites[site], "y", _SILENT, grid.stamps(np.arange(since, cutoff + 1)))
         return history, screened, ChangedRows(screened.first_revised(first_changed), first_new, cutoff)
 
+    def screened(self) -> Screened:
+        """The rows up to the cutoff."""
+        return self.screen.read(self.recent.span(self.recent.first_row, self.cutoff))
+
     def ahead(self, X: pd.DataFrame | None, leads: np.ndarray, reach: int) -> Screened:
-        """The rows up to the cutoff, and what X gives of the `reach` rows after it."""
+        """Those, and what X gives of the `reach` rows after it."""
         cutoff, roles = self.cutoff, self.recent.roles
         past = self.recent.span(self.recent.first_row, cutoff)
         given = known = past.span(cutoff, cutoff + reach)

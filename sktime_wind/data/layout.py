@@ -54,11 +54,8 @@ class Layout(Part):
             raise ValueError("y holds more series than the y given to fit. Fit again to add them.")
         labels = tuple(dict.fromkeys([*self.labels, *_labels(y)])) if self.labels else ()
         columns = tuple(dict.fromkeys([*self.columns, *y.columns])) if self.columns else ()
-        return (
-            self
-            if (labels, columns) == (self.labels, self.columns)
-            else replace(self, labels=labels, columns=columns)
-        )
+        is_same = (labels, columns) == (self.labels, self.columns)
+        return self if is_same else replace(self, labels=labels, columns=columns)
 
     def of_sites(self, sites: Collection[Hashable]) -> Self:
         """The layout of these sites alone, and of their totals. A label needs all of its columns."""
@@ -71,9 +68,8 @@ class Layout(Part):
 
     def without(self, names: Collection[Hashable]) -> Self:
         """Less these labels or columns."""
-        labels, columns = (
-            tuple(own for own in axis if own not in names) for axis in (self.labels, self.columns)
-        )
+        labels = tuple(label for label in self.labels if label not in names)
+        columns = tuple(column for column in self.columns if column not in names)
         return replace(self, labels=labels, columns=columns)
 
     def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
@@ -98,9 +94,9 @@ class Layout(Part):
 
     def weather(self, X: pd.DataFrame | None) -> pd.DataFrame | None:
         """X on the sites and the stamps."""
-        return (
-            _stack(dict.fromkeys(map(self._name, self.columns), X)) if self.columns and X is not None else X
-        )
+        if X is None or not self.columns:
+            return X
+        return _stack(dict.fromkeys(map(self._name, self.columns), X))
 
     def arrange(
         self,
@@ -121,18 +117,17 @@ class Layout(Part):
         if not (self.columns or self.totals):
             in_order = values[[place_of[label] for label in self.labels]]
             return index_of(self.labels, stamps, names), in_order.reshape(-1, values.shape[-1])
-        table = []
-        for label in self.labels or (None,):
-            by_column = []
-            for column in self.columns or (None,):
-                places = [place_of[self._site(member, column)] for member in self.totals.get(label, [label])]
-                if label in self.totals:
-                    by_column.append(of_total(places) if of_total else values[places].sum(0))
-                else:
-                    by_column.append(values[places[0]])
-            table.append(np.hstack(by_column))
+
+        def of_series(label: Hashable, column: Hashable) -> np.ndarray:
+            if label not in self.totals:
+                return values[place_of[self._site(label, column)]]
+            places = [place_of[self._site(member, column)] for member in self.totals[label]]
+            return of_total(places) if of_total else values[places].sum(0)
+
+        columns = self.columns or (None,)
+        table = [[of_series(label, column) for column in columns] for label in self.labels or (None,)]
         names = (*names[:-2], names[-1]) if self.columns else names
-        return index_of(self.labels, stamps, names), np.vstack(table)
+        return index_of(self.labels, stamps, names), np.vstack(list(map(np.hstack, table)))
 
     def _name(self, column: Hashable) -> Hashable:
         return str(column) if self.columns_as_text else column

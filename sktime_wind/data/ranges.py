@@ -83,9 +83,8 @@ _CODES_AS_STORED = np.unique([*USUAL_CODES, *np.array(USUAL_CODES, np.float32).t
 def is_usual_code(values: np.ndarray) -> np.ndarray:
     """Which values are among `USUAL_CODES`."""
     found = (values <= -99) | (values >= 9999) | ((values >= 999) & (values < 1000))  # a quick first look
-    found[found] = (
-        _CODES_AS_STORED.take(np.searchsorted(_CODES_AS_STORED, values[found]), mode="clip") == values[found]
-    )
+    suspects = values[found]
+    found[found] = _CODES_AS_STORED.take(_CODES_AS_STORED.searchsorted(suspects), mode="clip") == suspects
     return found
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,14 +12,6 @@ from ..checks import name_list
 from ..schema import Part, Schema, adding
 from .quantities import quantity
 from .run_columns import parse_run_column, run_column
-
-
-class RunColumn(NamedTuple):
-    """Where a column of a weather run lies in a panel, and what it holds."""
-
-    place: int
-    lead: int
-    variable: int  # its number among `Roles.run_variables`
 
 
 def declares_all(known_future: Any) -> bool:
@@ -48,8 +40,8 @@ class Roles(Part):
         cls, columns: Sequence[Hashable], known_future: Any, capacity: Any, limit: str | None = None
     ) -> Self:
         """Sort X's columns into the roles that a forecaster's parameters give them."""
-        runs = [column for column in columns if (run := parse_run_column(column)) and run[1] > 0]
-        run_variables = cls(runs=tuple(map(str, runs))).run_variables
+        runs = tuple(str(column) for column in columns if (run := parse_run_column(column)) and run[1] > 0)
+        run_variables = cls(runs=runs).run_variables
         declared = list(columns) if declares_all(known_future) else name_list("known_future", known_future)
         available, limits = ([name] if isinstance(name, str) else [] for name in (capacity, limit))
         if limits and limits == available:
@@ -65,9 +57,7 @@ class Roles(Part):
         # A run's column is by the time it was known, so reading it at a later row would be a leak.
         ahead = [c for c in ordinary if c in declared and c not in run_variables and not parse_run_column(c)]
         measured = [column for column in ordinary if column not in ahead]
-        return cls(
-            tuple(measured), tuple(ahead), tuple(available), tuple(map(str, runs)), limit=tuple(limits)
-        )
+        return cls(tuple(measured), tuple(ahead), tuple(available), runs, limit=tuple(limits))
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
@@ -97,28 +87,19 @@ class Roles(Part):
     @cached_property
     def run_variables(self) -> tuple[str, ...]:
         """The variables that the runs forecast, by name."""
-        return tuple(sorted({run[0] for column in self.runs if (run := parse_run_column(column))}))
-
-    @cached_property
-    def run_layout(self) -> tuple[RunColumn, ...]:
-        """Each of `runs`, taken apart."""
-        parsed = filter(None, map(parse_run_column, self.runs))
-        return tuple(
-            RunColumn(place, lead, self.run_variables.index(variable))
-            for place, (variable, lead) in zip(self.places(self.runs), parsed, strict=True)
-        )
+        return tuple(sorted({variable for variable, _ in self._parsed_runs}))
 
     @cached_property
     def run_leads(self) -> np.ndarray:
         """The leads that the runs hold, in order."""
-        return np.unique(np.array([column.lead for column in self.run_layout], int))
+        return np.unique(np.array([lead for _, lead in self._parsed_runs], int))
 
     @cached_property
     def run_places(self) -> np.ndarray:
         """Where each lead of each variable lies in a panel, [lead, variable]; -1 where it has no column."""
         places = np.full((self.run_leads.max(initial=0), len(self.run_variables)), -1)
-        for place, lead, variable in self.run_layout:
-            places[lead - 1, variable] = place
+        for place, (variable, lead) in zip(self.places(self.runs), self._parsed_runs, strict=True):
+            places[lead - 1, self.run_variables.index(variable)] = place
         return places
 
     @cached_property
@@ -148,6 +129,11 @@ class Roles(Part):
         """Where these columns lie among a panel's variables."""
         return [self._places[column] for column in columns]
 
+    def places_of_run(self, variable: Hashable) -> np.ndarray:
+        """Where the leads of one of `run_variables` lie."""
+        places = self.run_places[:, self.run_variables.index(variable)]
+        return np.sort(places[places >= 0])
+
     def check_run_leads(self, leads: np.ndarray) -> None:
         """Refuse a lead for which no variable of the runs has a column."""
         if self.runs and len(absent := np.setdiff1d(leads, self.run_leads)):
@@ -155,6 +141,10 @@ class Roles(Part):
                 f"fh needs the weather column {run_column(self.run_variables[0], absent[0])!r}, which X did "
                 "not have at fit. Ask for the leads that align_runs gave, or align more leads."
             )
+
+    @cached_property
+    def _parsed_runs(self) -> list[tuple[str, int]]:
+        return list(filter(None, map(parse_run_column, self.runs)))
 
     @cached_property
     def _places(self) -> dict[Hashable, int]:

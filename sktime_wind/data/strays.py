@@ -62,6 +62,4 @@ def last_sure_row(panel: Panel, cutoff: int) -> int:
 
 
 def _has_power(panel: Panel, row: int) -> bool:
-    return (
-        panel.first_row <= row <= panel.last_row and not np.isnan(panel.power[:, row - panel.first_row]).all()
-    )
+    return bool(panel.span(row, row).n_measured.any())

@@ -67,9 +67,8 @@ def check_one_step(power: pd.DataFrame) -> None:
         is_finest = steps[starts] == steps[starts][counts > 2].min(initial=steps.max())
         for start in starts[is_long | (is_finest & (counts > 2))]:
             since = pd.Timestamp(stamps[start], tz=times.tz)
-            found.setdefault(
-                steps[start], f"{steps[start] / 6e10:g} minutes from {since}{describe_site(site)}"
-            )
+            minutes = steps[start] / 6e10
+            found.setdefault(steps[start], f"{minutes:g} minutes from {since}{describe_site(site)}")
     if len(found) > 1:
         first, second, *_ = found.values()
         raise ValueError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .frames import describe_site
+from .frames import describe_site, naming_site
 from .run_columns import parse_run_column
 
 
@@ -77,6 +77,14 @@ def one_warning() -> Iterator[None]:
     with collecting() as tally:
         yield
     report(tally)
+
+
+@contextmanager
+def at_site(site: Hashable) -> Iterator[None]:
+    """Place the block's faults and errors, which are those of a single series, at this site."""
+    with naming_site(site), collecting() as tally:
+        yield
+    report({fault._replace(site=site): values for fault, values in tally.items()})
 
 
 def report(found: Tally, news: Tally | None = None) -> None:

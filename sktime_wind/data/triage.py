@@ -41,7 +41,7 @@ def report_left_out(reasons: Reasons) -> None:
 def triage(panel: Panel, capacity: Capacity, name: Hashable = None) -> Triage:
     """Screen training rows, less the sites that have nothing to learn from. Refuses them if none has."""
     reasons: Reasons = {}
-    with tally.collecting() as found:
+    with tally.one_warning():
         try:
             history, screened = History.begin(panel, capacity, name)
         except ValueError:
@@ -49,7 +49,6 @@ def triage(panel: Panel, capacity: Capacity, name: Hashable = None) -> Triage:
             if len(panel.sites) == 0:
                 raise
             history, screened = History.begin(panel, capacity, name)
-    tally.report(found)
     has_power = ~np.isnan(screened.panel.power)
     for column in panel.roles.capacity:
         has_power &= screened.panel.select([column])[..., 0] > 0

@@ -1,6 +1,7 @@
 """Which of the weather that a forecast reads is missing, and how old its run is."""
 
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,8 @@ _USUAL_AGE = 100  # in rows; the rest of the history is searched only for a run 
 def report_empty_columns(panel: Panel) -> None:
     """Tell the user of the training rows' columns, and variables of runs, that a site has no value in."""
     roles, is_empty = panel.roles, np.isnan(panel.values).all(1)
-    places = {name: roles.places([name]) for name in (*roles.measured, *roles.ahead)}
-    places |= {
-        name: own[own >= 0].tolist()
-        for name, own in zip(roles.run_variables, roles.run_places.T, strict=True)
-    }
+    places: dict[Hashable, Any] = {name: roles.places([name]) for name in (*roles.measured, *roles.ahead)}
+    places |= {name: roles.places_of_run(name) for name in roles.run_variables}
     for name, own in places.items():
         for site in np.flatnonzero(is_empty[:, own].all(1)):
             report_one(panel.sites[site], subject_of(name), NEVER_GIVEN)

@@ -55,8 +55,7 @@ def is_like_a_speed(values: np.ndarray) -> bool:
 def learn_winds(panel: Panel, site: int) -> tuple[Wind, ...]:
     """A `Wind` for each of a site's speeds and components; for a run's variable, at its first lead."""
     roles, power, winds = panel.roles, panel.power[site], []
-    first_lead = min((run.lead for run in roles.run_layout), default=0)
-    runs = [name for name, run in zip(roles.runs, roles.run_layout, strict=True) if run.lead == first_lead]
+    runs = [name for name in roles.first_lead.runs if name in roles.runs]
     for column in (*roles.measured, *roles.ahead, *runs):
         values, kind = panel.values[site, :, roles.places([column])[0]], quantity(column).kind
         paired = ~np.isnan(values + power)
@@ -87,8 +86,8 @@ def in_another_unit(winds: tuple[Wind, ...], panel: Panel, site: int) -> np.ndar
             lasting = pd.Series(speed).rolling(n_rows, min_periods=n_rows * 3 // 4).mean() > wind.storm
             extreme = pd.Series(speed).rolling(SUSTAINED).mean() > wind.hurricane
             run = parse_run_column(wind.column) if wind.column in roles.runs else None
-            leads = [name for name in roles.runs if run and name.startswith(f"{run[0]}[")]
-            is_false[:, roles.places(leads or [wind.column])] = (lasting | extreme).to_numpy()[:, None]
+            places = roles.places_of_run(run[0]) if run else roles.places([wind.column])
+            is_false[:, places] = (lasting | extreme).to_numpy()[:, None]
     return is_false & ~np.isnan(panel.values[site])
 
 

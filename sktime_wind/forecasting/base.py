@@ -58,9 +58,7 @@ class PanelForecaster(PatchedForecaster):
     _saved = saved_as("_fitted pretrained_ _journal")
     _fitted: FittedState | PerSite
 
-    known_ahead_ = fitted(
-        "history.recent.roles.known_ahead", "The columns of X that are read after the cutoff."
-    )
+    known_ahead_ = fitted("history.recent.roles.known_ahead", "X's columns that are read after the cutoff.")
     trained_until_ = fitted("predictor.trained_until", "The last stamp whose power may have been learned.")
 
     @property
@@ -107,9 +105,8 @@ class PanelForecaster(PatchedForecaster):
         history, screened, reasons = triage(panel, capacity, y.columns[0])
         given, layout = layout.without(layout.totals).sites, layout.of_sites(screened.panel.sites)
         forecast = set(layout.sites)
-        report_left_out(
-            left_out := {site: reasons.get(site, NO_POWER) for site in given if site not in forecast}
-        )
+        left_out = {site: reasons.get(site, NO_POWER) for site in given if site not in forecast}
+        report_left_out(left_out)
         report_unrated(capacity, screened.panel.sites)
         report_empty_columns(screened.panel)
         predictor = self._learn(screened.panel, None if fh is None else leads_of(fh, history))
@@ -118,7 +115,7 @@ class PanelForecaster(PatchedForecaster):
         self._hold(FittedState(layout, history, predictor.trimmed(), Newcomers(left_out)))
 
     def _update(self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True) -> None:
-        self._hold(self._fitted.updated(Request(self._backend(), X, y), update_params, self._parallelism()))
+        self._hold(self._fitted.updated(self._request(X, y), update_params))
 
     def _predict(self, fh: ForecastingHorizon, X: pd.DataFrame | None) -> pd.DataFrame:
         return self._read(views.mean, fh, X)
@@ -155,9 +152,7 @@ class PanelForecaster(PatchedForecaster):
         """`update` and `predict` for each window of `cv`; without `update_params`, in one batch."""
         self.check_is_fitted()
         with next_state(copy(self) if reset_forecaster else self) as draft:
-            return moving_cutoff.update_predict(
-                draft, draft._fitted.grid_of_one_series, y, cv, X, update_params
-            )
+            return moving_cutoff.update_predict(draft, y, cv, X, update_params)
 
     # Beyond sktime
 
@@ -191,15 +186,7 @@ class PanelForecaster(PatchedForecaster):
             if X is not None:
                 leads = range(1, getattr(own, "horizon_", 1) + 1) if fh is None and own._fh is None else fh
                 fh, X = own._checked_horizon_and_X(leads, X)
-            each = own._fitted.read_each(status.facts_by_site, Request(own._backend(), X, fh=fh), config={})
-        facts = each[0]
-        if isinstance(own._fitted, PerSite):
-            facts = {
-                name if site is None else (site, name): of_site
-                for name, of_series in zip(own._fitted.sites, each, strict=True)
-                for site, of_site in of_series.items()
-            }
-        return status.table(facts, own._fitted.left_out, own._journal, with_weather=X is not None)
+            return status.table(own._fitted, Request(own._backend(), X, fh=fh), own._journal)
 
     def drop_sites(self, sites: Any) -> Self:
         """Stop forecasting these sites, with no new fit. The others take them for silent neighbours."""
@@ -306,7 +293,7 @@ class PanelForecaster(PatchedForecaster):
         levels = [] if alpha is None else check_alpha(list(alpha), name="alpha")
         view = partial(views.rolling, cutoffs=pd.Index(cutoffs), leads=_checked_leads(leads), alpha=levels)
         with tally.one_warning():
-            each = self._fitted.read_each(view, self._batch_request(y, X), self._parallelism())
+            each = self._fitted.read_each(view, self._batch_request(y, X))
         forecasts = np.concatenate(each, axis=1)
         if self._fitted.grid_of_one_series:
             forecasts = forecasts[:, 0]
@@ -329,29 +316,20 @@ class PanelForecaster(PatchedForecaster):
         seed, cutoffs = self._seed_of_paths(n_scenarios, random_state), pd.Index(cutoffs)
         if not cutoffs.is_monotonic_increasing:
             raise ValueError("cutoffs must be in order of time.")
-        view = partial(
-            views.rolling_scenarios,
-            cutoffs=cutoffs,
-            leads=_checked_leads(leads),
-            n_scenarios=n_scenarios,
-            seed=seed,
-        )
+        steps = _checked_leads(leads)
+        view = partial(views.rolling_scenarios, cutoffs=cutoffs, leads=steps, n_paths=n_scenarios, seed=seed)
         # With no config there are no workers, which a generator could not leave.
         with tally.one_warning():
-            each = self._fitted.read_each(view, self._batch_request(y, X), config={})
+            each = self._fitted.read_each(view, self._batch_request(y, X)._replace(config={}))
         return each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
 
     def rows_read_ahead(self, leads: np.ndarray) -> int:
         """How many rows after the cutoff are read for these leads. Refuses leads that cannot be served."""
-        request = Request(Backend(), None)
-        return max(self._fitted.read_each(lambda state, _: state.rows_read_ahead(leads), request, config={}))
+        return max(state.rows_read_ahead(leads) for state in self._fitted.states)
 
     def _weather_steps(self) -> dict[Any, int]:
         """The step in rows of each forecast column that is interpolated."""
-        request = Request(Backend(), None)
-        return self._fitted.read_each(
-            lambda state, _: state.history.screen.weather_steps, request, config={}
-        )[0]
+        return self._fitted.states[0].history.screen.weather_steps
 
     def _check_parameters(self) -> None:
         check_parameters(self.get_params(deep=False), self._constraints)
@@ -360,9 +338,6 @@ class PanelForecaster(PatchedForecaster):
         """The capacity, safe from later changes to the user's mapping."""
         capacity = getattr(self, "capacity", None)
         return dict(capacity) if isinstance(capacity, Mapping) else capacity
-
-    def _parallelism(self) -> Mapping[str, Any]:
-        return self.get_config() if isinstance(self._fitted, PerSite) else {}
 
     def _hold(self, state: FittedState | PerSite) -> None:
         self._fitted = state
@@ -375,25 +350,26 @@ class PanelForecaster(PatchedForecaster):
         self._hold(self._fitted.with_capacity(self._capacity()))
 
     def _tidied(self, y: Any, X: Any) -> tuple[Any, Any]:
-        if not hasattr(self, "_fitted"):
-            return super()._tidied(y, X)
-        labels, columns = self._fitted.labels, self._fitted.columns
-        if columns and isinstance(y, pd.Series | pd.DataFrame):
+        state = getattr(self, "_fitted", None)
+        if state and state.columns and isinstance(y, pd.Series | pd.DataFrame):
             y = pd.DataFrame(y)
-            y = y.set_axis(as_known(y.columns, [*columns, *self._fitted.left_out]), axis=1)
-        known = [*labels, *self._fitted.left_out] if labels else []
+            y = y.set_axis(as_known(y.columns, [*state.columns, *state.left_out]), axis=1)
+        known = [*state.labels, *state.left_out] if state and state.labels else []
         y = tidied(y, "y", known)
-        if labels and isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1:
+        if isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1:
             known += y.index.droplevel(-1).unique().tolist()
         return y, tidied(X, "X", known)
 
+    def _request(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None, fh: Any = None) -> Request:
+        config = self.get_config() if isinstance(self._fitted, PerSite) else {}
+        return Request(self._backend(), X, y, fh, self._get_columns("predict"), config)
+
     def _batch_request(self, y: Any, X: Any) -> Request:
         y, X = self._tidied(y, X)
-        return Request(self._backend(), X, pd.DataFrame(y))
+        return self._request(X, pd.DataFrame(y))
 
     def _read(self, view: Callable[..., pd.DataFrame], fh: Any, X: pd.DataFrame | None) -> pd.DataFrame:
-        request = Request(self._backend(), X, fh=fh, names=self._get_columns("predict"))
-        return self._fitted.read(view, request, self._parallelism())
+        return self._fitted.read(view, self._request(X, fh=fh))
 
     def _ask(self, view: Callable[..., pd.DataFrame], fh: Any, X: Any) -> pd.DataFrame:
         """`_read`, with a user's own arguments."""
@@ -408,9 +384,8 @@ class PanelForecaster(PatchedForecaster):
 
     def _check_has_distribution(self) -> None:
         if not self.get_tag("capability:pred_int"):
-            raise NotImplementedError(
-                f"{type(self).__name__} gives a mean, and no probabilistic predictions."
-            )
+            name = type(self).__name__
+            raise NotImplementedError(f"{name} gives a mean, and no probabilistic predictions.")
         self.check_is_fitted()
 
     def _seed_of_paths(self, n_scenarios: int, random_state: int | None) -> int:

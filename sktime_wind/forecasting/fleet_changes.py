@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from ..checks import check_capacity
 from ..data.names import as_known, find_named, name_key
 from ..data.sites import Capacity, find_totals, rating_of
@@ -12,12 +14,10 @@ from .state import FittedState
 
 def to_drop(state: FittedState | PerSite, sites: Any) -> list[Hashable]:
     """The labels, the columns and the sites left out that these names mean."""
-    given = list(sites) if isinstance(sites, list | set) or hasattr(sites, "tolist") else [sites]
-    if isinstance(sites, tuple) and not find_named(sites, state.labels):
-        given = list(sites)
-    names = [
-        found for name in given for found in _find(name, [*state.labels, *state.columns, *state.left_out])
-    ]
+    is_a_path = isinstance(sites, tuple) and find_named(sites, state.labels)
+    given = sites if pd.api.types.is_list_like(sites) and not is_a_path else [sites]
+    known = [*state.labels, *state.columns, *state.left_out]
+    names = [found for name in given for found in _find(name, known)]
     for axis in filter(None, (state.labels, state.columns)):
         if not set(axis).difference(names, find_totals(axis)):
             raise ValueError("drop_sites would leave no site.")
@@ -37,12 +37,9 @@ def to_rename(state: FittedState | PerSite, names: Any) -> dict[Hashable, Hashab
                 raise ValueError(f"{new!r} has other levels than {old!r}.")
     for axis in (state.labels, state.columns):
         keys = [name_key(renamed.get(name, name)) for name in axis]
-        if taken := [
-            renamed[name]
-            for name, key in zip(axis, keys, strict=True)
-            if name in renamed and keys.count(key) > 1
-        ]:
-            raise ValueError(f"Two sites would be named {taken[0]!r}. Drop one first.")
+        for name, key in zip(axis, keys, strict=True):
+            if name in renamed and keys.count(key) > 1:
+                raise ValueError(f"Two sites would be named {renamed[name]!r}. Drop one first.")
     return renamed
 
 

@@ -13,14 +13,11 @@ from ..sktime_patches import ANY_FRAME, in_a_loop
 
 Frame: TypeAlias = pd.Series | pd.DataFrame
 MAX_VALUES = 100_000_000
-_PANDAS_MTYPES = ["pd.Series", *ANY_FRAME]
 
 
-def update_predict(
-    forecaster: Any, grid: TimeGrid | None, y: Any, cv: Any, X: Any, update_params: bool
-) -> Frame:
-    """Move the forecaster through the windows of `cv`. `grid` is that of a forecaster of one series."""
-    y = convert_to(y, _PANDAS_MTYPES)
+def update_predict(forecaster: Any, y: Any, cv: Any, X: Any, update_params: bool) -> Frame:
+    """Move the forecaster through the windows of `cv`."""
+    y, grid = convert_to(y, ["pd.Series", *ANY_FRAME]), forecaster._fitted.grid_of_one_series
     cv = check_cv(ExpandingWindowSplitter(initial_window=1) if cv is None else cv)
     fh = cv.get_fh()
     _check_size(y, cv.get_n_splits(y), len(fh))
@@ -72,10 +69,9 @@ def _in_one_batch(
     rows, slots = np.unique(targets, return_inverse=True)
     index = grid.stamps(rows).rename(y.index.name)
     if len(leads) == 1:
-        is_series = isinstance(y, pd.Series)
-        return (
-            pd.Series(mean[:, 0], index, name=y.name) if is_series else pd.DataFrame(mean, index, y.columns)
-        )
+        if isinstance(y, pd.Series):
+            return pd.Series(mean[:, 0], index, name=y.name)
+        return pd.DataFrame(mean, index, y.columns)
     dense = np.full((len(rows), len(cutoffs)), np.nan)
     dense[slots.reshape(targets.shape), np.arange(len(cutoffs))[:, None]] = mean
     columns = pd.Index(list(cutoffs))

@@ -52,11 +52,10 @@ class Newcomers(Part):
         for place, site in enumerate(offered.sites):
             own = offered.of_site(place)
             own = waiting[site].join(own).or_else(waiting[site]) if site in waiting else own
-            ready += [own] if own.n_measured[0] >= needed else []
-            if self._expects(site, predictor) or own.n_measured[0] >= needed:
-                reasons[site] = (
-                    f"It has {own.n_measured[0]} of the {needed} rows of power that it needs to join."
-                )
+            if (n_rows := own.n_measured[0]) >= needed:
+                ready.append(own)
+            if self._expects(site, predictor) or n_rows >= needed:
+                reasons[site] = f"It has {n_rows} of the {needed} rows of power that it needs to join."
                 waiting[site] = own.tail(max(_DAYS_KEPT * rows_in_a_day(grid.step), 2 * needed))
             else:
                 unknown.append(site)
@@ -71,11 +70,8 @@ class Newcomers(Part):
         self, joining: tuple[Hashable, ...], y: pd.DataFrame, history: History, predictor: Predictor
     ) -> None:
         """Tell of a site that joins unexpected, in an update that has some fitted sites and lacks others."""
-        if (
-            0
-            < len(set(y.index.droplevel(-1).unique()) & set(history.recent.sites))
-            < len(history.recent.sites)
-        ):
+        n_present = y.index.droplevel(-1).unique().isin(history.recent.sites).sum()
+        if 0 < n_present < len(history.recent.sites):
             for site in (site for site in joining if not self._expects(site, predictor)):
                 report_one(site, "y", _MAY_BE_RENAMED)
 
@@ -86,9 +82,7 @@ class Newcomers(Part):
     def without(self, sites: tuple[Hashable, ...]) -> Self:
         """Less these sites."""
         reasons = {site: reason for site, reason in self.reasons.items() if site not in sites}
-        return replace(
-            self, reasons=reasons, rows={site: self.rows[site] for site in self.rows if site in reasons}
-        )
+        return type(self)(reasons, {site: rows for site, rows in self.rows.items() if site in reasons})
 
 
 def _triaged(sites: list[Panel], predictor: Predictor) -> tuple[Triage | None, Reasons]:
@@ -96,10 +90,9 @@ def _triaged(sites: list[Panel], predictor: Predictor) -> tuple[Triage | None, R
         return None, {}
     first, last = min(own.first_row for own in sites), max(own.last_row for own in sites)
     names, values = tuple(own.sites[0] for own in sites), [own.span(first, last).values for own in sites]
+    panel = replace(sites[0], sites=names, first_row=first, values=np.concatenate(values))
     try:
-        joining = triage(
-            replace(sites[0], sites=names, first_row=first, values=np.concatenate(values)), predictor.capacity
-        )
+        joining = triage(panel, predictor.capacity)
     except ValueError as error:
         return None, dict.fromkeys(names, str(error))
     return joining, joining.left_out

@@ -1,6 +1,6 @@
 """The state of a forecaster that is fitted to each series by itself. It answers as `FittedState` does."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,7 @@ class PerSite(Part):
     def fit(cls, parent: Any, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any, by_site: bool) -> Self:
         """A clone of `parent` for each series."""
         power, capacity = Split.of("y", y, by_site, y.shape[1] > 1), getattr(parent, "capacity", None)
-        totals = find_totals(list(dict.fromkeys(site for site, _ in power.series)))
+        totals = power.totals
         names = [column if site is None else site for site, column in power.series if site not in totals]
         check_rates_any(capacity, names)
         report_unrated(capacity, names)
@@ -57,70 +57,65 @@ class PerSite(Part):
     @property
     def cutoff(self) -> pd.Index:
         """The latest of the series' cutoffs."""
-        return max((own.cutoff for own in self.forecasters.estimators.values()), key=lambda cutoff: cutoff[0])
+        return max((state.cutoff for state in self.states), key=lambda cutoff: cutoff[0])
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
-        """Of the rows of y, less their stamps."""
-        keys, first = self.forecasters.estimators, next(iter(self.forecasters.estimators.values()))
-        return tuple(dict.fromkeys(site for site, _ in keys)) if self.site_levels else first._fitted.labels
+        sites = dict.fromkeys(site for site, _ in self.forecasters.estimators)
+        return tuple(sites) if self.site_levels else self.states[0].labels
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        """The columns of y in the order of fit, if there are several."""
         return tuple(dict.fromkeys(column for _, column in self.forecasters.estimators if column is not None))
 
     @property
     def sites(self) -> tuple[Hashable, ...]:
-        """The series, in order of name."""
         return tuple(map(name_of, self._sorted_keys))
 
-    def read(self, view: View[pd.DataFrame], request: Request, config: Any) -> pd.DataFrame:
-        """The frames that a view makes of each series' state, as one."""
-        return join(self._read(view, request, config), self.site_levels)
+    @property
+    def states(self) -> list[FittedState]:
+        return [own._fitted for own in self.forecasters.estimators.values()]
 
-    def read_each(self, view: View[Result], request: Request, config: Any) -> list[Result]:
+    def read(self, view: View[pd.DataFrame], request: Request) -> pd.DataFrame:
+        """The frames that a view makes of each series' state, as one."""
+        return join(self._read(view, request), self.site_levels)
+
+    def read_each(self, view: View[Result], request: Request) -> list[Result]:
         """What a view makes of each series' state, in order of name."""
-        results = self._read(view, request, config)
+        results = self._read(view, request)
         return [results[key] for key in self._sorted_keys]
 
-    def updated(self, request: Request, learns: bool, config: Any) -> Self:
+    def updated(self, request: Request, learns: bool) -> Self:
         """The state with the request's rows in it. A series without usable rows has a gap there."""
         work = partial(_update, learns, called_from_a_loop())
-        updated, errors = self._map(work, self._power(request), request.X, config)
+        updated, errors = self._map(work, self._power(request), request.X, request.config)
         for key, error in errors.items():
             problem = Problem("Rows that cannot be used are set aside", str(error))
             tally.report_one(name_of(key), "y", problem)
-        state = replace(self, forecasters=BySite(self.forecasters.estimators | updated))
-        behind = {key: own for key, own in self.forecasters.estimators.items() if key not in updated}
-        if not behind:
-            return state
-        gaps = Split("y", {key: _blank_row(own, state.cutoff) for key, own in behind.items()})
-        moved = self.forecasters.map(_move_on, {}, Split("X", {}), gaps)
-        return replace(self, forecasters=BySite(state.forecasters.estimators | moved))
+        forecasters = self.forecasters.estimators | updated
+        cutoff = replace(self, forecasters=BySite(forecasters)).cutoff
+        for key in [key for key in forecasters if key not in updated]:
+            with tally.at_site(name_of(key)):
+                forecasters[key] = _moved_on(forecasters[key], cutoff)
+        return replace(self, forecasters=BySite(forecasters))
 
     def without(self, names: Sequence[Hashable]) -> tuple[Self, list[Hashable]]:
-        """The state less these labels, columns or sites that are left out; and the series that have gone."""
         kept = {key: own for key, own in self.forecasters.estimators.items() if not set(key) & set(names)}
-        if inside := [name for name in names if name in self.labels and not self.site_levels]:
+        if inside := self._shared_labels(names):
             kept = {key: copy(own).drop_sites(inside) for key, own in kept.items()}
         gone = [*names, *(name_of(key) for key in self.forecasters.estimators if key not in kept)]
         left_out = {site: reason for site, reason in self.left_out.items() if site not in gone}
         return replace(self, forecasters=BySite(kept), left_out=left_out), gone
 
     def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
-        """The state with new names for these labels or columns, and each series' new name."""
         old = self.forecasters.estimators
-        if inside := {
-            name: new for name, new in names.items() if name in self.labels and not self.site_levels
-        }:
+        if inside := {name: names[name] for name in self._shared_labels(names)}:
             old = {key: copy(own).rename_sites(inside) for key, own in old.items()}
         new = {(names.get(site, site), names.get(column, column)): own for (site, column), own in old.items()}
         new_names = dict(zip(map(name_of, old), map(name_of, new), strict=True))
         return replace(self, forecasters=BySite(new)), new_names
 
     def with_capacity(self, capacity: Capacity) -> Self:
-        """The state with these ratings."""
         totals, forecasters = find_totals(self.labels), dict(self.forecasters.estimators)
         for key, own in self.forecasters.estimators.items():
             if rating := capacity_for(capacity, key, totals):
@@ -132,33 +127,35 @@ class PerSite(Part):
         keys = list(self.forecasters.estimators)
         return [keys[place] for place in in_order_of_name(list(map(name_of, keys)))]
 
+    def _shared_labels(self, names: Iterable[Hashable]) -> list[Hashable]:
+        """Those of these names that every column's forecaster has among its sites."""
+        return [] if self.site_levels else [name for name in names if name in self.labels]
+
     def _power(self, request: Request) -> Split:
         """The series of the request's y that have a forecaster."""
         assert request.y is not None
-        series = Split.of(
-            "y", request.y, bool(self.site_levels), bool(self.columns) or request.y.shape[1] > 1
-        ).series
+        by_column = bool(self.columns) or request.y.shape[1] > 1
+        series = Split.of("y", request.y, bool(self.site_levels), by_column).series
         known = {key: rows for key, rows in series.items() if key in self.forecasters.estimators}
         if not known:
             raise ValueError(
                 f"y has none of the series that fit saw, {list(self.sites)}. Fit again to change them."
             )
-        for key in series.keys() - known.keys():
+        for key in (key for key in series if key not in known):
             tally.report_one(name_of(key), "y", CANNOT_JOIN, series[key].index.unique(-1))
         return Split("y", known)
 
-    def _read(self, view: View[Result], request: Request, config: Any) -> dict[Key, Result]:
+    def _read(self, view: View[Result], request: Request) -> dict[Key, Result]:
         power: dict[Key, Any] = dict.fromkeys(self.forecasters.estimators)
         if request.y is not None:
             none = request.y.iloc[:0, :1].droplevel(list(range(len(self.site_levels))))
             power = dict.fromkeys(power, none) | self._power(request).series
-        plain = request._replace(X=None, y=None)
-        results, errors = self._map(partial(_read, view, plain), Split("y", power), request.X, config)
+        plain = request._replace(X=None, y=None, config={})
+        results, errors = self._map(partial(_read, view, plain), Split("y", power), request.X, request.config)
         if errors:
             work = partial(_read, view, plain._replace(needs_horizon=False))
-            results |= self.forecasters.map(
-                work, {}, Split("X", {}), Split("y", {key: power[key] for key in errors})
-            )
+            again = Split("y", {key: power[key] for key in errors})
+            results |= self.forecasters.map(work, {}, Split("X", {}), again)
         return {key: results[key] for key in power}
 
     def _map(
@@ -210,15 +207,11 @@ def _update(learns: bool, is_in_a_loop: bool, series: Series) -> Any:
         return call("update", series, update_params=learns)
 
 
-def _blank_row(forecaster: Any, stamp: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(np.nan, stamp, forecaster._get_columns("predict"))
-
-
-def _move_on(series: Series) -> Any:
-    forecaster, y = series.estimator, series.arguments["y"]
-    assert y is not None
+def _moved_on(forecaster: Any, stamp: pd.Index) -> Any:
+    """A copy that has been given a blank row at this stamp, if that is later than its cutoff."""
+    y = pd.DataFrame(np.nan, stamp, forecaster._get_columns("predict"))
     X = y.reindex(columns=list(forecaster._fitted.history.recent.roles.columns))
     with suppress(ValueError):  # it may be on a grid of its own
-        if y.index[0] > forecaster.cutoff[0]:
-            forecaster.update(y, X if X.shape[1] else None, update_params=False)
+        if stamp[0] > forecaster.cutoff[0]:
+            return copy(forecaster).update(y, X if X.shape[1] else None, update_params=False)
     return forecaster

@@ -38,6 +38,7 @@ class Request(NamedTuple):
     y: pd.DataFrame | None = None
     fh: Any = None
     names: Sequence[Hashable] = ()  # of y's columns
+    config: Mapping[str, Any] = {}  # sktime's, which may give each series' work to a worker
     stream: int = 0  # tells apart the random draws of sites that are fitted one by one
     needs_horizon: bool = True  # whether an X that lacks it is an error
 
@@ -47,7 +48,7 @@ class Block(NamedTuple):
 
     places: np.ndarray  # among the cutoffs
     forecast: Forecast
-    predictor: Predictor  # as it was at the last of them
+    predictor: Any  # as it was at the last of them
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,9 +60,7 @@ class FittedState(Part):
     predictor: Predictor
     newcomers: Newcomers = field(default_factory=Newcomers)
 
-    schema = Schema(
-        "fitted", "layout history predictor newcomers", migrations=(adding(newcomers=Newcomers()),)
-    )
+    schema = Schema("fitted", "layout history predictor newcomers", (adding(newcomers=Newcomers()),))
 
     @property
     def sites(self) -> tuple[Hashable, ...]:
@@ -97,19 +96,22 @@ class FittedState(Part):
     @property
     def grid_of_one_series(self) -> TimeGrid | None:
         """The time grid, unless there are several series."""
-        return self.history.recent.grid if len(self.history.recent.index_names) == 1 else None
+        return None if self.history.recent.is_fleet else self.history.recent.grid
 
-    def read(self, view: Callable[[Self, Request], Result], request: Request, config: Any) -> Result:
+    @property
+    def states(self) -> list[Self]:
+        """One for each forecaster that there is."""
+        return [self]
+
+    def read(self, view: Callable[[Self, Request], Result], request: Request) -> Result:
         """What a view makes of this state."""
         return view(self, request)
 
-    def read_each(
-        self, view: Callable[[Self, Request], Result], request: Request, config: Any
-    ) -> list[Result]:
+    def read_each(self, view: Callable[[Self, Request], Result], request: Request) -> list[Result]:
         """`read`, as a list with an item for each state that the forecaster has."""
         return [view(self, request)]
 
-    def updated(self, request: Request, learns: bool, config: Any) -> Self:
+    def updated(self, request: Request, learns: bool) -> Self:
         """The state with the request's rows in it."""
         assert request.y is not None
         layout, history, predictor = self.layout.extended(request.y), self.history, self.predictor
@@ -146,9 +148,7 @@ class FittedState(Part):
             n_new = max(0, sure - before.last_sure_row(screened.panel))
             rows = screened.panel.span(sure + 1 - predictor.memory(n_new), sure)
             predictor = predictor.learned(rows, n_new, request.backend)
-        return replace(
-            self, layout=layout, history=history, predictor=predictor.trimmed(), newcomers=newcomers
-        )
+        return type(self)(layout, history, predictor.trimmed(), newcomers)
 
     def rows_to_read(self, request: Request) -> tuple[Screened, np.ndarray]:
         """All that a forecast from the cutoff reads, and its leads."""
@@ -175,10 +175,8 @@ class FittedState(Part):
         """The forecasts from these rows, as the request's y and X are observed in their order."""
         assert request.y is not None
         layout, history, state = self.layout.extended(request.y), self.history, self
-        y, X = (
-            stamps.on_grid(layout.power(request.y), history.recent.grid, "y"),
-            self._weather(layout, request),
-        )
+        y = stamps.on_grid(layout.power(request.y), history.recent.grid, "y")
+        X = self._weather(layout, request)
         if (is_new := history.is_of_new_sites(y)).any():
             self._check_has_a_fitted_site(y, is_new)
             y = set_aside(y, is_new, "y", CANNOT_JOIN)
@@ -212,15 +210,16 @@ class FittedState(Part):
         gone = [*names, *(site for site in recent.sites if site not in kept)]
         change = SiteChange(np.flatnonzero([site in kept for site in recent.sites]))
         history = self.history.with_sites(change)
-        predictor = self.predictor.with_sites(change, history.ahead(None, np.ones(1, int), 0).panel, None)
+        predictor = self.predictor.with_sites(change, history.screened().panel, None)
         layout, newcomers = layout.of_sites(history.recent.sites), self.newcomers.without(tuple(gone))
-        return replace(self, layout=layout, history=history, predictor=predictor, newcomers=newcomers), gone
+        return type(self)(layout, history, predictor, newcomers), gone
 
     def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
         """The state with new names for these labels or columns, and each site's new name."""
         layout, new_names = self.layout.renamed(names)
         recent = self.history.recent
-        history = replace(self.history, recent=replace(recent, sites=tuple(map(new_names.get, recent.sites))))
+        sites = tuple(new_names.get(site, site) for site in recent.sites)
+        history = replace(self.history, recent=replace(recent, sites=sites))
         newcomers = self.newcomers.without(tuple(new_names.values()))
         return replace(self, layout=layout, history=history, newcomers=newcomers), new_names
 

@@ -12,7 +12,6 @@ import pandas as pd
 
 from ..checks import check_size
 from ..data.tally import one_warning
-from ..model.calibration import Calibration
 from ..model.forecast import Forecast
 from ..model.scenarios import FEWEST_PATHS, draw_ranks
 from .state import FittedState, Request
@@ -77,9 +76,7 @@ def scenarios(
 ) -> pd.DataFrame:
     """Paths, with columns on (y's column, scenario)."""
     forecast, leads = made or state.forecast(request, with_quantiles=True)
-    ranks = _ranks(
-        _calibration(state.predictor), state.history.cutoff, leads, n_scenarios, seed, request.stream
-    )
+    ranks = _ranks(state.predictor, state.history.cutoff, leads, n_scenarios, seed, request.stream)
     columns = pd.MultiIndex.from_product([request.names, range(n_scenarios)])
     return state.frame(leads, forecast.paths(ranks)[..., :n_scenarios], columns)
 
@@ -98,7 +95,7 @@ def rolling(
 
 
 def rolling_scenarios(
-    state: FittedState, request: Request, cutoffs: pd.Index, leads: np.ndarray, n_scenarios: int, seed: int
+    state: FittedState, request: Request, cutoffs: pd.Index, leads: np.ndarray, n_paths: int, seed: int
 ) -> Iterator[np.ndarray]:
     """For each cutoff in turn, paths [site, lead, scenario]."""
     rows = state.history.recent.grid.rows(cutoffs)
@@ -108,28 +105,24 @@ def rolling_scenarios(
         with one_warning():
             if (block := next(blocks, None)) is None:
                 break
-        calibration, ranked_at = _calibration(block.predictor), None
+        ranked_at = None
         for number, place in enumerate(block.places):
-            if (n_scored := calibration.n_scored(rows[place])) != ranked_at:
-                ranks = _ranks(calibration, rows[place], leads, n_scenarios, seed, request.stream)
+            if (n_scored := block.predictor.calibration.n_scored(rows[place])) != ranked_at:
+                ranks = _ranks(block.predictor, rows[place], leads, n_paths, seed, request.stream)
                 ranked_at = n_scored
-            yield block.forecast.at(number).paths(ranks)[order, :, :n_scenarios]
-
-
-def _calibration(predictor: Any) -> Calibration:
-    """Every predictor that gives quantiles has one."""
-    return predictor.calibration
+            yield block.forecast.at(number).paths(ranks)[order, :, :n_paths]
 
 
 def _own_paths(state: FittedState, forecast: Forecast, leads: np.ndarray) -> np.ndarray:
-    calibration = _calibration(state.predictor)
-    n_paths = min(N_OWN_PATHS, _MOST_OWN_VALUES // math.prod(calibration.scores.shape[1:]))
-    return forecast.paths(_ranks(calibration, state.history.cutoff, leads, n_paths, OWN_SEED))
+    predictor: Any = state.predictor
+    n_paths = min(N_OWN_PATHS, _MOST_OWN_VALUES // math.prod(predictor.calibration.scores.shape[1:]))
+    return forecast.paths(_ranks(predictor, state.history.cutoff, leads, n_paths, OWN_SEED))
 
 
 def _ranks(
-    calibration: Calibration, cutoff: int, leads: np.ndarray, n_paths: int, seed: int, stream: int = 0
+    predictor: Any, cutoff: int, leads: np.ndarray, n_paths: int, seed: int, stream: int = 0
 ) -> np.ndarray:
+    calibration = predictor.calibration  # every one that gives quantiles has it
     n_paths, n_sites = max(n_paths, FEWEST_PATHS), calibration.scores.shape[1]
     check_size(n_sites, int(leads.max()), n_paths, "Ask for fewer scenarios or leads.")
     return draw_ranks(calibration, cutoff, leads, n_paths, seed, stream)

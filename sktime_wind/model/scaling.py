@@ -176,10 +176,7 @@ def _variables(panel: Panel, site: int) -> list[np.ndarray]:
     """One site's values of each variable that gets a scale of its own; a run's leads share one."""
     roles, values = panel.roles, panel.values[site]
     variables = [learned_power(panel.of_site(site))[0], *values.T[1 : roles.n_series]]
-    for variable in range(len(roles.run_variables)):
-        variables.append(
-            values[:, [run.place for run in roles.run_layout if run.variable == variable]].ravel()
-        )
+    variables += [values[:, roles.places_of_run(name)].ravel() for name in roles.run_variables]
     if np.isnan(variables[0]).all():
         raise ValueError(f"y has no usable value in the training rows{describe_site(panel.sites[site])}.")
     return variables

@@ -40,16 +40,12 @@ def describe(estimator: Any) -> dict[str, Any]:
         "learned": {name: own[attribute] for name, attribute in saved.items() if attribute in own},
         "others": {name: value for name, value in own.items() if name not in known},  # a user's own
     }
-    if is_pipeline(estimator) and not any(
-        step.get_tag("requires_y", False, False) for _, step in own["steps_"]
-    ):
+    steps = own["steps_"] if is_pipeline(estimator) else ()
+    if not any(step.get_tag("requires_y", False, False) for _, step in steps):
         state["learned"].pop("training_power", None)  # only such a step would read it
     if metadata := own.get("_y_metadata"):
-        y = {
-            "type": metadata["mtype"],
-            "columns": metadata["feature_names"],
-            "labels": own["_converter_store_y"],
-        }
+        labels = own["_converter_store_y"]
+        y = {"type": metadata["mtype"], "columns": metadata["feature_names"], "labels": labels}
         state |= {"horizon": own["_fh"], "cutoff": own["_cutoff"], "y": y}
     return state
 

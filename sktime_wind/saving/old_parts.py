@@ -49,11 +49,10 @@ class TickGrid(TimeGrid):
 def _rows_of_moments(like: Panel, centre: np.ndarray, scale: np.ndarray, lowest: np.ndarray) -> Panel:
     """Rows that stand in for the training rows, of which only the moments [site, variable] were kept."""
     roles = like.roles
-    if centre.shape[1] != 1 + len(
-        roles.columns
-    ):  # a network's, which has none of a capacity, and one of a run
-        variables = [*range(roles.n_series), *[0] * len(roles.capacity)]
-        variables += [roles.n_series + run.variable for run in roles.run_layout]
+    if centre.shape[1] != 1 + len(roles.columns):  # a network's has none of a capacity, and one of a run
+        variables = np.arange(1 + len(roles.columns)).clip(max=roles.n_series - 1)
+        for number, name in enumerate(roles.run_variables, roles.n_series):
+            variables[roles.places_of_run(name)] = number
         centre, scale = centre[:, variables], scale[:, variables]
     if roles.capacity:  # power's moments are those of a share
         centre[:, [0, *roles.places(roles.capacity)]] = np.nan
@@ -68,14 +67,13 @@ def _rows_of_moments(like: Panel, centre: np.ndarray, scale: np.ndarray, lowest:
 
 def _screen_of_rows(rows: Panel, capacity: float | None) -> Screen:
     """A screen that sets no ceiling, since a model that opens must give the forecasts that it gave."""
-    if capacity is not None:
-        rows = replace(rows, values=np.dstack([np.minimum(rows.power, capacity), rows.values[..., 1:]]))
+    values = rows.values.copy()
+    values[..., 0] = np.minimum(rows.power, capacity or np.inf)
     try:
-        screen = Screen.learn(rows, capacity)
+        screen = Screen.learn(replace(rows, values=values[:]), capacity)
     except ValueError:  # fit would now refuse this power, so nothing is known of what it can be
-        screen = Screen.learn(
-            replace(rows, values=np.dstack([rows.power * np.nan, rows.values[..., 1:]])), None
-        )
+        values[..., 0] = np.nan
+        screen = Screen.learn(replace(rows, values=values), None)
     meters = tuple(replace(meter, headroom=np.inf, counted_until=-NEVER) for meter in screen.meters)
     return replace(screen, meters=meters, meters_at_fit=meters)
 

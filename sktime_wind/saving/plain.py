@@ -73,9 +73,8 @@ def from_plain(plain: Any, number: int = FORMAT) -> Any:
     if (kind := plain.get(KIND)) in ("estimator", "pipeline"):
         if plain["state"]["_format"] < 2:
             raise ValueError("Format 1 was never plain data.")
-        estimator: Any = object.__new__(
-            (public_class if kind == "estimator" else _pipeline_class)(plain["class"])
-        )
+        find_class = public_class if kind == "estimator" else _pipeline_class
+        estimator: Any = object.__new__(find_class(plain["class"]))
         unpack(estimator, plain["state"])
         return estimator
     contents = {key: item for key, item in plain.items() if key != KIND}

@@ -22,21 +22,12 @@ def take_apart(value: Any) -> tuple[str, dict[str, Any]] | None:
         # As a range it would take far less room in a file than in memory, which `load_model` refuses.
         values = pd.Index(values.to_numpy()) if isinstance(values, pd.RangeIndex) else values
         return "ForecastingHorizon", {"values": values, "is_relative": value.is_relative, "freq": value.freq}
-    if isinstance(value, pd.Series):
-        return "Series", {
-            "data": _cells(value),
-            "index": value.index,
-            "name": value.name,
-            "attrs": value.attrs,
-        }
-    if isinstance(value, pd.DataFrame):
+    if isinstance(value, pd.Series | pd.DataFrame):
+        labels = {"index": value.index, "attrs": value.attrs}
+        if isinstance(value, pd.Series):
+            return "Series", {"data": _cells(value), "name": value.name, **labels}
         data = [_cells(column) for _, column in value.items()]
-        return "DataFrame", {
-            "data": data,
-            "index": value.index,
-            "columns": value.columns,
-            "attrs": value.attrs,
-        }
+        return "DataFrame", {"data": data, "columns": value.columns, **labels}
     return None
 
 
@@ -67,12 +58,7 @@ def _take_index_apart(index: pd.Index) -> tuple[str, dict[str, Any]]:
     if isinstance(index, pd.MultiIndex):
         return "MultiIndex", {"levels": list(index.levels), "codes": list(index.codes)}
     if isinstance(index, pd.RangeIndex):
-        return "RangeIndex", {
-            "start": index.start,
-            "stop": index.stop,
-            "step": index.step,
-            "name": index.name,
-        }
+        return "RangeIndex", {key: getattr(index, key) for key in ("start", "stop", "step", "name")}
     if isinstance(index, pd.PeriodIndex):
         return "PeriodIndex", {"ordinals": index.asi8, "freq": index.freq, "name": index.name}
     if not isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
@@ -108,9 +94,9 @@ def _cells(column: pd.Series | pd.Index) -> np.ndarray | list[Any]:
     """Numbers as an array, and anything else as a list."""
     if column.dtype.kind not in "biuf":
         return column.to_numpy(object, na_value=None).tolist()
-    return (
-        column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
-    )
+    if isinstance(column.dtype, np.dtype):
+        return column.to_numpy()
+    return column.to_numpy(float, na_value=np.nan)
 
 
 def _is_named(offset: pd.offsets.BaseOffset) -> bool:

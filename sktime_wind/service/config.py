@@ -87,9 +87,8 @@ class PricesSection(Section):
         values = self.day_ahead, self.surplus, self.shortfall
         if not any(isinstance(own, str) for own in values) == bool(self.files) == (self.delay is not None):
             raise ValueError("Prices that name a column need `files` and `delay`, and numbers take neither")
-        sktime_wind.market.Prices(
-            *((0, 0, 0) if self.files else values), impact=self.impact, bands=dict(self.bands)
-        )
+        numbers = (0, 0, 0) if self.files else values
+        sktime_wind.market.Prices(*numbers, impact=self.impact, bands=dict(self.bands))
 
 
 class ModelSection(Section):

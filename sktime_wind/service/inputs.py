@@ -63,10 +63,8 @@ class Inputs:
         """Those between these times, if wind.toml has any."""
         if (own := self.settings.prices) is None:
             return None
-        values, table = (
-            (own.day_ahead, own.surplus, own.shortfall),
-            self.archive.read("prices", first, last, 0),
-        )
+        values = own.day_ahead, own.surplus, own.shortfall
+        table = self.archive.read("prices", first, last, 0)
         if absent := [name for name in values if isinstance(name, str) and name not in table]:
             raise ValueError(f"The prices have no {absent[0]!r} from {first} to {last}.")
         if own.files:
@@ -84,7 +82,6 @@ class Inputs:
         names, index = self.settings.names, frame.index
         if index.levels[0].tolist() == [EVERY_SITE]:
             return pd.concat(dict.fromkeys(self.settings.capacity, frame.droplevel(0)), names=["site"])
-        sites = pd.Index([names.get(str(own)) for own in as_known(index.levels[0], names)], name="site").take(
-            index.codes[0]
-        )
+        labels = [names.get(str(own)) for own in as_known(index.levels[0], names)]
+        sites = pd.Index(labels, name="site").take(index.codes[0])
         return frame.groupby([sites, *map(index.get_level_values, index.names[1:])]).last()

@@ -77,10 +77,8 @@ class Models:
             rival = self.fitted(cutoff - n_rows * step)
             trial = {"start": rival.cutoff[0] + step, "step": n_rows // _CUTOFFS_IN_A_TRIAL + 1, "fit": False}
             rows, leads = self.history(cutoff), self.settings.n_leads
-            results = dict(
-                enumerate(sktime_wind.backtest(own, *rows, leads, **trial) for own in (rival, model))
-            )
-            new, old = sktime_wind.compare(results)["rmse"].loc[[0, 1]]
+            results = [sktime_wind.backtest(own, *rows, leads, **trial) for own in (rival, model)]
+            new, old = sktime_wind.compare(dict(enumerate(results)))["rmse"].loc[[0, 1]]
             verdict = "replaces the model" if new <= old else "is set aside"
             self.outcome.notes.append(f"A refit {verdict}: its RMSE is {new:.4g}, and that was {old:.4g}.")
             model = self._updated(rival, cutoff) if new <= old else model

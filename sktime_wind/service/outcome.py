@@ -24,9 +24,8 @@ class Outcome(msgspec.Struct):
     def describe(self, every_site: bool = False) -> str:
         """In words, with a row for each site that is not well."""
         verdict = {0: "clean", 1: f"failed. {self.failure}", 3: "degraded"}[self.exit_code]
-        sites = pd.DataFrame(
-            {name: own for name, own in self.sites.items() if every_site or own["state"] != "ok"}
-        )
+        shown = {name: own for name, own in self.sites.items() if every_site or own["state"] != "ok"}
+        sites = pd.DataFrame(shown)
         table = sites[(sites != "").any(axis=1)].T.to_string() if sites.size else ""
         lines = f"{self.time}: {verdict}", self.path, *self.problems, *self.stale, *self.notes, table
         return "\n".join(filter(None, lines))

@@ -47,6 +47,7 @@ def append_to_log(rows: pd.DataFrame, path: Path, now: pd.Timestamp, archive: Ar
         replace_file(path, header + b"\n")
     with archive, path.open("ab") as log:
         start = log.tell() if time is None else min(log.tell(), start if time == now.value else stop)
+        start = max(start, len(header) + 1)  # the last issue may lie in a log that was set aside
         log.truncate(start)
         log.write(lines)
         log.flush()

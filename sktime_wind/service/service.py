@@ -98,14 +98,12 @@ class Service:
                 when: dict[str, Any] = gate or {"fh": own.n_leads, "step": "6h"}
                 model, title = own.model.build(own.capacity), "Backtest"
                 result = evaluation.backtest(model, y, X, alpha=outputs.DECILES, **when)
-                results = {"forecast": result} | (
-                    {"optimal bid": result.optimal_bid(prices)} if prices else {}
-                )
+                results = {"forecast": result}
+                if prices:
+                    results["optimal bid"] = result.optimal_bid(prices)
             labels: dict[str, Any] = {"title": f"{title}: {self.folder.resolve().name}", "unit": own.unit}
-            labels["currency"], outcome.path = (
-                getattr(own.prices, "currency", ""),
-                str(self.folder / "report.html"),
-            )
+            labels["currency"] = own.prices.currency if own.prices else ""
+            outcome.path = str(self.folder / "report.html")
             evaluation.write_report(results, outcome.path, prices=prices, X=X, **labels)
         return outcome
 
@@ -114,33 +112,26 @@ class Service:
         """Hold the folder, take in its new files, and turn warnings into the outcome's notes."""
         for folder in (self._state, self._forecasts):
             folder.mkdir(exist_ok=True)
-        lock, recorder = (
-            FileLock(self._state / "lock", _SECONDS_TO_WAIT),
-            warnings.catch_warnings(record=True),
-        )
+        lock = FileLock(self._state / "lock", _SECONDS_TO_WAIT)
+        recorder = warnings.catch_warnings(record=True)
         with lock, closing(Archive(self._state / "archive.sqlite")) as archive, recorder as caught:
             warnings.simplefilter("always", InputFaultWarning)
             warnings.simplefilter("ignore", StaleRunWarning)  # only that at the cutoff matters
-            for unfinished in (
-                path for own in (self.folder, self._state, self._forecasts) for path in own.glob(".*.part")
-            ):
-                unfinished.unlink()
+            for folder in (self.folder, self._state, self._forecasts):
+                for unfinished in folder.glob(".*.part"):
+                    unfinished.unlink()
             archive.executescript(TABLES)
             outcome = Outcome(str(now := self._time(now)))
+            models = Models(self._state, self.settings, Inputs(self.settings, archive), outcome)
             try:
                 outcome.problems += take_in(self.folder, self.settings, archive)
-                yield (
-                    now,
-                    Models(self._state, self.settings, Inputs(self.settings, archive), outcome),
-                    outcome,
-                )
+                yield now, models, outcome
             except BaseException as error:
                 outcome.failure, error.__notes__ = str(error) or repr(error), outcome.problems
                 raise
             finally:
-                outcome.notes += {
-                    str(own.message): 0 for own in caught if issubclass(own.category, UserWarning)
-                }
+                told = (str(own.message) for own in caught if issubclass(own.category, UserWarning))
+                outcome.notes += dict.fromkeys(told)
                 if is_recorded and "replayed" not in Path(outcome.path).stem:
                     replace_file(self._state / "status.json", msgspec.json.encode(outcome))
 
@@ -152,9 +143,8 @@ class Service:
         return time.tz_convert(self.settings.zone)
 
     def _forecast(self, model: Any, now: pd.Timestamp, inputs: Inputs, outcome: Outcome) -> pd.DataFrame:
-        leads = (
-            gate.leads(model, now) if (gate := self.settings.gate) else range(1, self.settings.n_leads + 1)
-        )
+        gate = self.settings.gate
+        leads = gate.leads(model, now) if gate else range(1, self.settings.n_leads + 1)
         table, deciles = outputs.forecast_table(model, leads, sorted(self.settings.forecast.quantiles))
         try:
             if prices := inputs.prices(now - _RECENT_PRICES, now):
@@ -168,15 +158,10 @@ class Service:
         return outputs.as_rows(table, now, states | {TOTAL: "degraded" if outcome.exit_code else "ok"})
 
     def _status(self, model: Any, leads: range) -> dict[str, dict[str, str]]:
-        X = pd.DataFrame(
-            index=pd.MultiIndex.from_product([model.sites_, model.cutoff])
-        )  # the model has the runs
+        # It needs no column, since the model has the runs.
+        X = pd.DataFrame(index=pd.MultiIndex.from_product([model.sites_, model.cutoff]))
         sites = model.status(X, leads).reindex(list(self.settings.capacity)).fillna({"state": "not forecast"})
         is_late = pd.to_timedelta(sites["silent_for"]) > self.settings.late_after
         sites.loc[is_late & (sites["state"] == "ok"), "state"] = "late"
-        return (
-            sites.round({"availability": 2, "weather_lost": 2})
-            .map(str)
-            .mask(sites.isna(), "")
-            .to_dict("index")
-        )
+        text = sites.round({"availability": 2, "weather_lost": 2}).map(str)
+        return text.mask(sites.isna(), "").to_dict("index")

@@ -148,3 +148,12 @@ def test_a_site_that_joins_as_another_vanishes_may_be_that_one():
     model = ZeroShotForecaster().fit(PAST, fh=LEADS)
     with pytest.warns(InputFaultWarning, match="counted twice"):
         model.update(last_rows(Y, 200).rename({"west": "east"}, level="site"))
+
+
+def test_a_site_that_is_left_out_for_one_empty_column_does_not_hinder_a_renaming():
+    y = PAST.assign(second=PAST["power"].mask(PAST.index.get_level_values("site") == "west"))
+    with pytest.warns(InputFaultWarning, match="Left out"):
+        model = tiny(MSTGCNForecaster).fit(y, fh=LEADS)
+    expected = model.predict().rename({"101": "north"}, level="site")
+    assert model.rename_sites({"101": "north"}).predict().equals(expected)
+    assert None not in model.sites_

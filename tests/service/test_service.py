@@ -153,6 +153,13 @@ def test_stale_weather_degrades_a_run(folder):
     assert latest(folder)["forecast"].notna().all()
 
 
+def test_a_repeat_with_more_quantiles_begins_a_whole_log(folder):
+    Service(folder).run(NOW)
+    edit(folder, "[0.9, 0.1]", "[0.9, 0.5, 0.25, 0.1]")
+    Service(folder).run(NOW)
+    assert pd.read_csv(folder / "forecasts" / "log.csv").columns.equals(latest(folder).columns)
+
+
 def test_a_repeat_changes_nothing_and_a_torn_log_is_mended(folder):
     service, path = Service(folder), folder / "forecasts" / "log.csv"
     service.run(NOW)

@@ -56,11 +56,8 @@ def upgrade(name: str, state: Fields) -> Fields:
 def _neural(name: str, state: Fields) -> None:
     state.setdefault("known_future", "all")  # WeatherToPowerForecaster had no such parameter
     if "window_length" in state:
-        state |= {
-            "use_graph": state.get("use_graph", True),
-            "use_zero_shot": False,
-            "per_site": "forecasters_" in state,
-        }
+        state.setdefault("use_graph", True)
+        state |= {"use_zero_shot": False, "per_site": "forecasters_" in state}
     if "pretrained_" in state:
         state["pretrained_"] = _pretrained(name, state, state["pretrained_"])
     origin, step = state.pop("_origin", None), state.pop("_step", None)
@@ -70,11 +67,7 @@ def _neural(name: str, state: Fields) -> None:
     if "_sites" in state:
         sites, site_names, units = state.pop("_sites"), state.pop("_site_names"), state.pop("_units")
         values, last_row = state.pop("_latest")[:, None], state.pop("_latest_row")
-        shape: Fields = {
-            "window_length": 0,
-            "horizon": int(leads.max()),
-            "correlation": np.zeros(0, np.float32),
-        }
+        shape = {"window_length": 0, "horizon": int(leads.max()), "correlation": np.zeros(0, np.float32)}
     else:
         sites, site_names, units = [None], [], [state.pop("_units")]
         values, last_row, shape = state.pop("_recent")[None], state.pop("_recent_end"), state.pop("_shape")
@@ -82,12 +75,11 @@ def _neural(name: str, state: Fields) -> None:
     recent = _panel(grid, roles, last_row + 1 - values.shape[1], values, tuple(sites), names)
     by_site = [{**site.pop("scaling"), **site} for site in map(dict, units)]
     scaling = State("Scaling", **{key: np.array([site[key] for site in by_site]) for key in by_site[0]})
-    learned = {key: state.pop(f"_{key}") for key in ("weights", "seed")} | {
-        "trained_until": state.pop("trained_until_")
-    }
-    model = state["_model"] = _model(name, state, roles, step, shape, leads, scaling, learned)
+    until = state.pop("trained_until_")
+    configuration = _configuration(name, state, roles, step, shape, leads, len(sites))
+    state["_model"] = _model(configuration, shape, scaling, state.pop("_weights"), state.pop("_seed"), until)
     if not shape["window_length"] and fh is not None and fh.to_pandas().dtype.kind == "i":
-        model["configuration"]["weather_horizon"] = int(max(fh)) * fh.is_relative
+        configuration["weather_horizon"] = int(max(fh)) * fh.is_relative
     n_knots = len(np.unique(np.geomspace(1, shape["horizon"], 6).round()))
     state["_calibration"] = State(
         "Calibration",
@@ -99,9 +91,7 @@ def _neural(name: str, state: Fields) -> None:
     )
     state["_layout"] = State("Layout", labels=tuple(sites) if site_names else (), columns=())
     screen = _screen_of_moments(recent, scaling, None if roles["capacity"] else state["capacity"])
-    _hold(
-        state, recent, screen, last_row, (0, State("row_of_stamp", grid=grid, stamp=learned["trained_until"]))
-    )
+    _hold(state, recent, screen, last_row, (0, State("row_of_stamp", grid=grid, stamp=until)))
 
 
 def _pretrained(name: str, state: Fields, fleet: Fields) -> State:
@@ -110,27 +100,19 @@ def _pretrained(name: str, state: Fields, fleet: Fields) -> State:
     scaling = State(
         "Scaling", **moments, floor=zero, lowest=zero, peak=one, ceiling=np.inf * one, has_zeros=zero
     )
-    learned = {"weights": fleet["weights"], "seed": 0, "trained_until": fleet["until"]}
-    model = _model(
-        name, state, roles, fleet["step"], shape, np.arange(1, shape["horizon"] + 1), scaling, learned
-    )
+    leads = np.arange(1, shape["horizon"] + 1)
+    configuration = _configuration(name, state, roles, fleet["step"], shape, leads, n_sites=1)
+    model = _model(configuration, shape, scaling, fleet["weights"], 0, fleet["until"])
     blank = _panel(State("TimeGrid", origin=0, step=1), roles, 0, np.zeros((1, 0, 0)))
     model["winds"] = State("winds_of_screen", screen=_screen_of_moments(blank, scaling, None))
     return model
 
 
-def _model(
-    name: str,
-    state: Fields,
-    roles: State,
-    step: Any,
-    shape: Fields,
-    leads: Any,
-    scaling: State,
-    learned: Fields,
+def _configuration(
+    name: str, state: Fields, roles: State, step: Any, shape: Fields, leads: Any, n_sites: int
 ) -> State:
     architecture, settings = _NETWORKS[name]
-    configuration = State(
+    return State(
         "Configuration",
         architecture=architecture,
         settings={setting: state[setting] for setting in settings.split()},
@@ -138,7 +120,7 @@ def _model(
         n_members=state["n_members"],
         roles=roles,
         capacity=state["capacity"],
-        n_sites=len(scaling["peak"]),
+        n_sites=n_sites,
         step=step,
         window_length=shape["window_length"],
         horizon=shape["horizon"],
@@ -146,7 +128,11 @@ def _model(
         weather_horizon=0,
         mean_of_quantiles=False,
     )
+
+
+def _model(configuration: State, shape: Fields, scaling: State, weights: Any, seed: int, until: Any) -> State:
     parts = {"configuration": configuration, "scaling": scaling, "correlation": shape["correlation"]}
+    learned = {"weights": weights, "seed": seed, "trained_until": until}
     return State("WindModel", **parts, **learned, winds=(), fleet=None, zero_shot=None)
 
 
@@ -159,9 +145,8 @@ def _baseline(name: str, state: Fields) -> None:
 
 
 def _screen_of_moments(recent: State, moments: Fields, capacity: Any) -> State:
-    rows = State(
-        "rows_of_moments", like=recent, **{key: moments[key] for key in ("centre", "scale", "lowest")}
-    )
+    kept = {key: moments[key] for key in ("centre", "scale", "lowest")}
+    rows = State("rows_of_moments", like=recent, **kept)
     return State("screen_of_rows", rows=rows, capacity=capacity)
 
 
@@ -175,12 +160,7 @@ def _roles(measured: Any = (), ahead: Any = (), capacity: Any = (), runs: Any = 
 
 
 def _panel(
-    grid: State,
-    roles: State,
-    first_row: int,
-    values: np.ndarray,
-    sites: tuple = (None,),
-    names: tuple = (None,),
+    grid: State, roles: State, first_row: int, values: Any, sites: tuple = (None,), names: tuple = (None,)
 ) -> State:
     return State(
         "Panel", grid=grid, sites=sites, index_names=names, roles=roles, first_row=first_row, values=values

@@ -43,15 +43,8 @@ _KEPT: dict[str, tuple[str, Fields]] = {
     ),
 }
 _RESHAPED = (
-    *("History", "Screen", "Meter"),
-    "Configuration",
-    "Scaling",
-    "WindModel",
-    "Fleet",
-    "Calibration",
-    "Trial",
-    "ZeroShotMember",
-    "VectorizedDF",
+    *("History", "Screen", "Meter", "Configuration", "Scaling", "WindModel", "Fleet", "Calibration"),
+    *("Trial", "ZeroShotMember", "VectorizedDF"),
 )
 KINDS_OF_FORMAT_2 = (*_KEPT, *_RESHAPED)
 
@@ -114,9 +107,10 @@ def _learned(name: str, old: Fields, parameters: Fields) -> Fields:
         levels = tuple(schema["X_mi_index_names"][:-1]) if is_by_site else ()
         learned["fitted"] = State("per_site", forecasters=forecasters, site_levels=levels)
     elif "_history" in old:
-        predictor = (_calibrated if "_model" in old else _nielsen if "mean_" in old else _baseline)(
-            old, name, parameters
-        )
+        if "_model" in old:
+            predictor = _calibrated(old)
+        else:
+            predictor = _nielsen(old) if "mean_" in old else _baseline(old, name, parameters)
         layout, history = old.pop("_layout", State("layout", labels=(), columns=())), old.pop("_history")
         learned["fitted"] = State("fitted", layout=layout, history=_history(history), predictor=predictor)
     return learned
@@ -130,21 +124,14 @@ def _history(old: Fields) -> State:
             "screen_of_format_2", ranges=screen["limits"], winds=screen["winds"], meters=meters, recent=recent
         )
     progress = State("progress", cutoff=cutoff, n_behind=0, behind_since=2 * NEVER)
-    return State(
-        "history",
-        recent=recent,
-        screen=screen,
-        progress=progress,
-        fitted_rows=old["fitted_rows"] or (-NEVER, NEVER),
-    )
+    fitted_rows = old["fitted_rows"] or (-NEVER, NEVER)
+    return State("history", recent=recent, screen=screen, progress=progress, fitted_rows=fitted_rows)
 
 
 def _meter(old: Fields, cutoff: int) -> State:
     """A peak that a fortnight had shown counts as settled. Otherwise the remembered days are counted anew."""
-    is_shown, swings = (
-        old["peak_shown_at"] <= cutoff and old["size"] > 0,
-        not old["size"] and old["low"] > -1e15,
-    )
+    is_shown = old["peak_shown_at"] <= cutoff and old["size"] > 0
+    swings = not old["size"] and old["low"] > -1e15
     return State(
         "meter",
         capacity=old["capacity"],
@@ -168,7 +155,7 @@ def _take(old: Fields, **names: str) -> Fields:
     return {new: old.pop(name) for new, name in names.items()}
 
 
-def _nielsen(old: Fields, name: str, parameters: Fields) -> State:
+def _nielsen(old: Fields) -> State:
     fields = _take(old, mean="mean_", correlations="correlations_", floor="_floor", n_rows="_n_rows")
     return State("nielsen", **fields, trained_until=old.pop("trained_until_"))
 
@@ -177,14 +164,9 @@ def _baseline(old: Fields, name: str, parameters: Fields) -> State:
     if name == "PersistenceBaseline":
         rule = State("persistence")
     elif name == "NeuralForecastBaseline":
-        design = {
-            "model": parameters["model"],
-            "hidden_size": parameters["hidden_size"],
-            "model_params": parameters["model_params"] or {},
-        }
-        rule = State(
-            "neuralforecast", **design, **_take(old, seed="_seed", weights="weights_", losses="history_")
-        )
+        design = {key: parameters[key] for key in ("model", "hidden_size")}
+        learned = _take(old, seed="_seed", weights="weights_", losses="history_")
+        rule = State("neuralforecast", **design, **learned, model_params=parameters["model_params"] or {})
     elif "regressor_" in old:
         rule = State("trees", **_take(old, regressor="regressor_", spread="_spread"))
     else:
@@ -202,7 +184,7 @@ def _baseline(old: Fields, name: str, parameters: Fields) -> State:
     )
 
 
-def _calibrated(old: Fields, name: str, parameters: Fields) -> State:
+def _calibrated(old: Fields) -> State:
     model, calibration, trial = old.pop("_model"), old.pop("_calibration"), old.pop("_trial", None)
     # A model that came from format 1 has no probes, and so keeps its widths.
     no_probes = State("probe_schedule", anchor=-NEVER // 2, stride=NEVER, delay=0, n_kept=1, days=0.0)
@@ -252,10 +234,8 @@ def _networks(model: Fields) -> State:
         constants=State("network_constants", **_NETWORK_CONSTANTS),
     )
     fleet = fleet and State("fleet", **fleet, pair_correlations=fleet["likeness"])
-    return State(
-        "networks",
-        **model | {"configuration": configuration, "fleet": fleet, "weights": _weights(model["weights"])},
-    )
+    changed = {"configuration": configuration, "fleet": fleet, "weights": _weights(model["weights"])}
+    return State("networks", **model | changed)
 
 
 def _has_horizon(configuration: Fields) -> bool:
