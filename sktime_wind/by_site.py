@@ -58,7 +58,8 @@ class BySite(Part):
     @classmethod
     def clones(cls, parent: Any, data: Split) -> Self:
         """A clone of `parent` for each series of `data`, with its own capacity."""
-        capacity, totals = getattr(parent, "capacity", None), data.totals
+        capacity = getattr(parent, "capacity", None)
+        totals = data.totals
         clones = {key: parent.clone() for key in data.series}
         for key, clone in clones.items():
             if (own := capacity_for(capacity, key, totals)) is not capacity:
@@ -69,7 +70,8 @@ class BySite(Part):
         self, work: Callable[[Series], Any], config: Mapping[str, Any], beside: Split, data: Split
     ) -> dict[Key, Any]:
         """The work on each series of `data`, on the backend of sktime's `config`."""
-        tasks, places = [], {key: place for place, key in enumerate(self.estimators)}
+        tasks = []
+        places = {key: place for place, key in enumerate(self.estimators)}
         for key, rows in data.series.items():
             if key not in places:
                 found = "only one series" if key[0] is None else f"the site {key[0]!r}"
@@ -83,7 +85,8 @@ class BySite(Part):
                 )
             arguments = {beside.name: beside.series.get((key[0], None)), data.name: rows}
             tasks.append(Series(key, places[key], copy(self.estimators[key]), arguments))
-        backend, settings = config.get("backend:parallel"), config.get("backend:parallel:params")
+        backend = config.get("backend:parallel")
+        settings = config.get("backend:parallel:params")
         outcomes = parallelize(_run, tasks, {"work": work}, backend, settings)
         for _, found in outcomes:
             tally.report(found)
@@ -98,7 +101,6 @@ class BySite(Part):
 
 
 def call(method: str, series: Series, **shared: Any) -> Any:
-    """Call a method of a series' estimator with its own arguments."""
     return getattr(series.estimator, method)(**series.arguments, **shared)
 
 

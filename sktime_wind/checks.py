@@ -62,7 +62,6 @@ def name_list(parameter: str, names: Any) -> list[Any]:
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    """Require one of `choices`."""
     if not isinstance(value, Hashable) or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
@@ -84,30 +83,24 @@ def check_size(n_sites: int, n_leads: int, n_each: int, remedy: str) -> None:
 
 
 def check_parameters(parameters: Mapping[str, Any], constraints: Mapping[str, Constraint]) -> None:
-    """Check each parameter that has a constraint."""
     for name, value in parameters.items():
         if name in constraints:
             constraints[name](name, value)
 
 
 def integer(low: int, high: float = math.inf) -> Constraint:
-    """An integer from `low` to `high`."""
     return partial(check_integer, low=low, high=high)
 
 
 def real(low: float, high: float = math.inf, *, strict: bool = False) -> Constraint:
-    """A finite number from `low` to `high`; `strict` excludes both ends."""
     return partial(check_real, low=low, high=high, strict=strict)
 
 
 def one_of(*choices: Any) -> Constraint:
-    """One of these values."""
     return partial(check_choice, choices=choices)
 
 
 def instance_of(kind: type) -> Constraint:
-    """A value of this type."""
-
     def check(name: str, value: Any) -> None:
         if not isinstance(value, kind):
             raise TypeError(f"{name} must be a {kind.__name__}, not {value!r}.")

@@ -34,7 +34,9 @@ class Schema:
     def __init__(
         self, kind: str, fields: str, migrations: tuple[Callable[[dict], dict], ...] = (), **renamed: str
     ) -> None:
-        self.kind, self.migrations, self.version = kind, migrations, 1 + len(migrations)
+        self.kind = kind
+        self.migrations = migrations
+        self.version = 1 + len(migrations)
         self.attributes = saved_as(fields, **renamed)
 
     def __set_name__(self, owner: type["Part"], name: str) -> None:

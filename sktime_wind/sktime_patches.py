@@ -198,7 +198,8 @@ class PatchedForecaster(Versioned, BaseForecaster):
         raise NotImplementedError
 
     def _is_like_last_y(self, y: Any) -> bool:
-        kind, names = self._y_metadata["mtype"], self._y_metadata["feature_names"]
+        kind = self._y_metadata["mtype"]
+        names = self._y_metadata["feature_names"]
         if isinstance(y, pd.Series):
             is_alike = kind == "pd.Series" and y.index.nlevels == 1
             return is_alike and y.name == self._converter_store_y.get("name")

@@ -15,7 +15,8 @@ _FEWEST_SPACINGS = 3
 
 def learn_steps(panel: Panel) -> dict[Hashable, int]:
     """The rows from one value to the next, for each forecast column that does not fill every row."""
-    steps, longest = {}, int(_COARSEST * rows_in_a_day(panel.grid.step))
+    steps = {}
+    longest = int(_COARSEST * rows_in_a_day(panel.grid.step))
     for name in panel.roles.ahead:
         _, times = np.nonzero(~np.isnan(panel.select([name])[..., 0]))
         spacings = np.diff(times)

@@ -43,7 +43,8 @@ def with_limits_held(
     if X is None or not panel.roles.limit:
         return panel
     (name,), values = panel.roles.limit, panel.values.copy()
-    limits, rows = values[..., panel.roles.places([name])[0]], pd.Series(panel.grid.rows(X.index), X.index)
+    limits = values[..., panel.roles.places([name])[0]]
+    rows = pd.Series(panel.grid.rows(X.index), X.index)
     ends = rows.groupby(X.index.droplevel(-1)).max() if panel.is_fleet else {None: rows.max()}
     for site, own in zip(panel.sites, limits, strict=True):
         end = int(np.fmax(ends.get(site, cutoff), cutoff))

@@ -44,7 +44,6 @@ def check_unique(index: pd.Index) -> None:
 
 
 def check_distinct_columns(X: pd.DataFrame, name: str = "X") -> None:
-    """Refuse a repeated column name."""
     if not X.columns.is_unique:
         repeated = X.columns[X.columns.duplicated()][0]
         raise ValueError(f"{name} has two columns named {repeated!r}. Rename one.")
@@ -65,7 +64,8 @@ def to_numbers(
     frame: pd.DataFrame, columns: Sequence[Hashable] | None = None, allow_infinite: bool = False
 ) -> np.ndarray:
     """These columns of X, or without `columns` all of y, as a new array of floats [row, column]."""
-    names, dtypes = frame.columns.tolist(), frame.dtypes.tolist()
+    names = frame.columns.tolist()
+    dtypes = frame.dtypes.tolist()
     places = list(range(len(names)))
     if columns is not None:
         check_has_columns(frame, columns)

@@ -99,7 +99,6 @@ class History(Part):
         return ~y.index.droplevel(-1).isin(self.recent.sites)
 
     def with_sites(self, change: SiteChange, newcomers: "History | None" = None) -> Self:
-        """The history once sites have joined or left."""
         old = self.recent
         added = newcomers and newcomers.recent.span(old.first_row, old.last_row)
         sites = change.apply(old.sites, added and added.sites)
@@ -123,7 +122,8 @@ class History(Part):
 
     def require_columns(self, X: pd.DataFrame | None) -> None:
         """Refuse an X that has no column of fit, or lacks a capacity or a limit. Other gaps are reported."""
-        roles, present = self.recent.roles, set(self.recent.roles.among(X))
+        roles = self.recent.roles
+        present = set(self.recent.roles.among(X))
         check_has_columns(X, (*roles.capacity, *roles.limit) if present else roles.columns)
         if absent := set(roles.columns) - present:  # a run that is only shorter than it was is no fault
             for subject in sorted(set(map(subject_of, absent)) - set(map(subject_of, present))):
@@ -151,7 +151,8 @@ class History(Part):
         """The history with these rows in it, all of it screened at the new cutoff, and what has changed."""
         recent, cutoff = self.recent, progress.cutoff
         screen = self._screen_for(y, cutoff, memory)
-        first, last = min(recent.first_row, screen.first_row), max(cutoff, recent.last_row)
+        first = min(recent.first_row, screen.first_row)
+        last = max(cutoff, recent.last_row)
         # The rows before the frames' are most of a history, and are not compared.
         since = min(recent.grid.rows(own.index).min(initial=last) for own in (y, X) if own is not None)
         given = recent.span(max(int(since), first), last).merge(y, X, recent.roles.among(X))
@@ -162,7 +163,8 @@ class History(Part):
         history = replace(self, recent=panel, screen=screen, progress=progress).trimmed(screened, memory)
         first_new = 1 + (min(cutoff, self.progress.behind_since) if cutoff < self.cutoff else self.cutoff)
         first_changed = min(given.first_difference(recent), first_new)
-        readings, grid = history.rows_of_last_readings(screened.panel), panel.grid
+        readings = history.rows_of_last_readings(screened.panel)
+        grid = panel.grid
         for site in np.flatnonzero(history.is_silent(readings)):
             since = int(max(readings[site] + 1, min(self.cutoff, cutoff - 1)))
             report_one(panel.sites[site], "y", _SILENT, grid.stamps(np.arange(since, cutoff + 1)))
@@ -194,12 +196,14 @@ class History(Part):
         """For each block in which no verdict changes, the places of its cutoffs, and all that they read."""
         if not len(cutoffs):
             return
-        begin, last_cutoff = min(int(cutoffs.min()), self.cutoff), int(cutoffs.max())
+        begin = min(int(cutoffs.min()), self.cutoff)
+        last_cutoff = int(cutoffs.max())
         screen = self._screen_for(y, begin, memory)
         # Blocks with no cutoff are read too, for the meters.
         size = max(BLOCK // len(self.recent.sites), min(BLOCK, memory))
         for start in range(begin, last_cutoff + 1, size):
-            last, first = min(start + size - 1, last_cutoff), min(start + 1 - memory, screen.first_row)
+            last = min(start + size - 1, last_cutoff)
+            first = min(start + 1 - memory, screen.first_row)
             panel = self.recent.span(first, last + reach).merge(y, X, self.recent.roles.among(X))
             panel = with_limits_held(panel, X, self.cutoff)
             whole = screen.read(panel, last)

@@ -51,7 +51,8 @@ def set_aside(frame: pd.DataFrame, is_bad: np.ndarray, subject: str, problem: Pr
 def is_widespread(index: pd.Index, is_bad: np.ndarray) -> bool:
     """Whether so many rows are bad at every site that the call is wrong as a whole."""
     sites = site_numbers(index)
-    n_bad, n_rows = np.bincount(sites, is_bad), np.bincount(sites)
+    n_bad = np.bincount(sites, is_bad)
+    n_rows = np.bincount(sites)
     return bool(((n_bad == n_rows) | ((3 * n_bad >= n_rows) & (n_bad > _FEW_ROWS))).all())
 
 
@@ -65,7 +66,8 @@ def _report(
 
 def _report_cells(frame: pd.DataFrame, is_bad: np.ndarray, name: str, problem: Problem) -> None:
     for place in np.flatnonzero(is_bad.any(0)):
-        cells, column = frame.iloc[is_bad[:, place], place], frame.columns[place]
+        cells = frame.iloc[is_bad[:, place], place]
+        column = frame.columns[place]
         subject, is_site = ("y", frame.shape[1] > 1) if name == "y" else (subject_of(column), False)
         values = cells.to_numpy(float) if problem == IMPOSSIBLE else np.nan
         _report(cells.index, subject, problem, values, column if is_site else None)
@@ -164,7 +166,8 @@ def _in_order(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     if (counts == 1).all():
         return frame.iloc[firsts]
-    by_stamp, index = frame.groupby(keys), frame.index[firsts]
+    by_stamp = frame.groupby(keys)
+    index = frame.index[firsts]
     differs = by_stamp.nunique().to_numpy() > 1
     if is_widespread(index, differs.any(1)):
         check_unique(frame.index)

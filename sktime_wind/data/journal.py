@@ -44,7 +44,8 @@ class Event(Part):
         """Both as one. Rows that are sent again are not counted again."""
         is_again = self.first <= later.first and later.last <= self.last
         count = max(self.n_set_aside, later.n_set_aside) if is_again else self.n_set_aside + later.n_set_aside
-        first, last = min(self.first, later.first), max(self.last, later.last)
+        first = min(self.first, later.first)
+        last = max(self.last, later.last)
         return replace(self, n_set_aside=count, first=first, last=last, seen=later.seen)
 
 
@@ -65,7 +66,8 @@ class Journal(Part):
         for event in self.events:
             by_place.setdefault((event.site, event.subject), []).append(event)
         for fault, values in found.items():
-            event, key = Event.of(fault, values, now), (fault.site, fault.subject, fault.problem.finding)
+            event = Event.of(fault, values, now)
+            key = (fault.site, fault.subject, fault.problem.finding)
             # One cause shows in several ways: a meter in another unit is soon a silent one.
             here = [*by_place.get((fault.site, fault.subject), ()), *by_place.get((None, fault.subject), ())]
             if not any(old.meets(event) and (old.n_set_aside or not event.n_set_aside) for old in here):
@@ -84,7 +86,6 @@ class Journal(Part):
         return replace(self, events=tuple(replace(own, site=names.get(own.site, own.site)) for own in kept))
 
     def without(self, sites: Collection[Hashable]) -> Self:
-        """Less the events of these sites."""
         gone = set(map(name_key, sites))
         return replace(self, events=tuple(own for own in self.events if name_key(own.site) not in gone))
 

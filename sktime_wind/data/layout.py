@@ -45,7 +45,6 @@ class Layout(Part):
         return find_totals(self.labels)
 
     def sorted(self) -> Self:
-        """The layout with its sites in order of name."""
         return replace(self, labels=tuple(self.labels[place] for place in in_order_of_name(self.labels)))
 
     def extended(self, y: pd.DataFrame) -> Self:
@@ -59,7 +58,9 @@ class Layout(Part):
 
     def of_sites(self, sites: Collection[Hashable]) -> Self:
         """The layout of these sites alone, and of their totals. A label needs all of its columns."""
-        present, labels, columns = set(sites), self.labels or (None,), self.columns or (None,)
+        present = set(sites)
+        labels = self.labels or (None,)
+        columns = self.columns or (None,)
         columns = tuple(own for own in columns if any(self._site(label, own) in present for label in labels))
         kept = {label for label in labels if all(self._site(label, own) in present for own in columns)}
         kept |= {total for total, members in self.totals.items() if kept.intersection(members)}
@@ -67,7 +68,6 @@ class Layout(Part):
         return replace(self, labels=labels, columns=columns if self.columns else ())
 
     def without(self, names: Collection[Hashable]) -> Self:
-        """Less these labels or columns."""
         labels = tuple(label for label in self.labels if label not in names)
         columns = tuple(column for column in self.columns if column not in names)
         return replace(self, labels=labels, columns=columns)
@@ -110,7 +110,8 @@ class Layout(Part):
 
         A total's are the sums, or what `of_total` makes of its sites' places.
         """
-        stamps, names = panel.grid.stamps(cutoff + leads), panel.index_names
+        stamps = panel.grid.stamps(cutoff + leads)
+        names = panel.index_names
         if not (self.labels or self.columns):
             return stamps.rename(names[-1]), values[0]
         place_of = {site: place for place, site in enumerate(panel.sites)}

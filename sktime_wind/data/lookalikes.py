@@ -17,7 +17,8 @@ def judge_codes(verdict: Verdict, power: np.ndarray, capacity: float | None, day
         return
     believed = np.r_[np.nan, verdict.power, np.nan]
     for start, stop in streaks(is_code):
-        code, neighbours = power[start], believed[[start, stop + 1]]
+        code = power[start]
+        neighbours = believed[[start, stop + 1]]
         is_near_before, is_near_after = (neighbours / code >= 0.5) & (neighbours / code <= 1.25)
         is_possible = 0 < code <= OVERLOAD * (capacity or verdict.peaks[start])
         if stop - start == 1 and (is_near_before or is_near_after):
@@ -44,7 +45,8 @@ def judge_small_readings(verdict: Verdict, capacity: float | None, day: int) -> 
     """Doubt a stretch in a larger unit, as MW among kW: a thousand times it would carry the series on."""
     times = np.flatnonzero(~np.isnan(verdict.power))
     knows_unit = np.array([meter.knows_unit for meter in verdict.meters])[times // day]
-    readings, sizes = verdict.power[times], np.where(knows_unit, capacity or verdict.peaks[times], np.nan)
+    readings = verdict.power[times]
+    sizes = np.where(knows_unit, capacity or verdict.peaks[times], np.nan)
     n_positive = np.append(0, np.cumsum(readings > 0))
     for start, stop in streaks(is_small(readings, sizes), at_least=_FEWEST_SMALL_READINGS):
         if n_positive[stop] - n_positive[start] < _FEWEST_SMALL_READINGS:
@@ -62,7 +64,8 @@ def judge_small_readings(verdict: Verdict, capacity: float | None, day: int) -> 
         if leaps_in and readings[start - 1] < 0.05 * size:  # it sank into a calm
             continue
         # The verdict is reviewed each time that the readings above zero have doubled.
-        is_doubted, count = False, _MANY_SMALL_READINGS if leaps_in else _FEWEST_SMALL_READINGS
+        is_doubted = False
+        count = _MANY_SMALL_READINGS if leaps_in else _FEWEST_SMALL_READINGS
         while count <= len(positive):
             last = positive[count - 1]
             if _is_like_generation(shares[positive[0] : last + 1]) != is_doubted:

@@ -78,7 +78,8 @@ class Meter(Part):
         bottom = min(float(np.quantile(readings, 0.15)), 0.0) if len(readings) else 0.0
         top = find_peak(readings, widest_gap=2)
         power = np.where((power > 2 * top) | (power < 4 * bottom - 0.2 * top), np.nan, power)
-        levels, n_days = _daily_highs(held_levels(power), day).clip(0), len(power) // day
+        levels = _daily_highs(held_levels(power), day).clip(0)
+        n_days = len(power) // day
         is_windy = _windy_days(power[: n_days * day], day)
         # A few days far above a level that many others keep to are left for the rows round them to prove.
         highest = np.sort(levels)[::-1]
@@ -121,21 +122,27 @@ class Meter(Part):
         power = np.where(is_usual_code(power), np.nan, power)
         meter, leap, n_days = self, None, -(-len(power) // day)
         verdict = Verdict(power.copy(), np.zeros(len(power)), np.zeros(len(power), bool))
-        believed, is_windy = verdict.power, _windy_days(power, day)
-        highest, levels = _daily_highs(power, day), _daily_highs(held_levels(power), day)
+        believed = verdict.power
+        is_windy = _windy_days(power, day)
+        highest = _daily_highs(power, day)
+        levels = _daily_highs(held_levels(power), day)
         for number in range(n_days):
-            start, stop = number * day, min((number + 1) * day, len(power))
+            start = number * day
+            stop = min((number + 1) * day, len(power))
             if leap and start - leap.last > _DAYS_TO_LAPSE * day:
                 if leap.is_believed:  # the peak may have crept up to it since
-                    leap.bound, usual = meter.bounds[1], _HEADROOM * meter.peak
+                    leap.bound = meter.bounds[1]
+                    usual = _HEADROOM * meter.peak
                     verdict.revise(start, _doubt_spells(believed, power[:start], leap, usual))
                 leap = None
             elif leap and not leap.is_believed and start - leap.first > _DAYS_TO_CONFIRM * day:
-                meter, leap = meter._after_long_doubt(power[leap.first : start], leap.bound, day), None
+                meter = meter._after_long_doubt(power[leap.first : start], leap.bound, day)
+                leap = None
             verdict.meters.append(meter)
             if leap:
                 verdict.open_days.add(number)
-            verdict.peaks[start:stop], verdict.has_ceiling[start:stop] = meter.peak, meter.has_ceiling
+            verdict.peaks[start:stop] = meter.peak
+            verdict.has_ceiling[start:stop] = meter.has_ceiling
             low, high = meter.bounds
             believed[start:stop][power[start:stop] < low] = np.nan
             level = levels[number]
@@ -150,7 +157,8 @@ class Meter(Part):
                 is_believed = leap is None or leap.is_believed or not is_above
                 meter = meter._after_day(first_row + start, level, is_believed and is_windy[number], day)
                 leap = None if leap and leap.bound < level <= meter.peak else leap
-        held, span = np.fmax(held_levels(believed), 0), _DAYS_TO_LAPSE * day
+        held = np.fmax(held_levels(believed), 0)
+        span = _DAYS_TO_LAPSE * day
         recent = maximum_filter1d(held, span, origin=(span - 1) // 2, mode="constant")
         verdict.peaks = np.maximum(verdict.peaks, recent)
         return verdict
@@ -166,7 +174,8 @@ class Meter(Part):
                 verdict.revise(time, _spell_start(power, time, usual))
             since = _doubt_spells(verdict.power, power[:until], leap, usual)
             if len(grown):
-                own, top = power[since:until], np.nanmax(power[max(until - day, 0) : until + 1])
+                own = power[since:until]
+                top = np.nanmax(power[max(until - day, 0) : until + 1])
                 np.copyto(verdict.power[since:until], own, where=(own > 0) & (own <= _SETTLED_JUMP * top))
                 verdict.power[since:until][own > _SETTLED_JUMP * top] = np.nan
                 leap.is_believed = True
@@ -180,9 +189,11 @@ class Meter(Part):
         """At each row of a leap, whether it has behaved as the wind does, and unlike codes or a ramp."""
         if self.capacity:
             return np.zeros(len(power), bool)
-        is_above, ratio = power > bound, np.fmax.accumulate(power) / self.peak
+        is_above = power > bound
+        ratio = np.fmax.accumulate(power) / self.peak
         moves = np.r_[np.nan, np.where(is_above[1:] & is_above[:-1], np.diff(power), np.nan)]
-        excess, falls = np.where(is_above, power, 0), np.cumsum(np.fmax(-moves, 0))
+        excess = np.where(is_above, power, 0)
+        falls = np.cumsum(np.fmax(-moves, 0))
         # A reading with none beside it is as rough as can be.
         roughness = np.cumsum(np.where(np.isnan(moves), excess, moves) ** 2) / np.cumsum(excess**2)
         wanders = (roughness < 0.1) & (falls >= 2 * (ratio * self.peak - bound)) & (is_above.cumsum() >= 12)
@@ -210,7 +221,8 @@ class Meter(Part):
 
     def _after_day(self, row: int, level: float, is_windy: bool, day: int) -> Self:
         """The meter after the day that began at this row, on which power held this level."""
-        meter, is_counted = self, is_windy and row >= self.counted_until
+        meter = self
+        is_counted = is_windy and row >= self.counted_until
         if is_counted and self.n_windy_days < _WINDY_DAYS_FOR_A_CEILING:
             meter = replace(meter, n_windy_days=self.n_windy_days + 1)
         if level <= _SAME_PEAK * self.peak:
@@ -240,7 +252,8 @@ def _windy_days(power: np.ndarray, day: int) -> np.ndarray:
     counts = np.maximum(np.count_nonzero(~np.isnan(days), axis=1), 1)
     deviations = days - (np.nansum(days, 1) / counts)[:, None]
     is_smooth = np.nansum(np.diff(days) ** 2, 1) < np.nansum(deviations**2, 1)
-    lowest, highest = np.fmin.reduce(days, 1), np.fmax.reduce(days, 1)
+    lowest = np.fmin.reduce(days, 1)
+    highest = np.fmax.reduce(days, 1)
     return is_smooth & (counts >= day / 4) & (lowest < 0.7 * highest) & (lowest >= -0.2 * highest)
 
 

@@ -54,7 +54,6 @@ class Panel(Part):
 
     @property
     def last_row(self) -> int:
-        """The row of the grid at which the panel ends."""
         return self.first_row + self.values.shape[1] - 1
 
     @property
@@ -104,7 +103,9 @@ class Panel(Part):
             earlier = self.values[site, (time - age).clip(0), own[variable]]
             is_found = (time >= age) & (own[variable] >= 0) & ~np.isnan(earlier)
             first[site[is_found], time[is_found], variable[is_found]] = earlier[is_found]
-            site, time, variable = site[~is_found], time[~is_found], variable[~is_found]
+            site = site[~is_found]
+            time = time[~is_found]
+            variable = variable[~is_found]
         plain = self.values[..., : self.values.shape[-1] - len(roles.runs)]
         return replace(self, roles=roles.first_lead, values=np.concatenate([plain, first], -1))
 
@@ -134,12 +135,12 @@ class Panel(Part):
         return replace(self, sites=tuple(self.sites[place] for place in places), values=self.values[places])
 
     def tail(self, n_rows: int) -> Self:
-        """The last `n_rows` rows, or all if there are fewer."""
         return self.span(max(self.first_row, self.last_row + 1 - n_rows), self.last_row)
 
     def join(self, newer: "Panel") -> Self:
         """The rows of both panels. Where they overlap, `newer` holds, gaps included."""
-        first, last = min(self.first_row, newer.first_row), max(self.last_row, newer.last_row)
+        first = min(self.first_row, newer.first_row)
+        last = max(self.last_row, newer.last_row)
         return replace(self, first_row=first, values=overlay([self, newer], first, last))
 
     def or_else(self, older: "Panel") -> Self:
@@ -149,7 +150,8 @@ class Panel(Part):
 
     def first_difference(self, older: "Panel") -> int:
         """The first row at which both panels have other values; if there is none, the row after this one."""
-        first, last = max(self.first_row, older.first_row), min(self.last_row, older.last_row)
+        first = max(self.first_row, older.first_row)
+        last = min(self.last_row, older.last_row)
         ours, theirs = (panel.span(first, max(last, first - 1)).values for panel in (self, older))
         differs = ((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))).any((0, 2))
         return first + int(differs.argmax()) if differs.any() else self.last_row + 1
@@ -167,7 +169,8 @@ class Panel(Part):
         Other sites are passed over. `columns` limits what is read of X, and `since` is the first row
         that may change.
         """
-        values, since = self.values.copy(), self.first_row if since is None else since
+        values = self.values.copy()
+        since = self.first_row if since is None else since
         columns = self.roles.columns if columns is None else columns
         if y is not None:
             sites, times, y = self._locate(y, since)
@@ -186,7 +189,8 @@ class Panel(Part):
                 f"{len(self.index_names)}. Pass the same series, or fit again."
             )
         check_unique(frame.index)
-        rows, sites = self.grid.rows(frame.index), np.zeros(len(frame), np.int64)
+        rows = self.grid.rows(frame.index)
+        sites = np.zeros(len(frame), np.int64)
         if frame.index.nlevels > 1:
             sites = pd.Index(self.sites).get_indexer(frame.index.droplevel(-1))
         inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
@@ -195,7 +199,8 @@ class Panel(Part):
 
 def overlay(panels: Sequence[Panel], first: int, last: int) -> np.ndarray:
     """A new array of these rows. Each is that of the last panel that has it, or else NaN."""
-    grid, (n_sites, _, n_variables) = panels[0].grid, panels[0].values.shape
+    grid = panels[0].grid
+    n_sites, _, n_variables = panels[0].values.shape
     if last - first >= MAX_ROWS:
         raise ValueError(
             f"The rows from {grid.stamp(first)} to {grid.stamp(last)} span more than "
@@ -204,7 +209,8 @@ def overlay(panels: Sequence[Panel], first: int, last: int) -> np.ndarray:
     values = np.empty((n_sites, last + 1 - first, n_variables))
     is_blank = np.ones(last + 1 - first, bool)
     for panel in panels:
-        start, stop = max(panel.first_row, first), min(panel.last_row, last) + 1
+        start = max(panel.first_row, first)
+        stop = min(panel.last_row, last) + 1
         if start < stop:
             values[:, start - first : stop - first] = panel.span(start, stop - 1).values
             is_blank[start - first : stop - first] = False

@@ -124,5 +124,4 @@ def pascals_per_unit(typical: float) -> float:
 
 
 def is_kelvin(typical: float) -> bool:
-    """Whether `typical` is an air temperature in kelvin."""
     return 200 < typical < 340

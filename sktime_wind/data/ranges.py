@@ -45,7 +45,8 @@ class Ranges(Part):
     @classmethod
     def learn(cls, values: np.ndarray, names: Sequence[Hashable]) -> Self:
         """Learn from training values [row, variable], by what each name says that it measures."""
-        ranges, codes = np.empty((len(names), 2)), np.empty((len(names), len(USUAL_CODES)), bool)
+        ranges = np.empty((len(names), 2))
+        codes = np.empty((len(names), len(USUAL_CODES)), bool)
         for place, name in enumerate(names):
             readings = without_codes(values[:: len(values) // _MOST_ROWS + 1, place])
             ranges[place] = possible_range(quantity(name).kind, readings)
@@ -81,7 +82,6 @@ _CODES_AS_STORED = np.unique([*USUAL_CODES, *np.array(USUAL_CODES, np.float32).t
 
 
 def is_usual_code(values: np.ndarray) -> np.ndarray:
-    """Which values are among `USUAL_CODES`."""
     found = (values <= -99) | (values >= 9999) | ((values >= 999) & (values < 1000))  # a quick first look
     suspects = values[found]
     found[found] = _CODES_AS_STORED.take(_CODES_AS_STORED.searchsorted(suspects), mode="clip") == suspects
@@ -127,11 +127,13 @@ def gross_range(readings: np.ndarray) -> tuple[float, float]:
 
 def possible_range(kind: str | None, readings: np.ndarray) -> tuple[float, float]:
     """The physical range, unless the column is of no known kind, or was rescaled and kept its name."""
-    physical, gross = physical_range(kind, readings), gross_range(readings)
+    physical = physical_range(kind, readings)
+    gross = gross_range(readings)
     if physical == UNLIMITED or not len(readings):
         return gross if physical == UNLIMITED else physical
     bulk = np.ptp(np.quantile(readings, _BULK))
-    low, high = physical[0] - _TOLERANCE * bulk, physical[1] + _TOLERANCE * bulk
+    low = physical[0] - _TOLERANCE * bulk
+    high = physical[1] + _TOLERANCE * bulk
     outside = readings[~within(readings, (low, high))]
     # A fault lies far outside or repeats itself. Many different values just outside are the column's own.
     just_outside = np.unique(outside[within(outside, (low - bulk, high + bulk))])

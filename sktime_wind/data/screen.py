@@ -76,7 +76,8 @@ class Screen(Part):
     def learn(cls, panel: Panel, capacity: Capacity, name: Hashable = None) -> Self:
         """Learn from the training rows. The `name` of y may say that it is a wind speed."""
         check_limits(panel)
-        first_row, by_site = panel.first_row - panel.first_row % rows_in_a_day(panel.grid.step), []
+        first_row = panel.first_row - panel.first_row % rows_in_a_day(panel.grid.step)
+        by_site = []
         for site, label in enumerate(panel.sites):
             rating = rating_of(capacity, label)
             with naming_site(label):
@@ -137,7 +138,8 @@ class Screen(Part):
         for site in self._stormy_sites(believed):
             report_storms(self.winds[site], believed, site, is_new[site])
         if (has_power := is_new[..., 0].any(0)).any():  # earlier rows that these put in doubt are told too
-            first_new, is_new = panel.first_row + int(has_power.argmax()), is_new.copy()
+            first_new = panel.first_row + int(has_power.argmax())
+            is_new = is_new.copy()
             is_new[:, (panel.rows >= screened.first_revised(first_new)) & (panel.rows < first_new), 0] = True
         screened.report(panel, is_new)
 
@@ -145,7 +147,8 @@ class Screen(Part):
         """Refuse training power that is in two units, and report the false readings of any other."""
         for site in screened.verdicts:
             with naming_site(panel.sites[site]):
-                is_false, size = screened.is_false[site, :, 0], self.meters[site].size
+                is_false = screened.is_false[site, :, 0]
+                size = self.meters[site].size
                 training_faults.check_one_unit(panel.of_site(site), is_false, size)
         screened.report(panel)
 
@@ -166,14 +169,14 @@ class Screen(Part):
         return replace(self, meters=self.meters_at_fit, first_row=row - row % day)
 
     def with_sites(self, change: SiteChange, newcomers: "Screen | None") -> Self:
-        """The screen once sites have joined or left."""
         names = ("ranges", "winds", "available", "meters_at_fit", "meters")
         parts = {name: change.apply(getattr(self, name), getattr(newcomers, name, None)) for name in names}
         return replace(self, **parts)
 
     def with_ratings(self, ratings: Mapping[int, float]) -> Self:
         """The screen with a capacity for the sites at these places."""
-        at_fit, meters = list(self.meters_at_fit), list(self.meters)
+        at_fit = list(self.meters_at_fit)
+        meters = list(self.meters)
         for site, rating in ratings.items():
             at_fit[site] = replace(at_fit[site], capacity=rating)
             meters[site] = replace(meters[site], capacity=rating)
@@ -192,7 +195,8 @@ class Screen(Part):
     def _judge_power(self, power: np.ndarray, n_rows: int, panel: Panel) -> tuple[Verdicts, np.ndarray]:
         """Put gaps in the first rows of the panel's `power`. Gives the verdicts, and the ceilings."""
         low, high, peak, size, ceiling, is_final = self._by_site
-        raw, ceilings = power[:, :n_rows].copy(), np.repeat(ceiling, power.shape[1], 1)
+        raw = power[:, :n_rows].copy()
+        ceilings = np.repeat(ceiling, power.shape[1], 1)
         is_outside = is_usual_code(raw) | (raw < low) | (raw > high)
         power[:, :n_rows][is_outside] = np.nan
         # Most sites have nothing near a limit, and so need not be judged one by one.
@@ -201,15 +205,20 @@ class Screen(Part):
         for lag in range(1, SUSTAINED):
             is_odd[:, lag:] &= may_hold[:, :-lag]
         is_notable = (is_outside | is_odd).any(1) | (is_final[:, 0] == 0)
-        offset, day, verdicts = self.first_row - panel.first_row, rows_in_a_day(panel.grid.step), {}
-        rows, n_blank = slice(max(offset, 0), n_rows), max(-offset, 0)
+        offset = self.first_row - panel.first_row
+        day = rows_in_a_day(panel.grid.step)
+        verdicts = {}
+        rows = slice(max(offset, 0), n_rows)
+        n_blank = max(-offset, 0)
         for site in np.flatnonzero(is_notable & (offset < n_rows)).tolist():
-            meter, own = self.meters[site], np.append(np.full(n_blank, np.nan), raw[site, rows])
+            meter = self.meters[site]
+            own = np.append(np.full(n_blank, np.nan), raw[site, rows])
             verdicts[site] = verdict = meter.judge(own, self.first_row, day)
             lookalikes.judge_codes(verdict, own, meter.capacity, day)
             lookalikes.judge_small_readings(verdict, meter.capacity, day)
             tops = np.where(verdict.has_ceiling, meter.headroom * verdict.peaks, np.inf)
-            power[site, rows], ceilings[site, rows] = verdict.power[n_blank:], tops[n_blank:]
+            power[site, rows] = verdict.power[n_blank:]
+            ceilings[site, rows] = tops[n_blank:]
         return verdicts, ceilings
 
     def _stormy_sites(self, panel: Panel) -> list[int]:
@@ -250,7 +259,9 @@ class Screen(Part):
 
     def _refuse_another_unit(self, panel: Panel, is_false: np.ndarray) -> None:
         site = int(is_false.any(1).argmax())
-        meter, readings, time = self.meters[site], panel.power[site, is_false[site]], is_false[site].argmax()
+        meter = self.meters[site]
+        readings = panel.power[site, is_false[site]]
+        time = is_false[site].argmax()
         # One reading may be a code, unless it has too many digits for that.
         varies = len(np.unique(readings)) >= SUSTAINED
         is_measured = varies or (np.round(readings, 1) != readings).all()
@@ -283,10 +294,14 @@ def _learn_site(
     site: Panel, capacity: float | None, name: Hashable
 ) -> tuple[Ranges, tuple[float, float], Meter]:
     """The ranges of a site's variables, those of its capacity column, and its meter."""
-    values, roles, day = site.values[0], site.roles, rows_in_a_day(site.grid.step)
+    values = site.values[0]
+    roles = site.roles
+    day = rows_in_a_day(site.grid.step)
     power = np.where(is_usual_code(values[:, 0]) | ~(np.abs(values[:, 0]) < ABSURD), np.nan, values[:, 0])
-    meter, available = Meter.learn(power, site.first_row, day), (np.nan, np.nan)
-    kind, readings = quantity(name).kind, power[~np.isnan(power)]
+    meter = Meter.learn(power, site.first_row, day)
+    available = (np.nan, np.nan)
+    kind = quantity(name).kind
+    readings = power[~np.isnan(power)]
     is_speed = kind == "speed" or (not kind and len(readings) >= 14 * day and is_like_a_speed(readings))
     if is_speed and capacity is None and not roles.capacity:  # it has a physical range, and no peak
         return Ranges.learn(values, ["speed", *roles.columns]), available, replace(meter, bottom=-np.inf)
@@ -308,5 +323,6 @@ def _learn_site(
             available = idle.min(initial=most / OTHER_UNIT), most
     for place in roles.places(roles.limit):
         highest = (FAR_ABOVE if meter.is_settled else OTHER_UNIT) * meter.size
-        ranges.low[place], ranges.high[place] = 0, highest if meter.knows_unit else ABSURD
+        ranges.low[place] = 0
+        ranges.high[place] = highest if meter.knows_unit else ABSURD
     return ranges, available, replace(meter, capacity=capacity)

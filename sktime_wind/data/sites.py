@@ -56,7 +56,6 @@ def find_totals(labels: Sequence[Hashable]) -> dict[Hashable, list[Hashable]]:
 
 
 def check_fleet_size(n_sites: int, n_values: int) -> None:
-    """Refuse a fleet that is too large for one model."""
     if n_sites > MAX_SITES or (n_sites > 1 and n_values > MAX_VALUES):
         raise ValueError(
             f"One model takes up to {MAX_SITES:,} sites and {MAX_VALUES:,} values, and this fleet has "
@@ -73,7 +72,6 @@ class SiteChange(NamedTuple):
 
     @property
     def is_new(self) -> np.ndarray:
-        """Which of the sites afterwards have joined."""
         return self.sources < 0
 
     def new_places(self, n_before: int) -> np.ndarray:

@@ -59,7 +59,8 @@ def on_grid(frame: pd.DataFrame, grid: TimeGrid, name: str) -> pd.DataFrame:
         # A reading at a finer step is no value for a whole interval, even where it falls on the grid.
         intervals = pd.Series(is_off).groupby([site_numbers(frame.index), rows + is_off])
         is_off |= intervals.transform("sum").to_numpy() > 1
-        frame, rows = set_aside(frame, is_off, name, _OFF_GRID), rows[~is_off]
+        frame = set_aside(frame, is_off, name, _OFF_GRID)
+        rows = rows[~is_off]
     if len(rows) and np.ptp(rows) >= MAX_ROWS:
         frame = set_aside(frame, np.abs(rows - np.median(rows)) >= MAX_ROWS / 2, name, _STRAY)
     return frame
@@ -72,8 +73,10 @@ def _at_one_step(power: pd.DataFrame) -> pd.DataFrame:
         return power
     except ValueError:
         power = power.dropna()
-        sites, step = site_numbers(power.index), _usual_grid(power.index).step.nanos
-        instants, is_other = power.index.get_level_values(-1).as_unit("ns").asi8, np.zeros(len(power), bool)
+        sites = site_numbers(power.index)
+        step = _usual_grid(power.index).step.nanos
+        instants = power.index.get_level_values(-1).as_unit("ns").asi8
+        is_other = np.zeros(len(power), bool)
         for site in np.flatnonzero(np.bincount(sites) > 1):
             is_other[sites == site] = own_steps(instants[sites == site], {step}) != step
         if np.bincount(sites, is_other).all():

@@ -35,7 +35,8 @@ class Progress(Part):
 
     def after(self, recent: Panel, last: int, last_measured: int | None) -> Self:
         """The progress after an update that ends at the row `last`. `recent` is from before it."""
-        cls, has_stepped_back = type(self), self.n_behind >= _UPDATES_TO_STEP_BACK
+        cls = type(self)
+        has_stepped_back = self.n_behind >= _UPDATES_TO_STEP_BACK
         if last > (recent.last_row if has_stepped_back else self.cutoff):
             return cls(last)
         # An update that ends where the stray rows do holds them again, as blanks.

@@ -26,11 +26,13 @@ def own_steps(stamps: np.ndarray, known: Collection[int]) -> np.ndarray:
     gaps, until there are too many in a row for chance.
     """
     spacings = np.diff(stamps)
-    shared, shown = int(np.gcd.reduce(spacings)), set(known)
+    shared = int(np.gcd.reduce(spacings))
+    shown = set(known)
     steps = np.full(len(stamps), min((step for step in shown if not shared % step), default=shared or 1))
     distinct, counts = np.unique(spacings[spacings != steps[1:]], return_counts=True)
     for step in distinct[counts > 1].tolist():
-        is_multiple, is_step = spacings % step == 0, spacings == step
+        is_multiple = spacings % step == 0
+        is_step = spacings == step
         runs = np.cumsum(~is_multiple)
         finer = max((other for other in shown if other < step and not step % other), default=0)
         # Whatever share of the rows is missing, about one spacing in 2m at most is m steps long.
@@ -49,7 +51,8 @@ def check_one_step(power: pd.DataFrame) -> None:
     times = measured.get_level_values(-1)
     if not isinstance(times, pd.DatetimeIndex) or times.hasnans:
         return
-    instants, levels = times.as_unit("ns").asi8, list(range(measured.nlevels - 1))
+    instants = times.as_unit("ns").asi8
+    levels = list(range(measured.nlevels - 1))
     places = {None: slice(None)}
     if levels:
         places = pd.Series(0, measured).groupby(level=levels if levels[1:] else 0, observed=True).indices

@@ -66,12 +66,13 @@ class TimeGrid(Part):
         return rows
 
     def row(self, stamp: Any) -> int:
-        """The row of one stamp."""
         return int(self.rows(pd.Index([stamp]))[0])
 
     def stamps(self, rows: np.ndarray) -> pd.Index:
         """The inverse of `rows`. Consecutive rows give an index with a freq."""
-        rows, origin, step = np.asarray(rows, np.int64), self.origin, self.step
+        rows = np.asarray(rows, np.int64)
+        origin = self.origin
+        step = self.step
         if isinstance(origin, pd.Period):
             return pd.PeriodIndex.from_ordinals(origin.ordinal + rows * step.n, freq=step)
         if not isinstance(origin, pd.Timestamp | pd.Timedelta):
@@ -82,7 +83,6 @@ class TimeGrid(Part):
         return span if np.array_equal(rows, np.arange(first, last + 1)) else span[rows - first]
 
     def stamp(self, row: int) -> Any:
-        """The stamp of one row."""
         return self.stamps(np.array([row]))[0]
 
     def strays(self, rows: np.ndarray, known_until: int | None = None) -> np.ndarray:
@@ -109,13 +109,15 @@ class TimeGrid(Part):
             rows = np.r_[known_until, rows[rows > known_until]]
         if not len(rows) or np.ptp(rows) <= _LONE_GAP_ROWS:
             return
-        distinct, has_clock = sorted_unique(rows), isinstance(self.origin, pd.Timestamp | pd.Period)
+        distinct = sorted_unique(rows)
+        has_clock = isinstance(self.origin, pd.Timestamp | pd.Period)
         gaps = np.diff(distinct)
         for place in np.flatnonzero(gaps > _LONE_GAP_ROWS * (1 if has_clock else 1000)):
             ends = [self.stamp(row) for row in distinct[place : place + 2]]
             times = [end.start_time if isinstance(end, pd.Period) else end for end in ends]
             days = (times[1] - times[0]).days if has_clock else _LONE_GAP_DAYS
-            n_before, n_after = place + 1 if known_until is None else np.inf, len(gaps) - place
+            n_before = place + 1 if known_until is None else np.inf
+            n_after = len(gaps) - place
             lone = min(n_before, n_after) <= max(_FEW_STAMPS, len(distinct) // 100)
             is_mistyped = known_until is not None and (days >= _LONGEST_GAP_DAYS or days in _ONE_YEAR_DAYS)
             if days >= _LONE_GAP_DAYS and (lone or is_mistyped):

@@ -16,7 +16,8 @@ def check_sign(site: Panel, power: np.ndarray) -> None:
     """Refuse power that is metered as negative, throughout or in part. An idle draw has no calms."""
     calm, size = np.nanquantile(np.abs(power), [0.1, 0.95])
     is_large = np.abs(power) > 0.2 * size
-    is_negative, n_turns = is_large & (power < 0), np.count_nonzero(np.diff(np.sign(power[is_large])))
+    is_negative = is_large & (power < 0)
+    n_turns = np.count_nonzero(np.diff(np.sign(power[is_large])))
     # A mode or a detrended series changes sign with nearly every swell.
     keeps_its_sign = 20 * n_turns < np.count_nonzero(np.diff(is_large))
     is_measured = len(np.unique(power[is_negative])) >= _EVIDENCE and keeps_its_sign and calm < 0.2 * size
@@ -31,7 +32,8 @@ def check_sign(site: Panel, power: np.ndarray) -> None:
 def check_one_unit(site: Panel, is_false: np.ndarray, size: float) -> None:
     """Refuse power in two units, if it is not plain which is meant. A short stretch in another is a gap."""
     times = np.flatnonzero(site.power[0] > 0)
-    readings, is_false = site.power[0, times], is_false[times]
+    readings = site.power[0, times]
+    is_false = is_false[times]
     is_odd = is_false & (is_small(readings, size) | (readings > FAR_ABOVE * size))
     if len(np.unique(readings[is_odd])) >= _EVIDENCE and (is_odd.mean() > 0.2 or is_false[-_EVIDENCE:].all()):
         change = site.grid.stamp(site.first_row + times[np.diff(is_false).argmax() + 1])

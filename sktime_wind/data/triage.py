@@ -33,7 +33,6 @@ class Triage(NamedTuple):
 
 
 def report_left_out(reasons: Reasons) -> None:
-    """Name these sites to the user."""
     for site, reason in reasons.items():
         tally.report_one(site, "y", Problem("Left out", reason, sets_aside=False))
 
@@ -66,7 +65,9 @@ def _site_by_site(panel: Panel, capacity: Capacity, name: Hashable) -> tuple[Pan
     peaks = [find_peak(without_codes(panel.power[place]), 2) for place in errors if not errors[place]]
     if not any(peaks):
         return panel.of_sites([]), {}
-    values, reasons, usual = panel.values.copy(), {}, np.median([peak for peak in peaks if peak])
+    values = panel.values.copy()
+    reasons = {}
+    usual = np.median([peak for peak in peaks if peak])
     for place in filter(errors.get, errors):
         site, power = panel.sites[place], values[place, :, 0]
         size = rating_of(capacity, site) or _size_nearest(power, usual)
@@ -99,6 +100,7 @@ def _size_nearest(power: np.ndarray, usual: float) -> float:
 def _is_on_an_odd_day(power: np.ndarray, size: float, day: int) -> np.ndarray:
     """The readings of the days in another unit or sign, and of those beside them, when it changed."""
     days = pd.Series(power).groupby(np.arange(len(power)) // day)
-    low, high = days.quantile(0.1).to_numpy(), days.quantile(0.9).to_numpy()
+    low = days.quantile(0.1).to_numpy()
+    high = days.quantile(0.9).to_numpy()
     is_odd = (high > FAR_ABOVE * size) | ((high > 0) & is_small(high, size)) | (low < -0.05 * size)
     return (np.convolve(is_odd, np.ones(3))[1:-1] > 0).repeat(day)[: len(power)] & ~np.isnan(power)

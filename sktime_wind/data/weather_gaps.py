@@ -18,7 +18,8 @@ _USUAL_AGE = 100  # in rows; the rest of the history is searched only for a run 
 
 def report_empty_columns(panel: Panel) -> None:
     """Tell the user of the training rows' columns, and variables of runs, that a site has no value in."""
-    roles, is_empty = panel.roles, np.isnan(panel.values).all(1)
+    roles = panel.roles
+    is_empty = np.isnan(panel.values).all(1)
     places: dict[Hashable, Any] = {name: roles.places([name]) for name in (*roles.measured, *roles.ahead)}
     places |= {name: roles.places_of_run(name) for name in roles.run_variables}
     for name, own in places.items():
@@ -44,8 +45,8 @@ def faults_of_runs(is_missing: np.ndarray) -> np.ndarray:
 
 
 def report_missing_weather(panel: Panel, cutoff: int, leads: np.ndarray) -> None:
-    """Tell the user of it."""
-    missing, of_runs = missing_weather(panel, cutoff, leads), panel.roles.run_variables
+    missing = missing_weather(panel, cutoff, leads)
+    of_runs = panel.roles.run_variables
     if of_runs:
         missing |= zip(of_runs, faults_of_runs(np.array([missing[name] for name in of_runs])), strict=True)
     for name, is_missing in missing.items():

@@ -54,10 +54,13 @@ def is_like_a_speed(values: np.ndarray) -> bool:
 
 def learn_winds(panel: Panel, site: int) -> tuple[Wind, ...]:
     """A `Wind` for each of a site's speeds and components; for a run's variable, at its first lead."""
-    roles, power, winds = panel.roles, panel.power[site], []
+    roles = panel.roles
+    power = panel.power[site]
+    winds = []
     runs = [name for name in roles.first_lead.runs if name in roles.runs]
     for column in (*roles.measured, *roles.ahead, *runs):
-        values, kind = panel.values[site, :, roles.places([column])[0]], quantity(column).kind
+        values = panel.values[site, :, roles.places([column])[0]]
+        kind = quantity(column).kind
         paired = ~np.isnan(values + power)
         if not kind and is_like_a_speed(own := values[paired]) and np.ptp(made := power[paired]):
             is_as_large = 0.5 < made.mean() / own.mean() < 2  # so it may be a forecast of power
@@ -78,7 +81,8 @@ def in_another_unit(winds: tuple[Wind, ...], panel: Panel, site: int) -> np.ndar
 
     Power is no evidence: an outage or a derate leaves it short of any wind.
     """
-    roles, is_false = panel.roles, np.zeros(panel.values.shape[1:], bool)
+    roles = panel.roles
+    is_false = np.zeros(panel.values.shape[1:], bool)
     n_rows = _LONGEST_STORM * rows_in_a_day(panel.grid.step)
     for wind in winds:
         speed = np.abs(panel.values[site, :, roles.places([wind.column])[0]])

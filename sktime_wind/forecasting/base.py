@@ -97,13 +97,15 @@ class PanelForecaster(PatchedForecaster):
             return
         self._check_parameters()
         roles = self._roles([] if X is None else list(X.columns))
-        layout, capacity = Layout.of(y, 1 + len(roles.columns)), self._capacity()
+        layout = Layout.of(y, 1 + len(roles.columns))
+        capacity = self._capacity()
         power, grid = stamps.for_training(layout.power(y))
         X = layout.weather(stamps.on_grid(X, grid, "X")) if X is not None and roles.columns else None
         panel = Panel.from_frames(power, X, roles, grid)
         check_rates_any(capacity, panel.sites)
         history, screened, reasons = triage(panel, capacity, y.columns[0])
-        given, layout = layout.without(layout.totals).sites, layout.of_sites(screened.panel.sites)
+        given = layout.without(layout.totals).sites
+        layout = layout.of_sites(screened.panel.sites)
         forecast = set(layout.sites)
         left_out = {site: reasons.get(site, NO_POWER) for site in given if site not in forecast}
         report_left_out(left_out)
@@ -254,7 +256,8 @@ class PanelForecaster(PatchedForecaster):
         self, fh: Any = None, X: Any = None, alpha: Any = (0.1, 0.9), n_scenarios: int = 500
     ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
         """The frames of `predict`, `predict_quantiles` and `predict_scenarios`, in the time of one."""
-        seed, levels = self._seed_of_paths(n_scenarios, None), check_alpha(list(alpha), name="alpha")
+        seed = self._seed_of_paths(n_scenarios, None)
+        levels = check_alpha(list(alpha), name="alpha")
         table = self._ask(partial(views.everything, alpha=levels, n_scenarios=n_scenarios, seed=seed), fh, X)
         paths = table["scenarios"].rename(columns=int, level=1)
         return table["mean"].droplevel(1, axis=1), table["quantiles"], self._named(paths, ["scenario"])
@@ -313,7 +316,8 @@ class PanelForecaster(PatchedForecaster):
         The arguments are those of `predict_rolling`, with the cutoffs in order. Each item is
         [site, lead, scenario], for the sites of `sites_`.
         """
-        seed, cutoffs = self._seed_of_paths(n_scenarios, random_state), pd.Index(cutoffs)
+        seed = self._seed_of_paths(n_scenarios, random_state)
+        cutoffs = pd.Index(cutoffs)
         if not cutoffs.is_monotonic_increasing:
             raise ValueError("cutoffs must be in order of time.")
         steps = _checked_leads(leads)
@@ -399,7 +403,6 @@ class PanelForecaster(PatchedForecaster):
 
 
 def _checked_leads(leads: Sequence[int] | np.ndarray) -> np.ndarray:
-    """The leads of a batch as an array."""
     steps = np.asarray(leads, np.int64)
     if not len(steps) or steps.min() < 1 or (steps != leads).any():
         raise ValueError(f"leads must be positive integers, not {leads!r}.")

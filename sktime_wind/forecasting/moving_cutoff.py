@@ -17,7 +17,8 @@ MAX_VALUES = 100_000_000
 
 def update_predict(forecaster: Any, y: Any, cv: Any, X: Any, update_params: bool) -> Frame:
     """Move the forecaster through the windows of `cv`."""
-    y, grid = convert_to(y, ["pd.Series", *ANY_FRAME]), forecaster._fitted.grid_of_one_series
+    y = convert_to(y, ["pd.Series", *ANY_FRAME])
+    grid = forecaster._fitted.grid_of_one_series
     cv = check_cv(ExpandingWindowSplitter(initial_window=1) if cv is None else cv)
     fh = cv.get_fh()
     _check_size(y, cv.get_n_splits(y), len(fh))

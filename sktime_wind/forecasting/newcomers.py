@@ -46,9 +46,14 @@ class Newcomers(Part):
         if not predictor.takes_new_sites:
             set_aside(y, np.ones(len(y), bool), "y", CANNOT_JOIN)
             return self, None
-        roles, grid, needed = history.recent.roles, history.recent.grid, predictor.rows_to_join
+        roles = history.recent.roles
+        grid = history.recent.grid
+        needed = predictor.rows_to_join
         offered = Panel.blank(y.index, roles, grid).merge(y, X, roles.among(X))
-        reasons, waiting, ready, unknown = dict(self.reasons), dict(self.rows), [], []
+        reasons = dict(self.reasons)
+        waiting = dict(self.rows)
+        ready = []
+        unknown = []
         for place, site in enumerate(offered.sites):
             own = offered.of_site(place)
             own = waiting[site].join(own).or_else(waiting[site]) if site in waiting else own
@@ -80,7 +85,6 @@ class Newcomers(Part):
         return site in self.reasons or bool(is_rated)
 
     def without(self, sites: tuple[Hashable, ...]) -> Self:
-        """Less these sites."""
         reasons = {site: reason for site, reason in self.reasons.items() if site not in sites}
         return type(self)(reasons, {site: rows for site, rows in self.rows.items() if site in reasons})
 
@@ -88,8 +92,10 @@ class Newcomers(Part):
 def _triaged(sites: list[Panel], predictor: Predictor) -> tuple[Triage | None, Reasons]:
     if not sites:
         return None, {}
-    first, last = min(own.first_row for own in sites), max(own.last_row for own in sites)
-    names, values = tuple(own.sites[0] for own in sites), [own.span(first, last).values for own in sites]
+    first = min(own.first_row for own in sites)
+    last = max(own.last_row for own in sites)
+    names = tuple(own.sites[0] for own in sites)
+    values = [own.span(first, last).values for own in sites]
     panel = replace(sites[0], sites=names, first_row=first, values=np.concatenate(values))
     try:
         joining = triage(panel, predictor.capacity)

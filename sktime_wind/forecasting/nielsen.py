@@ -67,8 +67,10 @@ class DecayToMean(Predictor):
     @classmethod
     def learn(cls, panel: Panel, n_rows: int) -> Self:
         """Learn from a panel that has some power."""
-        power, last_stamp = panel.power[0], panel.grid.stamp(panel.last_row)
-        mean, floor = float(np.nanmean(power)), min(0.0, float(np.nanmin(power)))
+        power = panel.power[0]
+        last_stamp = panel.grid.stamp(panel.last_row)
+        mean = float(np.nanmean(power))
+        floor = min(0.0, float(np.nanmin(power)))
         return cls(mean, lag_correlations(power - mean), floor, n_rows, last_stamp)
 
     def learned(self, panel: Panel, n_new: int, backend: Backend) -> Self:

@@ -44,7 +44,8 @@ class PerSite(Part):
     @classmethod
     def fit(cls, parent: Any, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any, by_site: bool) -> Self:
         """A clone of `parent` for each series."""
-        power, capacity = Split.of("y", y, by_site, y.shape[1] > 1), getattr(parent, "capacity", None)
+        power = Split.of("y", y, by_site, y.shape[1] > 1)
+        capacity = getattr(parent, "capacity", None)
         totals = power.totals
         names = [column if site is None else site for site, column in power.series if site not in totals]
         check_rates_any(capacity, names)
@@ -116,7 +117,8 @@ class PerSite(Part):
         return replace(self, forecasters=BySite(new)), new_names
 
     def with_capacity(self, capacity: Capacity) -> Self:
-        totals, forecasters = find_totals(self.labels), dict(self.forecasters.estimators)
+        totals = find_totals(self.labels)
+        forecasters = dict(self.forecasters.estimators)
         for key, own in self.forecasters.estimators.items():
             if rating := capacity_for(capacity, key, totals):
                 forecasters[key] = copy(own).set_capacity(rating)

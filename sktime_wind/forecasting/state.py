@@ -104,7 +104,6 @@ class FittedState(Part):
         return [self]
 
     def read(self, view: Callable[[Self, Request], Result], request: Request) -> Result:
-        """What a view makes of this state."""
         return view(self, request)
 
     def read_each(self, view: Callable[[Self, Request], Result], request: Request) -> list[Result]:
@@ -114,8 +113,11 @@ class FittedState(Part):
     def updated(self, request: Request, learns: bool) -> Self:
         """The state with the request's rows in it."""
         assert request.y is not None
-        layout, history, predictor = self.layout.extended(request.y), self.history, self.predictor
-        y, X = layout.power(request.y), self._weather(layout, request)
+        layout = self.layout.extended(request.y)
+        history = self.history
+        predictor = self.predictor
+        y = layout.power(request.y)
+        X = self._weather(layout, request)
         y = stamps.for_update(y, history.recent.grid, history.cutoff, history.recent.last_row)
         newcomers, joining = self.newcomers, None
         if (is_new := history.is_of_new_sites(y)).any():
@@ -153,7 +155,8 @@ class FittedState(Part):
     def rows_to_read(self, request: Request) -> tuple[Screened, np.ndarray]:
         """All that a forecast from the cutoff reads, and its leads."""
         leads = leads_of(request.fh, self.history)
-        X, reach = self._weather(self.layout, request), self.rows_read_ahead(leads)
+        X = self._weather(self.layout, request)
+        reach = self.rows_read_ahead(leads)
         if request.needs_horizon:
             self.history.require_horizon(X, reach)
         return self.history.ahead(X, leads, reach), leads
@@ -165,7 +168,8 @@ class FittedState(Part):
 
     def forecast(self, request: Request, with_quantiles: bool) -> tuple[Forecast, np.ndarray]:
         """The forecast from the cutoff, and its leads."""
-        (screened, leads), cutoff = self.rows_to_read(request), self.history.cutoff
+        screened, leads = self.rows_to_read(request)
+        cutoff = self.history.cutoff
         report_missing_weather(screened.panel, cutoff, leads)
         return self._bounded(screened, np.array([cutoff]), leads, with_quantiles, request.backend), leads
 
@@ -174,7 +178,9 @@ class FittedState(Part):
     ) -> Iterator[Block]:
         """The forecasts from these rows, as the request's y and X are observed in their order."""
         assert request.y is not None
-        layout, history, state = self.layout.extended(request.y), self.history, self
+        layout = self.layout.extended(request.y)
+        history = self.history
+        state = self
         y = stamps.on_grid(layout.power(request.y), history.recent.grid, "y")
         X = self._weather(layout, request)
         if (is_new := history.is_of_new_sites(y)).any():
@@ -182,7 +188,8 @@ class FittedState(Part):
             y = set_aside(y, is_new, "y", CANNOT_JOIN)
         if request.needs_horizon:
             history.require_columns(X)
-        memory, reach = self.predictor.memory(), self.rows_read_ahead(leads)
+        memory = self.predictor.memory()
+        reach = self.rows_read_ahead(leads)
         for places, screened, changed in history.blocks(y, X, cutoffs, memory, reach):
             panel = screened.panel
             if with_quantiles or panel.roles.limit:
@@ -205,13 +212,15 @@ class FittedState(Part):
 
     def without(self, names: Sequence[Hashable]) -> tuple[Self, list[Hashable]]:
         """The state less these labels, columns or sites that are left out; and the sites that have gone."""
-        recent, layout = self.history.recent, self.layout.without(names)
+        recent = self.history.recent
+        layout = self.layout.without(names)
         kept = set(layout.sites)
         gone = [*names, *(site for site in recent.sites if site not in kept)]
         change = SiteChange(np.flatnonzero([site in kept for site in recent.sites]))
         history = self.history.with_sites(change)
         predictor = self.predictor.with_sites(change, history.screened().panel, None)
-        layout, newcomers = layout.of_sites(history.recent.sites), self.newcomers.without(tuple(gone))
+        layout = layout.of_sites(history.recent.sites)
+        newcomers = self.newcomers.without(tuple(gone))
         return type(self)(layout, history, predictor, newcomers), gone
 
     def renamed(self, names: Mapping[Hashable, Hashable]) -> tuple[Self, dict[Hashable, Hashable]]:
@@ -237,7 +246,8 @@ class FittedState(Part):
 
     def _check_has_a_fitted_site(self, y: pd.DataFrame, is_new: np.ndarray) -> None:
         if is_new.all():
-            site, predictor = y.index.droplevel(-1)[0], self.predictor
+            site = y.index.droplevel(-1)[0]
+            predictor = self.predictor
             remedy = "Fit again to add it."
             if predictor.takes_new_sites:
                 remedy = f"To join the fleet it needs {predictor.rows_to_join} rows of power in one update."
@@ -263,7 +273,9 @@ class FittedState(Part):
 
 def leads_of(fh: ForecastingHorizon, history: History) -> np.ndarray:
     """The horizon as steps after the history's cutoff."""
-    values, grid, cutoff = fh.to_pandas(), history.recent.grid, history.cutoff
+    values = fh.to_pandas()
+    grid = history.recent.grid
+    cutoff = history.cutoff
     if isinstance(values, pd.TimedeltaIndex) and fh.is_relative:
         leads = grid.rows(values + grid.stamp(cutoff)) - cutoff
     else:

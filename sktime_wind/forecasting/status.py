@@ -55,7 +55,8 @@ def _facts_by_site(state: FittedState, request: Request) -> dict[Hashable, Facts
         screened, leads = state.rows_to_read(request._replace(needs_horizon=False))
     past = screened.panel.span(screened.panel.first_row, history.cutoff)
     readings = history.rows_of_last_readings(past)
-    is_silent, availability = history.is_silent(readings), state.predictor.availability(past)
+    is_silent = history.is_silent(readings)
+    availability = state.predictor.availability(past)
     facts: list[Facts] = [{"state": "ok", "set_aside": 0, "why": []} for _ in past.sites]
     for place, own in enumerate(facts):
         own |= {"state": "silent"} if is_silent[place] else {"availability": availability[place]}

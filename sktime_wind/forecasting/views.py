@@ -57,7 +57,8 @@ def everything(
 
 def variance(state: FittedState, request: Request, cov: bool) -> pd.DataFrame:
     """The frame of `predict_var`."""
-    (forecast, leads), history = state.forecast(request, with_quantiles=True), state.history
+    forecast, leads = state.forecast(request, with_quantiles=True)
+    history = state.history
     columns: Any = list(request.names)
     if cov:
         check_size(len(history.recent.sites), len(leads), len(leads), "Ask for fewer leads.")
@@ -99,7 +100,8 @@ def rolling_scenarios(
 ) -> Iterator[np.ndarray]:
     """For each cutoff in turn, paths [site, lead, scenario]."""
     rows = state.history.recent.grid.rows(cutoffs)
-    blocks, order = state.forecasts_in_blocks(request, rows, leads, with_quantiles=True), state.order
+    blocks = state.forecasts_in_blocks(request, rows, leads, with_quantiles=True)
+    order = state.order
     while True:
         # A warning must not be left open across a yield, when the caller's code runs.
         with one_warning():
@@ -123,6 +125,7 @@ def _ranks(
     predictor: Any, cutoff: int, leads: np.ndarray, n_paths: int, seed: int, stream: int = 0
 ) -> np.ndarray:
     calibration = predictor.calibration  # every one that gives quantiles has it
-    n_paths, n_sites = max(n_paths, FEWEST_PATHS), calibration.scores.shape[1]
+    n_paths = max(n_paths, FEWEST_PATHS)
+    n_sites = calibration.scores.shape[1]
     check_size(n_sites, int(leads.max()), n_paths, "Ask for fewer scenarios or leads.")
     return draw_ranks(calibration, cutoff, leads, n_paths, seed, stream)

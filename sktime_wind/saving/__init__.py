@@ -39,7 +39,8 @@ class Versioned(metaclass=PublicType):
         unpack(self, saved)
 
     def __copy__(self) -> Self:
-        state, twin = dict(vars(self)), object.__new__(type(self))
+        state = dict(vars(self))
+        twin = object.__new__(type(self))
         twin.__dict__ = state | {name: copy(state[name]) for name in CHANGED_IN_PLACE if name in state}
         return twin
 

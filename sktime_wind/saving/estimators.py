@@ -30,7 +30,9 @@ def describe(estimator: Any) -> dict[str, Any]:
     if is_dataclass(estimator):
         return {field.name: getattr(estimator, field.name) for field in fields(estimator)}
     estimator = copy(estimator)  # another thread may be updating it
-    own, parameters, saved = vars(estimator), estimator.get_params(deep=False), _saved_by(estimator)
+    own = vars(estimator)
+    parameters = estimator.get_params(deep=False)
+    saved = _saved_by(estimator)
     known = {*parameters, *saved.values(), *_OF_SKTIME}
     state = {
         "parameters": parameters,
@@ -74,8 +76,10 @@ def rebuild(estimator: Any, state: dict[str, Any]) -> None:
     if y := state.get("y"):
         kinds = {"mtype": y["type"], "scitype": mtype_to_scitype(y["type"])}
         own["_y_metadata"] = kinds | {"feature_names": y["columns"], "n_features": len(y["columns"])}
-        own["_y_mtype_last_seen"], own["_converter_store_y"] = y["type"], y["labels"]
-        own["_fh"], own["_cutoff"] = state["horizon"], state["cutoff"]
+        own["_y_mtype_last_seen"] = y["type"]
+        own["_converter_store_y"] = y["labels"]
+        own["_fh"] = state["horizon"]
+        own["_cutoff"] = state["cutoff"]
 
 
 def _saved_by(estimator: Any) -> Mapping[str, str]:

@@ -53,7 +53,8 @@ def _rows_of_moments(like: Panel, centre: np.ndarray, scale: np.ndarray, lowest:
         variables = np.arange(1 + len(roles.columns)).clip(max=roles.n_series - 1)
         for number, name in enumerate(roles.run_variables, roles.n_series):
             variables[roles.places_of_run(name)] = number
-        centre, scale = centre[:, variables], scale[:, variables]
+        centre = centre[:, variables]
+        scale = scale[:, variables]
     if roles.capacity:  # power's moments are those of a share
         centre[:, [0, *roles.places(roles.capacity)]] = np.nan
     values = centre[:, None] + scale[:, None] * np.linspace(-2, 2, 100)[:, None]
@@ -80,11 +81,16 @@ def _screen_of_rows(rows: Panel, capacity: float | None) -> Screen:
 
 def _screen_of_format_2(ranges: Ranges, winds: tuple, meters: tuple, recent: Panel) -> Screen:
     """It held the bounds of power and of a capacity column among its ranges, for good."""
-    low, high, is_code = ranges.low.copy(), ranges.high.copy(), ranges.is_code.copy()
-    low[:, 0], high[:, 0], is_code[:, 0] = -ABSURD, ABSURD, False
+    low = ranges.low.copy()
+    high = ranges.high.copy()
+    is_code = ranges.is_code.copy()
+    low[:, 0] = -ABSURD
+    high[:, 0] = ABSURD
+    is_code[:, 0] = False
     available = np.full((len(low), 2), np.nan)
     for place in recent.roles.places(recent.roles.capacity):
-        available, high[:, place] = high[:, [place]] / 10 * [1 / OTHER_UNIT, 1], ABSURD
+        available = high[:, [place]] / 10 * [1 / OTHER_UNIT, 1]
+        high[:, place] = ABSURD
     first_row = recent.first_row - recent.first_row % rows_in_a_day(recent.grid.step)
     return Screen(Ranges(low, high, is_code), winds, available, meters, meters, first_row)
 

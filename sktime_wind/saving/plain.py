@@ -45,7 +45,6 @@ def check_format(saved: int, subject: str) -> None:
 
 
 def to_plain(value: Any) -> Any:
-    """The value as plain data."""
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     if value is None or isinstance(value, bool | str):

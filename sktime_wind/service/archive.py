@@ -28,7 +28,8 @@ class Archive(sqlite3.Connection):
 
     def add(self, feed: str, frame: pd.DataFrame, file: tuple[str, str, int, int, bool]) -> None:
         """Take in a file's rows, all or none. Its values replace earlier ones, and its gaps do not."""
-        frame, version = frame.dropna(how="all").sort_index(), self.version() + 1
+        frame = frame.dropna(how="all").sort_index()
+        version = self.version() + 1
         with self:
             for day, new in frame.groupby((frame.index.get_level_values(1) - _EPOCH) // _DAY):
                 if old := self._frames("feed = ? AND day = ?", feed, int(day)):

@@ -24,7 +24,9 @@ _NANOSECONDS_TO_WRITE = pd.Timedelta("1h").value
 def take_in(folder: Path, settings: Settings, archive: Archive) -> Iterator[str]:
     """Read what is new, oldest first. Gives a line for each file that is skipped, or has an unknown site."""
     for feed, pattern, source, read in _sources(settings):
-        known, changed, names = archive.files(source), [], {EVERY_SITE, *settings.names}
+        known = archive.files(source)
+        changed = []
+        names = {EVERY_SITE, *settings.names}
         ends_lines = 2 * sum(ends for *_, ends in known.values()) > len(known)
         for name in glob.glob(pattern, root_dir=folder, recursive=True):  # noqa: PTH207
             with suppress(OSError):  # it has just been moved away

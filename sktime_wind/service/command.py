@@ -28,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(parser.parse_args(arguments))
     from .service import Service  # only now, so that --help is quick
 
-    name, folder = options.pop("verb"), options.pop("folder")
+    name = options.pop("verb")
+    folder = options.pop("folder")
     try:
         if name == "init":
             print(f"Wrote wind.toml and simulated files in {Service.init(folder).folder}. Now run fit.")

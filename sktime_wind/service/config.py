@@ -135,7 +135,6 @@ class Settings(Section, kw_only=True):
 
     @property
     def capacity(self) -> dict[str, float]:
-        """By site."""
         return {site.name: site.capacity for site in self.sites}
 
     @property
@@ -146,7 +145,8 @@ class Settings(Section, kw_only=True):
     @property
     def gate(self) -> Gate | None:
         """The market's, if bids are for tomorrow."""
-        time, start = self.forecast.gate, self.forecast.day_start
+        time = self.forecast.gate
+        start = self.forecast.day_start
         return Gate(time, stamps=self.stamps, meter_delay=self.meter_delay, day_start=start) if time else None
 
     @property

@@ -25,7 +25,8 @@ class Inputs:
 
     def cutoff(self, now: pd.Timestamp) -> pd.Timestamp:
         """The stamp of the last row whose reading is due by now."""
-        due, step = now - self.settings.meter_delay, self.settings.step
+        due = now - self.settings.meter_delay
+        step = self.settings.step
         end = due - pd.Timedelta(due.tz_localize(None).value) % step
         return end - step if self.settings.stamps == "start" else end
 
@@ -45,10 +46,15 @@ class Inputs:
 
     def with_weather(self, readings: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
         """y and X on these rows, and a line for each source whose run is stale at the last."""
-        settings, index, columns, stale = self.settings, readings.index, [readings.drop(columns=POWER)], []
+        settings = self.settings
+        index = readings.index
+        columns = [readings.drop(columns=POWER)]
+        stale = []
         for source in settings.weather:
-            first, last = index[0][1] - source.delay, index[-1][1] - source.delay
-            oldest, fresh = index[-1][1] - (source.max_age or source.delay + LONGEST_DAY), []
+            first = index[0][1] - source.delay
+            last = index[-1][1] - source.delay
+            oldest = index[-1][1] - (source.max_age or source.delay + LONGEST_DAY)
+            fresh = []
             if len(runs := self._of_our_sites(f"weather {source.name}", first, last, _DAYS_OF_EARLIER_RUNS)):
                 runs, issued = runs.add_prefix(f"{source.name}_"), runs.index.get_level_values("issue_time")
                 columns.append(align_runs(runs, index, source.delay, settings.n_leads, freq=settings.step))

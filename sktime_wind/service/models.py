@@ -46,7 +46,8 @@ class Models:
 
     def fitted(self, cutoff: pd.Timestamp) -> Any:
         """A new model, of the history up to the cutoff."""
-        (y, X), leads = self.history(cutoff), range(1, self.settings.n_leads + 1)
+        y, X = self.history(cutoff)
+        leads = range(1, self.settings.n_leads + 1)
         model = self.settings.model.build(self.settings.capacity).fit(y, X, leads)
         model.service_ = {"fitted for": self._purpose(), "columns": [] if X is None else list(X), "new": True}
         model.service_ |= {"last refit": cutoff.value, "version": self.inputs.archive.version()}
@@ -69,14 +70,17 @@ class Models:
 
     def refit_if_due(self, model: Any) -> None:
         """Fit without the latest rows, and score both models on those, which neither has learned."""
-        cutoff, step, every = model.cutoff[0], self.settings.step, self.settings.model.refit_every
+        cutoff = model.cutoff[0]
+        step = self.settings.step
+        every = self.settings.model.refit_every
         if not every or cutoff.value - model.service_["last refit"] < every.value:
             return
         try:
             n_rows = min(_LONGEST_TRIAL, (cutoff - model.trained_until_) / 2) // step
             rival = self.fitted(cutoff - n_rows * step)
             trial = {"start": rival.cutoff[0] + step, "step": n_rows // _CUTOFFS_IN_A_TRIAL + 1, "fit": False}
-            rows, leads = self.history(cutoff), self.settings.n_leads
+            rows = self.history(cutoff)
+            leads = self.settings.n_leads
             results = [sktime_wind.backtest(own, *rows, leads, **trial) for own in (rival, model)]
             new, old = sktime_wind.compare(dict(enumerate(results)))["rmse"].loc[[0, 1]]
             verdict = "replaces the model" if new <= old else "is set aside"
@@ -88,7 +92,8 @@ class Models:
         self.save(model)
 
     def _purpose(self) -> str:
-        own, weather = self.settings, [(one.name, one.delay, one.read) for one in self.settings.weather]
+        own = self.settings
+        weather = [(one.name, one.delay, one.read) for one in self.settings.weather]
         inputs = own.zone, own.step, own.stamps, own.sites, own.measurements, weather
         return fingerprint(*inputs, own.n_leads, own.model.forecaster, own.model.parameters)
 

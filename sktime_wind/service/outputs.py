@@ -16,7 +16,8 @@ def forecast_table(model: Any, leads: range, alpha: list[float]) -> tuple[pd.Dat
     """The mean and the quantiles of each site and of the total; and the deciles, which bids come from."""
     levels = sorted({*alpha, *DECILES})
     means, quantiles, paths = model.predict_together(leads, alpha=levels, n_scenarios=1000)
-    mean, table = means.iloc[:, 0], quantiles.set_axis(levels, axis=1)
+    mean = means.iloc[:, 0]
+    table = quantiles.set_axis(levels, axis=1)
     total = pd.concat({TOTAL: paths.groupby(level=-1).sum()}, names=["site"])
     table = pd.concat([table, total.quantile(levels, axis=1).T])
     table.insert(0, "forecast", [*mean, *mean.groupby(level=-1).sum()])

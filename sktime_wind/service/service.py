@@ -38,7 +38,8 @@ class Service:
     """
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder, self.settings = Path(folder), load_settings(Path(folder, "wind.toml"))
+        self.folder = Path(folder)
+        self.settings = load_settings(Path(folder, "wind.toml"))
         self._state, self._forecasts = self.folder / "state", self.folder / "forecasts"
 
     @classmethod
@@ -84,10 +85,13 @@ class Service:
 
     def report(self, now: Any = None) -> Outcome:
         """Write report.html, of the log or, until some of that can be scored, of a backtest."""
-        own, title, results = self.settings, "Issued forecasts", {}
+        own = self.settings
+        title = "Issued forecasts"
+        results = {}
         with self._session(now, is_recorded=False) as (now, models, outcome):
             y, X = models.history(models.inputs.cutoff(now))
-            prices, gate = models.inputs.prices(y.index[0][1], now), own.gate and {"gate": own.gate}
+            prices = models.inputs.prices(y.index[0][1], now)
+            gate = own.gate and {"gate": own.gate}
             meter: dict[str, Any] = gate or {"stamps": own.stamps, "meter_delay": own.meter_delay}
             with suppress(ValueError):  # there is no log, or none of it was issued in time for a reading
                 log = outputs.read_logs(self._forecasts, list(own.capacity))

@@ -43,9 +43,11 @@ def upgrade(name: str, state: Fields) -> Fields:
         state["_recent"] = _from_rows(grid, state["columns_"], state.pop("_rows"), state.pop("_values"))
         state["_limits"] = State("ranges_of_rows", values=state["_recent"]["values"][0])
     elif name == "ScadaCleaner" and "_history" in state:
-        history, step = state.pop("_history"), state.pop("_step")
+        history = state.pop("_history")
+        step = state.pop("_step")
         ticks = history.index.to_numpy(np.int64)
-        grid, rows = State("TickGrid", origin=int(ticks[-1]), step=step), np.round((ticks - ticks[-1]) / step)
+        grid = State("TickGrid", origin=int(ticks[-1]), step=step)
+        rows = np.round((ticks - ticks[-1]) / step)
         state["_recent"] = _from_rows(grid, state.pop("_inputs"), rows.astype(int), history.to_numpy())
         state["_observed_until"] = 0
     elif name == "WindFeatures" and "recipes_" in state:
@@ -60,18 +62,30 @@ def _neural(name: str, state: Fields) -> None:
         state |= {"use_zero_shot": False, "per_site": "forecasters_" in state}
     if "pretrained_" in state:
         state["pretrained_"] = _pretrained(name, state, state["pretrained_"])
-    origin, step = state.pop("_origin", None), state.pop("_step", None)
+    origin = state.pop("_origin", None)
+    step = state.pop("_step", None)
     if "_weights" not in state:
         return
-    roles, leads, fh = _roles(**state.pop("_roles")), state.pop("_fit_leads"), state["_fh"]
+    roles = _roles(**state.pop("_roles"))
+    leads = state.pop("_fit_leads")
+    fh = state["_fh"]
     if "_sites" in state:
-        sites, site_names, units = state.pop("_sites"), state.pop("_site_names"), state.pop("_units")
-        values, last_row = state.pop("_latest")[:, None], state.pop("_latest_row")
-        shape = {"window_length": 0, "horizon": int(leads.max()), "correlation": np.zeros(0, np.float32)}
+        sites = state.pop("_sites")
+        site_names = state.pop("_site_names")
+        units = state.pop("_units")
+        values = state.pop("_latest")[:, None]
+        last_row = state.pop("_latest_row")
+        shape: Fields = {"window_length": 0, "horizon": int(leads.max())}
+        shape["correlation"] = np.zeros(0, np.float32)
     else:
-        sites, site_names, units = [None], [], [state.pop("_units")]
-        values, last_row, shape = state.pop("_recent")[None], state.pop("_recent_end"), state.pop("_shape")
-    grid, names = State("TimeGrid", origin=origin, step=step), (*site_names, state["_cutoff"].name)
+        sites = [None]
+        site_names = []
+        units = [state.pop("_units")]
+        values = state.pop("_recent")[None]
+        last_row = state.pop("_recent_end")
+        shape = state.pop("_shape")
+    grid = State("TimeGrid", origin=origin, step=step)
+    names = (*site_names, state["_cutoff"].name)
     recent = _panel(grid, roles, last_row + 1 - values.shape[1], values, tuple(sites), names)
     by_site = [{**site.pop("scaling"), **site} for site in map(dict, units)]
     scaling = State("Scaling", **{key: np.array([site[key] for site in by_site]) for key in by_site[0]})
@@ -95,7 +109,10 @@ def _neural(name: str, state: Fields) -> None:
 
 
 def _pretrained(name: str, state: Fields, fleet: Fields) -> State:
-    shape, roles, zero, one = fleet["shape"], _roles(**fleet["roles"]), np.zeros(1), np.ones(1)
+    shape = fleet["shape"]
+    roles = _roles(**fleet["roles"])
+    zero = np.zeros(1)
+    one = np.ones(1)
     moments = {key: values[None] for key, values in fleet["scaling"].items()}
     scaling = State(
         "Scaling", **moments, floor=zero, lowest=zero, peak=one, ceiling=np.inf * one, has_zeros=zero

@@ -63,7 +63,8 @@ _TAGS_OF_PANELS = ("y_inner_mtype", "X_inner_mtype", "capability:multivariate") 
 def upgrade(name: str, attributes: Fields, parameter_names: list[str]) -> Fields:
     """The state of an estimator of the class with this public name."""
     old = _with_new_kinds(attributes)
-    is_fitted, tags = old.pop("_is_fitted", False), old.pop("_tags_dynamic", {})
+    is_fitted = old.pop("_is_fitted", False)
+    tags = old.pop("_tags_dynamic", {})
     state = {
         "parameters": {parameter: old.pop(parameter) for parameter in parameter_names if parameter in old},
         "config": old.pop("_config_dynamic", {}),
@@ -97,12 +98,15 @@ def _learned(name: str, old: Fields, parameters: Fields) -> Fields:
     if "transformers_" in old:
         learned["by_site"] = _by_site(old.pop("transformers_"), "transformers")
     if start := old.pop("pretrained_", None):
-        scaling, until, winds = _scaling(start["scaling"]), start["trained_until"], start["winds"]
+        scaling = _scaling(start["scaling"])
+        until = start["trained_until"]
+        winds = start["winds"]
         learned["pretrained"] = State(
             "pretrained", networks=_networks(start), scaling=scaling, trained_until=until, winds=winds
         )
     if "forecasters_" in old:
-        forecasters, schema = _by_site(old.pop("forecasters_"), "forecasters"), old.pop("_y_schema")
+        forecasters = _by_site(old.pop("forecasters_"), "forecasters")
+        schema = old.pop("_y_schema")
         is_by_site = any(site is not None for site, _ in forecasters["estimators"])
         levels = tuple(schema["X_mi_index_names"][:-1]) if is_by_site else ()
         learned["fitted"] = State("per_site", forecasters=forecasters, site_levels=levels)
@@ -111,13 +115,16 @@ def _learned(name: str, old: Fields, parameters: Fields) -> Fields:
             predictor = _calibrated(old)
         else:
             predictor = _nielsen(old) if "mean_" in old else _baseline(old, name, parameters)
-        layout, history = old.pop("_layout", State("layout", labels=(), columns=())), old.pop("_history")
+        layout = old.pop("_layout", State("layout", labels=(), columns=()))
+        history = old.pop("_history")
         learned["fitted"] = State("fitted", layout=layout, history=_history(history), predictor=predictor)
     return learned
 
 
 def _history(old: Fields) -> State:
-    recent, screen, cutoff = old["recent"], old["screen"], old["cutoff"]
+    recent = old["recent"]
+    screen = old["screen"]
+    cutoff = old["cutoff"]
     if screen.kind == "Screen":
         meters = tuple(_meter(meter, cutoff) for meter in screen["meters"])
         screen = State(
@@ -185,7 +192,9 @@ def _baseline(old: Fields, name: str, parameters: Fields) -> State:
 
 
 def _calibrated(old: Fields) -> State:
-    model, calibration, trial = old.pop("_model"), old.pop("_calibration"), old.pop("_trial", None)
+    model = old.pop("_model")
+    calibration = old.pop("_calibration")
+    trial = old.pop("_trial", None)
     # A model that came from format 1 has no probes, and so keeps its widths.
     no_probes = State("probe_schedule", anchor=-NEVER // 2, stride=NEVER, delay=0, n_kept=1, days=0.0)
     added = {
@@ -206,7 +215,9 @@ def _calibrated(old: Fields) -> State:
 
 
 def _model(old: Fields, n_knots: int) -> State:
-    configuration, members, blend = old["configuration"], [], []
+    configuration = old["configuration"]
+    members = []
+    blend = []
     shares = old["zero_shot"]["shares"] if old["zero_shot"] else np.zeros(n_knots)
     if configuration["n_members"]:
         members, blend = [_networks(old)], [1 - shares]
