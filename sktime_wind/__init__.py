@@ -10,7 +10,7 @@ _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> Any:
-    # Importing torch and sktime would spend a third of its time looking for garbage, of which it makes none.
+    # Importing torch and sktime would search their new objects for garbage again and again.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
