@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..schema import Part, Schema
 from .frames import check_distinct_columns
-from .names import in_order_of_name
+from .names import in_order_of_name, sites_in
 from .panel import Panel, index_of
 from .sites import check_fleet_size, find_totals
 
@@ -148,7 +148,7 @@ def _are_mixed(columns: tuple[Hashable, ...]) -> bool:
 
 
 def _labels(y: pd.DataFrame) -> tuple[Hashable, ...]:
-    return tuple(y.index.droplevel(-1).unique()) if y.index.nlevels > 1 else ()
+    return tuple(sites_in(y.index)) if y.index.nlevels > 1 else ()
 
 
 def _stack(frames: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:

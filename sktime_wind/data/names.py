@@ -54,12 +54,23 @@ def in_order_of_name(sites: Sequence[Hashable] | pd.Index) -> np.ndarray:
         return np.argsort(list(map(str, sites)), kind="stable")
 
 
+def sites_in(index: pd.Index) -> pd.Index:
+    """A panel's sites, in the order in which they first occur."""
+    return index.unique(0) if index.nlevels == 2 else index.droplevel(-1).unique()
+
+
+def places_among(sites: Sequence[Hashable], index: pd.Index) -> np.ndarray:
+    """The place of each row's site among these, or -1. A name is looked up once, not for every row."""
+    if index.nlevels == 1:
+        return np.zeros(len(index), int)
+    return pd.Index(sites).get_indexer(sites_in(index))[site_numbers(index)]
+
+
 def number_sites(index: pd.Index) -> tuple[np.ndarray, pd.Index]:
     """Each row's site as a number, and the site of each number."""
     if index.nlevels == 1:
         return np.zeros(len(index), int), pd.Index([None])
-    numbers = site_numbers(index)
-    return numbers, index[np.unique(numbers, return_index=True)[1]].droplevel(-1)
+    return site_numbers(index), sites_in(index)
 
 
 def site_numbers(index: pd.Index) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..schema import Part, Schema
 from .frames import check_has_columns, check_unique, to_numbers
-from .names import in_order_of_name
+from .names import in_order_of_name, places_among, sites_in
 from .roles import Roles
 from .timegrid import MAX_ROWS, TimeGrid
 
@@ -37,7 +37,7 @@ class Panel(Part):
         rows = grid.rows(index)
         grid.check_no_stray(rows, index=index)
         first, last = (int(rows.min()), int(rows.max())) if len(rows) else (0, -1)
-        labels = index.droplevel(-1).unique() if index.nlevels > 1 else pd.Index([None])
+        labels = sites_in(index) if index.nlevels > 1 else pd.Index([None])
         sites = tuple(labels[in_order_of_name(labels)])
         shape = len(sites), last + 1 - first, roles.has_power + len(roles.columns)
         return cls(grid, sites, tuple(index.names), roles, first, np.broadcast_to(np.nan, shape))
@@ -190,9 +190,7 @@ class Panel(Part):
             )
         check_unique(frame.index)
         rows = self.grid.rows(frame.index)
-        sites = np.zeros(len(frame), np.int64)
-        if frame.index.nlevels > 1:
-            sites = pd.Index(self.sites).get_indexer(frame.index.droplevel(-1))
+        sites = places_among(self.sites, frame.index)
         inside = (sites >= 0) & (rows >= since) & (rows <= self.last_row)
         return sites[inside], rows[inside] - self.first_row, frame if inside.all() else frame[inside]
 

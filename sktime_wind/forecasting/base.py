@@ -15,7 +15,7 @@ from ..checks import Constraint, check_integer, check_parameters
 from ..data import stamps, tally
 from ..data.intake import tidied
 from ..data.layout import Layout
-from ..data.names import as_known, find_named
+from ..data.names import as_known, find_named, sites_in
 from ..data.panel import Panel
 from ..data.roles import Roles
 from ..data.sites import Capacity, check_rates_any, report_unrated
@@ -361,7 +361,7 @@ class PanelForecaster(PatchedForecaster):
         known = [*state.labels, *state.left_out] if state and state.labels else []
         y = tidied(y, "y", known)
         if isinstance(y, pd.Series | pd.DataFrame) and y.index.nlevels > 1:
-            known += y.index.droplevel(-1).unique().tolist()
+            known += sites_in(y.index).tolist()
         return y, tidied(X, "X", known)
 
     def _request(self, X: pd.DataFrame | None, y: pd.DataFrame | None = None, fh: Any = None) -> Request:

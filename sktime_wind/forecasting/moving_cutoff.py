@@ -8,6 +8,7 @@ from sktime.datatypes import convert_to
 from sktime.split import ExpandingWindowSplitter
 from sktime.utils.validation.forecasting import check_cv
 
+from ..data.names import sites_in
 from ..data.timegrid import TimeGrid
 from ..sktime_patches import ANY_FRAME, in_a_loop
 
@@ -32,7 +33,7 @@ def update_predict(forecaster: Any, y: Any, cv: Any, X: Any, update_params: bool
 
 def _check_size(y: Frame, n_cutoffs: int, n_leads: int) -> None:
     """The result has a row for each stamp and a column for each cutoff, so it is nearly all NaN."""
-    n_sites = len(y.index.droplevel(-1).unique()) if y.index.nlevels > 1 else 1
+    n_sites = len(sites_in(y.index)) if y.index.nlevels > 1 else 1
     n_rows = min(len(y) + n_sites * n_leads, n_sites * n_leads * n_cutoffs)
     if n_leads > 1 and (n_values := n_rows * n_cutoffs * (y.size // max(len(y), 1))) > MAX_VALUES:
         raise ValueError(

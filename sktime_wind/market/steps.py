@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..checks import check_real, name_list, to_duration
 from ..data.frames import VARIANCES
+from ..data.names import places_among
 from ..data.panel import Panel, index_of
 from ..data.quantities import ANGLES, quantity
 from ..data.ranges import ABSURD, Ranges, find_peak, is_usual_code, within, without_codes
@@ -211,7 +212,7 @@ def _spread(
     """Each reading on all the rows of its own step, [row, site, column], and where sites begin and end."""
     # With time reversed, a stamp at an interval's end is at its start.
     sign, origin = (-1, panel.last_row) if stamps == "end" else (1, panel.first_row)
-    sites = pd.Index(panel.sites).get_indexer(frame.index.droplevel(-1)) if panel.is_fleet else 0
+    sites = places_among(panel.sites, frame.index)
     given = pd.DataFrame({"site": sites, "row": sign * (panel.grid.rows(frame.index) - origin)})
     begins, lasts = given.groupby("site")["row"].agg(["min", "max"]).to_numpy().T
     is_read = ~np.isnan(panel.values[:, ::sign])

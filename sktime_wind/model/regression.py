@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 from scipy import linalg
 
 from ..data.sites import SiteChange
 from ..schema import Part, Schema
 from .leads import knot_leads
+from .threads import matmul
 
 _LARGEST_GROUP = 160  # sites that read each other, which keeps the cost linear in the sites
 _MOST_ROWS = 20_000
@@ -55,10 +55,9 @@ class Features(Part):
     def weighted(self, weights: np.ndarray, power: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The features times the weights, as [site, time, knot]."""
         chunks = np.array_split(times, len(times) // _CHUNK_ROWS + 1)
-        # numpy's own threads would go on spinning, and slow the networks that run next.
-        matrix = torch.from_numpy(weights).flatten(1)
-        products = torch.cat([torch.from_numpy(self.at(power, chunk)) @ matrix for chunk in chunks])
-        return products.numpy().reshape(len(times), *weights.shape[1:]).swapaxes(0, 1)
+        matrix = weights.reshape(len(weights), -1)
+        products = np.concatenate([matmul(self.at(power, chunk), matrix) for chunk in chunks])
+        return products.reshape(len(times), *weights.shape[1:]).swapaxes(0, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..networks.constants import ShortfallConstants
 from .scaling import IDLE
+from .threads import matmul
 
 _FLAT = 0.012  # a load this near its highest is at it
 _LEAST_SEEN = 0.3  # a mean over less of its span shrinks to 0
@@ -44,7 +45,7 @@ class Shortfall:
 
     def unmade_hours(self, highest: np.ndarray, expected: np.ndarray, level: float) -> np.ndarray:
         """The full-load hours that were expected above a level, since the load last passed it."""
-        return ((highest <= level) * np.maximum(expected - level, 0)) @ self._hours
+        return matmul((highest <= level) * np.maximum(expected - level, 0), self._hours)
 
     def share_made(self, load: np.ndarray, expected: np.ndarray) -> np.ndarray:
         """Of the expected load, since the time from which a shortfall fits best; NaN with none for a day."""
@@ -61,13 +62,13 @@ class Shortfall:
         constants, weights, windows = self.constants, self._weights, np.arange(len(load))
         is_seen = ~np.isnan(load + expected)
         steps = np.abs(np.diff(load, append=np.float32(np.nan))).clip(max=1)
-        change, swings = np.nan_to_num(load[:, 0] - load[:, 1]), np.fmax(steps, 0) @ weights
-        swings /= np.maximum((~np.isnan(steps)).astype(np.float32) @ weights, _LEAST_SEEN)
+        change = np.nan_to_num(load[:, 0] - load[:, 1])
+        swings = matmul(np.fmax(steps, 0), weights) / matmul(~np.isnan(steps), weights).clip(_LEAST_SEEN)
         load, expected = np.where(is_seen, load.clip(0, 1.3), 0), np.where(is_seen, expected, 0)
-        seen = is_seen.astype(np.float32) @ weights
+        seen = matmul(is_seen, weights)
 
         def mean(values: np.ndarray) -> np.ndarray:
-            return values @ weights / np.maximum(seen, _LEAST_SEEN)
+            return matmul(values, weights) / np.maximum(seen, _LEAST_SEEN)
 
         made, meant = mean(load), mean(expected)
         # In a calm the ratio says nothing, and so tends to 1.

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
 
@@ -54,6 +55,12 @@ def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         return [work(item) for item in items]
     with thread_pool(n_workers) as pool:
         return list(pool.map(work, items))
+
+
+def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """`first @ second` by torch. numpy's threads would go on spinning, and slow the networks."""
+    dtype = np.result_type(first, second)
+    return torch.matmul(*(torch.from_numpy(np.require(own, dtype, "CW")) for own in (first, second))).numpy()
 
 
 def on_one_thread() -> AbstractContextManager:

@@ -20,6 +20,7 @@ from ..orders import in_every_order
 from ..randomness import PrivateStream
 from ..scaling import HIDDEN_AFTER_HOURS, Scaling, learned_power
 from ..shortfall_windows import ShortfallWindows
+from ..threads import map_on_cores
 from ..weights import Weights, load_weights
 from .base import SHORTFALL, Answer, Contributions, Input, Lesson, Member, Query
 
@@ -74,7 +75,9 @@ class ShortfallMember(Member):
         windows, n_sites = self.windows(query.panel, query.scaling, query.times), len(query.panel.sites)
         times, sites = query.times.repeat(n_sites), np.tile(np.arange(n_sites), len(query.times))
         chunks = np.array_split(np.arange(len(sites)), len(sites) // _CHUNK_WINDOWS + 1)
-        answers = [self._answer(windows, sites[own], times[own], query, has_share) for own in chunks]
+        answers = map_on_cores(
+            lambda own: self._answer(windows, sites[own], times[own], query, has_share), chunks
+        )
         outputs, takeover = map(np.concatenate, zip(*answers, strict=True))
         return Answer(outputs.reshape(-1, n_sites, *outputs.shape[1:]), takeover.reshape(-1, n_sites))
 

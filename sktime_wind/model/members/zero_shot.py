@@ -1,7 +1,6 @@
 """The pretrained model, which forecasts any wind power series from its last eight weeks."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -26,6 +25,7 @@ from ..randomness import PrivateStream
 from ..reference import reference_outputs
 from ..scaling import is_power, learned_power
 from ..summaries import Summaries, context_rows, summarise
+from ..threads import map_on_cores
 from ..weights import Weights, load_weights
 from .base import Lesson, Member, Query
 
@@ -67,15 +67,24 @@ class ZeroShotWeights(Part):
         halves = {name: array.astype(np.float16) for name, array in self.weights.items()}
         save_file(halves, path, {"design": json.dumps([self.sizes, asdict(self.constants)])})
 
-    def quantiles(self, summaries: Summaries, leads: np.ndarray) -> Iterator[np.ndarray]:
-        """Chunk by chunk of the windows, quantiles at `LEVELS` in the series' unit, [window, lead, level]."""
-        size, steps = max(_CHUNK_POINTS // len(leads), 1), torch.from_numpy(leads[None].astype(np.float32))
-        for first in range(0, len(summaries.scale), size):
-            chunk = slice(first, first + size)
+    def outputs(
+        self, summaries: Summaries, leads: np.ndarray, limits: np.ndarray, n_outputs: int
+    ) -> np.ndarray:
+        """The mean within the `limits` [2, window], then quantiles at `LEVELS`, as [window, lead, output]."""
+        outputs = np.empty((len(summaries.scale), len(leads), n_outputs))
+        network, steps = self._network, torch.from_numpy(leads[None].astype(np.float32))
+
+        def fill(chunk: slice) -> None:
             parts: list = [torch.from_numpy(part[chunk].astype(np.float32)) for part in summaries]
             with torch.inference_mode():
-                shares = self._network(Summaries(*parts), steps).numpy()
-            yield np.sort(shares, -1) * summaries.scale[chunk, None, None]
+                shares = network(Summaries(*parts), steps).numpy()
+            knots = np.sort(shares, -1) * summaries.scale[chunk, None, None]
+            outputs[chunk, :, :1] = mean_of(knots.clip(*limits[:, chunk, None, None]))
+            outputs[chunk, :, 1:] = knots[..., : n_outputs - 1]
+
+        size = max(_CHUNK_POINTS // len(leads), 1)
+        map_on_cores(fill, [slice(first, first + size) for first in range(0, len(outputs), size)])
+        return outputs
 
     @cached_property
     def _network(self) -> nn.Module:
@@ -145,11 +154,8 @@ class ZeroShot(Member):
         capacity = np.nan_to_num(scaling.ceiling, posinf=0)
         # Without a capacity, a site that has only ever read zero has no size in any unit.
         size = np.where((capacity > 0) | (scaling.centre[:, 0] != 0), scaling.peak, 0)
-        outputs = np.empty((len(power) * len(times), len(leads), 1 + len(LEVELS) * with_quantiles))
-        lowest, ceiling = (
-            limit.repeat(len(times))[:, None, None] for limit in (scaling.lowest, scaling.ceiling)
-        )
-        n_sites, done = max(_CHUNK_ROWS // power.shape[1], 1), 0
+        n_outputs, n_sites = 1 + len(LEVELS) * with_quantiles, max(_CHUNK_ROWS // power.shape[1], 1)
+        outputs = np.empty((len(power), len(times), len(leads), n_outputs))
         for first in range(0, len(power), n_sites):
             sites = slice(first, first + n_sites)
             rest = None if others is None else others[sites]
@@ -163,12 +169,10 @@ class ZeroShot(Member):
                 self.weights.constants,
                 is_size_known=times + 1 >= self.memory,  # its first weeks must not learn it from later ones
             )
-            for knots in self.weights.quantiles(summaries, leads):
-                windows, done = slice(done, done + len(knots)), done + len(knots)
-                outputs[windows, :, :1] = mean_of(knots.clip(lowest[windows], ceiling[windows]))
-                if with_quantiles:
-                    outputs[windows, :, 1:] = knots
-        by_time = outputs.reshape(len(power), len(times), *outputs.shape[1:]).swapaxes(0, 1)
+            limits = np.array([scaling.lowest[sites], scaling.ceiling[sites]]).repeat(len(times), 1)
+            by_window = self.weights.outputs(summaries, leads, limits, n_outputs)
+            outputs[sites] = by_window.reshape(outputs[sites].shape)
+        by_time = outputs.swapaxes(0, 1)
         if share := _share_of_reference(panel.grid.step):
             for (place, time), site in product(enumerate(times), range(len(power))):
                 reference = reference_outputs(power[site, : time + 1][-self.memory :], leads)
