@@ -35,13 +35,13 @@ _CHUNK_WINDOWS = 2048
 class ShortfallRecipe:
     """How the member is trained."""
 
-    steps: int = 400
-    final_steps: int = 200  # over the validation rows too
+    steps: int = 800
+    final_steps: int = 400  # over the validation rows too
     steps_without_weather: int = 300  # then it only has to know upsets
     batch_size: int = 128
-    leads_per_window: int = 5
+    leads_per_window: int = 8
     uses_per_window: int = 6  # by all the networks together
-    learning_rate: float = 0.022
+    learning_rate: float = 0.014
     final_rate_share: float = 0.7
     weight_decay: float = 2.0
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
