@@ -26,7 +26,7 @@ threshold : float, default=0.2
 window : int, default=4
     Rows that the change is taken over.
 multioutput, multilevel, by_index
-    As in sktime's metrics."""
+    As in sktime's metrics, but `by_index` gives each row's own score, not jackknife values."""
 
 FOUR_ROWS = """import pandas as pd
 actual, forecast = pd.Series([0, 40, 40, 80]), pd.Series([10, 30, 70, 70])"""

@@ -44,8 +44,9 @@ def score_log(
 
     By default each issue has its own cutoff: the last row of y that was known when it was made. With `fh`
     or `gate`, the cutoffs are those of a `backtest`, and each gets the newest forecasts issued by then.
-    A value that was issued after its row was known is never scored. Nor is one that cannot be a forecast,
-    such as -9999, which gives an `ImpossibleReadingsWarning`. A log in another unit than y is refused.
+    A value that was issued after its row was known is never scored. Nor is an error code such as -9999, or
+    a value over four times the capacity or below its negative, and these give an `ImpossibleReadingsWarning`.
+    A log in another unit than y is refused.
 
     Parameters
     ----------

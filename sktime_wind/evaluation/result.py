@@ -257,7 +257,8 @@ class BacktestResult(Versioned):
             The scenarios' columns of `scores`; energy_score and variogram_score, of all sites and leads at
             once; and energy_n, energy_pinball and energy_coverage, of `energy`. A fleet also has the main
             scores of its `total`, named total_pinball and so on. A score of whole paths leaves out
-            the forecasts that have lost leads or sites to `select`.
+            the forecasts that have lost leads or sites to `select`. The energy score's distances are root
+            mean squares. The variogram score is of order 1/2, over pairs 1, 2, 4, ... leads or sites apart.
         """
         if self.scenarios is None:
             raise ValueError("This result has no scenarios. Pass n_scenarios= to backtest.")

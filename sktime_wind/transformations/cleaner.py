@@ -43,7 +43,10 @@ class ScadaCleaner(RememberingTransformer):
         Codes for a missing value. "auto" takes -99, -999, 9999 and their like, in each column whose
         readings come nowhere near them.
     ranges : dict of column name to (low, high), optional
-        Possible values, in place of the physical range of the column's kind.
+        Possible values, in place of the physical range of the column's kind. Those are 0 to 90 for a
+        speed, or more in another unit than m/s; -180 to 360 for a direction; -720 to 720 for yaw; -90 to
+        200 for a temperature, or 180 to 345 in kelvin; 0 to 105 for humidity; and for a pressure,
+        within 20% of its median.
     stuck_after : int or None, default=6
         Remove equal readings from this one in a row on; later for a sensor so coarse that it often
         repeats itself. None turns the rule off.

@@ -18,6 +18,16 @@ def test_fit_and_backtest_of_41_farms(benchmark, data_dir, name):
     assert scores["MSE"] < 1
 
 
+@pytest.mark.parametrize("name", ["MSTGCNForecaster", "lightgbm"])
+@pytest.mark.parametrize("task_name", ["hornsrev", "cnr"])
+def test_fit_and_backtest_with_weather(benchmark, data_dir, task_name, name):
+    benchmark.group = f"fit and backtest of {task_name}"
+    task = load_task(data_dir, task_name)
+    scores = task.score(*benchmark.pedantic(forecast, (name, task), {"random_state": 0}))
+    benchmark.extra_info.update(scores)
+    assert scores["MSE"] < 1
+
+
 def test_scenarios_of_41_farms(benchmark, data_dir):
     benchmark.group = "500 paths of 41 farms and 48 leads"
     model = MSTGCNForecaster(max_steps=20, random_state=0).fit(load_task(data_dir, "aemo-12h").y(), fh=48)

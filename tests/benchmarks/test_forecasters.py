@@ -26,6 +26,7 @@ from sktime_wind import (
     WindFeatures,
     backtest,
     make_wind_farm,
+    save_model,
 )
 from sktime_wind.datasets import load_stategrid
 
@@ -209,6 +210,13 @@ def run_python(code):
 def test_import(benchmark, statement):
     benchmark.group = "import"
     assert benchmark.pedantic(run_python, (statement,), rounds=2) == ""
+
+
+def test_import_and_load(benchmark, fitted, tmp_path):
+    benchmark.group = "import"
+    save_model(fitted("MSTGCN").model, path := tmp_path / "model")
+    statement = f"from sktime_wind import load_model; print(load_model({str(path)!r}).horizon_)"
+    assert int(benchmark.pedantic(run_python, (statement,), rounds=5)) == HORIZON
 
 
 @needs_linux
