@@ -43,6 +43,15 @@ def test_a_new_farm_gains_from_the_fleet(pretrained):
     assert warm < 0.9 * cold
 
 
+def test_the_shortfall_member_counts_for_less_beside_pretrained_networks(pretrained):
+    pretrained.set_params(use_shortfall=True)
+    warm, cold = (
+        model.fit(Y[:72], X=X, fh=LEADS)._model.blend[1].mean()
+        for model in (pretrained, from_nothing(pretrained))
+    )
+    assert 0 < warm < 0.6 * cold
+
+
 @pytest.mark.parametrize("fit", [True, False])
 def test_a_backtest_refuses_cutoffs_within_the_fleets_dates(pretrained, fit):
     y, weather = farm(300, random_state=9)

@@ -27,6 +27,7 @@ from .base import SHORTFALL, Answer, Contributions, Input, Lesson, Member, Query
 _CHUNK_POINTS = 8192  # small enough to stay in a CPU's cache
 _CHUNK_WINDOWS = 1024
 _SHARE_WITH_WEATHER = 0.5
+_SHARE_BESIDE_PRETRAINED = 0.2  # those networks have learned from other farms, and this member has not
 
 
 def _tensors(*arrays: np.ndarray) -> list[Tensor]:
@@ -57,7 +58,9 @@ class ShortfallMember(Member):
         return self.horizon
 
     def usual_share(self, lesson: Lesson) -> float:
-        return 0.0 if self.neighbourhood else _SHARE_WITH_WEATHER
+        if self.neighbourhood:
+            return 0.0
+        return _SHARE_BESIDE_PRETRAINED if np.isinf(lesson.n_days) else _SHARE_WITH_WEATHER
 
     def inputs(self, panel: Panel) -> list[Input]:
         names = () if self.neighbourhood else (*panel.roles.ahead, *panel.roles.run_variables)
