@@ -60,7 +60,8 @@ def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 def matmul(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """`first @ second` by torch. numpy's threads would go on spinning, and slow the networks."""
     dtype = np.result_type(first, second)
-    return torch.matmul(*(torch.from_numpy(np.require(own, dtype, "CW")) for own in (first, second))).numpy()
+    factors = (np.require(own, dtype, ["C_CONTIGUOUS", "WRITEABLE"]) for own in (first, second))
+    return torch.matmul(*map(torch.from_numpy, factors)).numpy()
 
 
 def on_one_thread() -> AbstractContextManager:
