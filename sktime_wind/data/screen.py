@@ -216,7 +216,7 @@ class Screen(Part):
             verdicts[site] = verdict = meter.judge(own, self.first_row, day)
             lookalikes.judge_codes(verdict, own, meter.capacity, day)
             lookalikes.judge_small_readings(verdict, meter.capacity, day)
-            tops = np.where(verdict.has_ceiling, meter.headroom * verdict.peaks, np.inf)
+            tops = meter.headroom * np.where(verdict.has_ceiling, verdict.peaks, np.inf)
             power[site, rows] = verdict.power[n_blank:]
             ceilings[site, rows] = tops[n_blank:]
         return verdicts, ceilings
