@@ -46,7 +46,8 @@ class ShortfallRecipe:
     weight_decay: float = 2.0
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
     upset_weight: float = 0.1  # of the chance of an upset, beside the pinball loss
-    steps_spared: float = 0.8  # with weather and a short history, which could be learned by heart
+    # With weather, a short history could be learned by heart. It gets fewer, smaller steps, and more decay.
+    spared: float = 0.8  # of the steps and their size
     short_days: float = 100.0  # over all sites, by which that share fades by a factor of e
     gap_chance: float = 0.15  # that a window's meter is silent for a while
     gap_hours: tuple[float, float] = (1, 600)
@@ -80,37 +81,38 @@ def learn_shortfall(lesson: Lesson) -> ShortfallMember | None:
     """The member, unless the forecaster does without it or the series is no power."""
     if not (lesson.parameters.get("use_shortfall") and lesson.is_tuned and is_power(lesson.scaling)):
         return None
-    member, recipe = lesson.start or _untrained(lesson), RECIPE
+    member = lesson.start or _untrained(lesson)
     assert isinstance(member, ShortfallMember)
     if member.weights and member.neighbourhood:
         return member  # the last rows would teach it nothing more of upsets
-    steps, rate = _schedule(member, lesson, recipe)
+    recipe = _suited(RECIPE, member, lesson)
     generator = np.random.default_rng([lesson.seed, bool(lesson.start)])
-    shape = steps, member.constants.n_networks, recipe.batch_size
+    shape = recipe.steps, member.constants.n_networks, recipe.batch_size
     n_windows = int(np.prod(shape)) // recipe.uses_per_window
     if not (pool := _draw_pool(member.windows(lesson.panel, lesson.scaling), n_windows, recipe, generator)):
         return None
     member = replace(member, sizes=tuple(part.shape[-1] for part in pool[:6]))
     network, device = member.new_network(lesson.seed).to(lesson.device), lesson.device
     batches = torch.from_numpy(generator.integers(n_windows, size=shape)).to(device)
-    step = make_step(network, Pool(*(part.to(device) for part in pool)), batches, rate, recipe)
+    step = make_step(network, Pool(*(part.to(device) for part in pool)), batches, recipe)
     on_gpu = device.type == "cuda"
     step = GraphedSteps([step], device) if on_gpu else step
     with torch.enable_grad(), reproducible_on_cuda(PrivateStream(0, device)) if on_gpu else on_one_thread():
-        for _ in range(steps):
+        for _ in range(recipe.steps):
             step()
     return replace(member, weights=weights_of(network))
 
 
 def make_step(
-    network: ShortfallNetwork, pool: Pool, batches: Tensor, rate: float, recipe: ShortfallRecipe
+    network: ShortfallNetwork, pool: Pool, batches: Tensor, recipe: ShortfallRecipe
 ) -> Callable[[], None]:
     """One step on the next of the `batches` [step, network, window], with no host synchronisation."""
     decay_shares = {
         parameter: 1.0 if name.startswith(WEATHER_WEIGHTS) else recipe.decay_share_of_the_rest
         for name, parameter in network.named_parameters()
     }
-    optimiser = FlatAdamW(network, Recipe(weight_decay=recipe.weight_decay), len(batches), rate, decay_shares)
+    adamw = Recipe(weight_decay=recipe.weight_decay)
+    optimiser = FlatAdamW(network, adamw, len(batches), recipe.learning_rate, decay_shares)
     levels = pool.truth.new_tensor(LEVELS)
 
     def step() -> None:
@@ -126,15 +128,23 @@ def make_step(
     return step
 
 
-def _schedule(member: ShortfallMember, lesson: Lesson, recipe: ShortfallRecipe) -> tuple[int, float]:
-    """The steps and the peak rate."""
-    steps, rate = recipe.steps_without_weather, recipe.learning_rate
+def _suited(recipe: ShortfallRecipe, member: ShortfallMember, lesson: Lesson) -> ShortfallRecipe:
+    """The recipe with this lesson's steps, peak rate and decay."""
+    steps, rate, decay = recipe.steps_without_weather, recipe.learning_rate, recipe.weight_decay
     if not member.neighbourhood:
-        n_days = lesson.panel.n_measured.sum() / lesson.scope.rows_in_a_day
-        share = 1 - recipe.steps_spared * np.exp(-n_days / recipe.short_days)
+        share = 1 - recipe.spared * np.exp(-_n_days_measured(lesson) / recipe.short_days)
         steps = round(share * (recipe.final_steps if member.weights else recipe.steps))
-        rate *= recipe.final_rate_share if member.weights else 1
-    return min(steps, lesson.parameters["max_steps"] or steps), rate
+        rate *= share * (recipe.final_rate_share if member.weights else 1)
+        decay /= share**2
+    steps = min(steps, lesson.parameters["max_steps"] or steps)
+    return replace(recipe, steps=steps, learning_rate=rate, weight_decay=decay)
+
+
+def _n_days_measured(lesson: Lesson) -> int:
+    """Over all sites. Days are counted whole, since one step more or less would change every random draw."""
+    is_measured = ~np.isnan(lesson.panel.power)
+    days = np.arange(0, is_measured.shape[1], lesson.scope.rows_in_a_day)
+    return int(np.logical_or.reduceat(is_measured, days, 1).sum())
 
 
 def _untrained(lesson: Lesson) -> ShortfallMember:
