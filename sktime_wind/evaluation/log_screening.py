@@ -14,6 +14,7 @@ from ..market.intervals import step_length
 # How many times a site's size a bad forecast can be. A short y may have seen only a calm.
 _REACH_OF_CAPACITY, _REACH_OF_PEAK, _REACH_OF_EARLY_PEAK = 4, 10, 100
 _TIME_TO_PEAK = pd.Timedelta(days=14)
+_TIME_TO_TELL_SHARES = pd.Timedelta(days=7)  # a true forecast can miss a few days by as much
 _FEWEST_VALUES = 6  # different ones in a row, which neither spikes nor codes give
 
 
@@ -21,6 +22,7 @@ def without_impossible(
     entries: pd.DataFrame, values: np.ndarray, panel: Panel, capacity: Capacity
 ) -> pd.DataFrame:
     """The entries whose `values` [row, output] can be forecasts of the screened panel. Reports the rest."""
+    _refuse_shares_of_capacity(entries, values[entries["row"], 0], panel, capacity)
     is_kept = np.ones(len(entries), bool)
     for site, own in entries.sort_values(["issued", "target"]).groupby("site"):
         name = panel.sites[site]
@@ -30,8 +32,7 @@ def without_impossible(
         lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
         is_long = panel.n_measured[site] * step_length(panel.grid) >= _TIME_TO_PEAK
         reach = _REACH_OF_CAPACITY if rating else _REACH_OF_PEAK if is_long else _REACH_OF_EARLY_PEAK
-        # A site that has drawn about as much as it has given stood still, which says nothing of its size.
-        size = rating or (peak if peak > -4 * lowest else np.inf)
+        size = _size_of(power, rating)
         is_code = is_usual_code(forecasts) & ~within(forecasts, (2 * lowest, 1.1 * (rating or peak)))
         is_code |= np.abs(forecasts) >= ABSURD
         is_wrong = is_code | (forecasts > reach * size) | (forecasts < -size)
@@ -58,6 +59,37 @@ def without_impossible(
             report({Fault(name, "log", IMPOSSIBLE): found})
             is_kept[own.index[is_out]] = False
     return entries[is_kept]
+
+
+def _size_of(power: np.ndarray, rating: float | None) -> float:
+    """A site that has drawn about as much as it has given stood still, which says nothing of its size."""
+    lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
+    return rating or (peak if peak > -4 * lowest else np.inf)
+
+
+def _refuse_shares_of_capacity(
+    entries: pd.DataFrame, mean: np.ndarray, panel: Panel, capacity: Capacity
+) -> None:
+    """Refuse a log that tops out as shares or percentages do, and is far nearer to y if it is read so."""
+    step = step_length(panel.grid)
+    ratings = [rating_of(capacity, site) for site in panel.sites]
+    sizes = np.array([_size_of(*own) for own in zip(panel.power, ratings, strict=True)])
+    is_sure = np.array([bool(rating) for rating in ratings]) | (panel.n_measured * step >= _TIME_TO_PEAK)
+    size, actual = sizes[entries["site"]], panel.power[entries["site"], entries["target"]]
+    is_telling = is_sure[entries["site"]] & np.isfinite(size + actual)
+    is_telling &= ~is_usual_code(mean) & (np.abs(mean) < ABSURD)
+    if entries["target"][is_telling].nunique() * step < _TIME_TO_TELL_SHARES:
+        return
+    mean, size, actual = mean[is_telling], size[is_telling], actual[is_telling]
+    if 0.5 < np.quantile(mean / size, 0.99) < 1.5:  # it reaches about as high as the sites do
+        return
+    for whole, unit in ((1, "a share"), (100, "a percentage")):
+        is_nearer = np.abs(mean * size / whole - actual).sum() < 0.75 * np.abs(mean - actual).sum()
+        if is_nearer and 0.3 * whole < np.quantile(mean, 0.99) < 1.1 * whole:
+            raise ValueError(
+                f"log seems to be in another unit than y: {unit} of capacity. Convert it to y's unit. "
+                "If y was held far below its capacity throughout, pass that capacity."
+            )
 
 
 def _in_a_larger_unit(

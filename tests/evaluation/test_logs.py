@@ -148,6 +148,17 @@ def test_a_log_in_another_unit_is_refused(factor, remedy, n_rows):
         score_log(pd.concat([log.assign(site="a"), wrong.assign(site="b")]), pd.DataFrame({"a": y, "b": y}))
 
 
+@pytest.mark.parametrize("has_capacity", [False, True])
+@pytest.mark.parametrize("size", [20, 300, 1200])
+@pytest.mark.parametrize(("whole", "unit"), [(1, "a share"), (100, "a percentage")])
+def test_a_log_in_shares_of_capacity_is_refused(whole, unit, size, has_capacity):
+    y = pd.Series(FARM.to_numpy() * size / 99, FARM.index)
+    log, capacity = daily_log(y), size if has_capacity else None
+    assert score_log(log, y, capacity=capacity).scores()["n"].item() == len(log)
+    with pytest.raises(ValueError, match=f"{unit} of capacity"):
+        score_log(log.assign(forecast=log["forecast"] * whole / size), y, capacity=capacity)
+
+
 @pytest.mark.parametrize("days", [[4], range(20, 29)])
 def test_a_part_in_another_unit_is_not_scored(days):
     log = daily_log()
