@@ -182,8 +182,12 @@ class Screen(Part):
             meters[site] = replace(meters[site], capacity=rating)
         return replace(self, meters_at_fit=tuple(at_fit), meters=tuple(meters))
 
-    def with_capacity_held(self, panel: Panel) -> Panel:
-        """With the last capacity of a week, or else the site's usual one, in each gap of its column."""
+    def to_forecast_from(self, screened: Screened) -> Panel:
+        """The panel, with the peaks that the meters knew at each row.
+
+        Each gap of a capacity column has the last value of a week, or else the site's usual one.
+        """
+        panel = replace(screened.panel, known_peaks=(screened.panel.first_row, screened.ceilings))
         places = panel.roles.places(panel.roles.capacity)
         if not np.isnan(column := panel.values[..., places]).any():
             return panel

@@ -234,7 +234,7 @@ class NeuralForecaster(PanelForecaster):
 def _explanation(state: FittedState, request: Request) -> pd.DataFrame:
     assert isinstance(state.predictor, CalibratedModel)
     (screened, leads), model = state.rows_to_read(request), state.predictor.model
-    panel = state.history.screen.with_capacity_held(screened.panel)
+    panel = state.history.screen.to_forecast_from(screened)
     served, _ = state.forecast(request, with_quantiles=False)
     parts, n_sites = parts_of(model, panel, served), model.scope.n_sites
     checks.check_size(n_sites, len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")

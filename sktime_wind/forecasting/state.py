@@ -264,7 +264,7 @@ class FittedState(Part):
         with_quantiles: bool,
         backend: Backend,
     ) -> Forecast:
-        panel = self.history.screen.with_capacity_held(screened.panel)
+        panel = self.history.screen.to_forecast_from(screened)
         forecast = self.predictor.forecast(panel, cutoffs, leads, with_quantiles, backend)
         if not self.predictor.needs_ceiling:
             return forecast

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.ndimage import maximum_filter1d
 
 from ..data.panel import Panel
 from ..data.sites import SiteChange
@@ -17,6 +16,7 @@ from ..schema import Part, Schema, adding
 from .devices import CPU
 from .expectation import Expectation
 from .forecast import Forecast
+from .growth import growth_factors
 from .leads import knot_leads, knot_shares
 from .members.base import Answer, Member, Query
 from .scaling import HIDDEN_AFTER_HOURS, Scaling, in_a_long_outage, learned_power
@@ -171,17 +171,11 @@ class WindModel(Part):
 
     def scalings_at(self, panel: Panel, cutoffs: np.ndarray) -> list[tuple[np.ndarray, Scaling]]:
         """The cutoffs in runs, each with its scaling. A site's is enlarged once it outgrows training."""
-        high, memory = self.scaling.high[:, :1], self.memory
-        first = max(cutoffs.min() + 1 - memory - panel.first_row, 0)
-        power = panel.power[:, first : cutoffs.max() + 1 - panel.first_row]
-        if panel.roles.capacity or not self.has_past or not (power > high).any():
+        if panel.roles.capacity or not self.has_past:
             return [(cutoffs, self.scaling)]
-        highest = maximum_filter1d(np.fmax(power, 0), memory, origin=(memory - 1) // 2, mode="constant")
-        highest = highest[:, cutoffs - panel.first_row - first]
-        # By doublings, so that few runs are needed.
-        factors = np.where(
-            highest > high, 2 ** np.round(np.log2(highest / self.scaling.peak[:, None] + 1)), 1
-        )
+        factors = growth_factors(panel, cutoffs, self.scaling, self.memory)
+        if (factors == 1).all():
+            return [(cutoffs, self.scaling)]
         starts = np.flatnonzero(np.r_[True, np.diff(factors).any(0)])
         return [
             (own, self.scaling.grown(factors[:, start]))

@@ -199,3 +199,19 @@ def test_at_a_longer_step_it_is_as_good_as_nielsens_reference(step):
     served = ZeroShotForecaster().fit(y[: result.forecasts.index[0]], fh=7)
     served.update(y[result.forecasts.index[1] : result.forecasts.index[50]])
     assert_close(served.predict().to_numpy(), result.forecasts.iloc[50].to_numpy())
+
+
+@pytest.mark.filterwarnings("ignore::sktime_wind.InputFaultWarning")
+@pytest.mark.parametrize("growth", [2, 4])
+def test_growth_is_remembered_through_a_long_silence(growth):
+    steady = power(24 * 220)
+    steady = pd.Series(steady.to_numpy().ravel(), steady.index)
+    steady.iloc[24 * 140 : 24 * 210] = np.nan
+    grown = steady * np.where(np.arange(len(steady)) < 24 * 80, 1, growth)
+    start, end = 24 * 80, 24 * 210
+    usual = ZeroShotForecaster().fit(steady[:start], fh=24).update(steady[start:end]).predict()
+    model = ZeroShotForecaster().fit(grown[:start], fh=24)
+    rolled, _ = model.predict_rolling(grown, None, grown.index[[end - 1]], np.arange(1, 25))
+    served = model.update(grown[start:end]).predict()
+    np.testing.assert_allclose(served, growth * usual, rtol=0.1)
+    np.testing.assert_allclose(rolled[0], served)
