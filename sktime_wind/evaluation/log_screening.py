@@ -84,7 +84,8 @@ def _refuse_shares_of_capacity(
     if 0.5 < np.quantile(mean / size, 0.99) < 1.5:  # it reaches about as high as the sites do
         return
     for whole, unit in ((1, "a share"), (100, "a percentage")):
-        is_nearer = np.abs(mean * size / whole - actual).sum() < 0.75 * np.abs(mean - actual).sum()
+        given, in_kilo, in_unit = (np.abs(mean * factor - actual).sum() for factor in (1, KILO, size / whole))
+        is_nearer = in_unit < min(0.75 * given, in_kilo)
         if is_nearer and 0.3 * whole < np.quantile(mean, 0.99) < 1.1 * whole:
             raise ValueError(
                 f"log seems to be in another unit than y: {unit} of capacity. Convert it to y's unit. "

@@ -159,6 +159,12 @@ def test_a_log_in_shares_of_capacity_is_refused(whole, unit, size, has_capacity)
         score_log(log.assign(forecast=log["forecast"] * whole / size), y, capacity=capacity)
 
 
+def test_a_log_in_megawatts_is_not_taken_for_percentages():
+    y = pd.Series(FARM.to_numpy() / 2, FARM.index)
+    with pytest.raises(ValueError, match="Multiply those forecasts by 1000"):
+        score_log(daily_log(y), 1000 * y)
+
+
 @pytest.mark.parametrize("days", [[4], range(20, 29)])
 def test_a_part_in_another_unit_is_not_scored(days):
     log = daily_log()
