@@ -71,7 +71,13 @@ class WindowModel(Predictor):
         return replace(self, capacity=ratings[0])
 
     def forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
+        self,
+        panel: Panel,
+        cutoffs: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        backend: Backend,
+        ceilings: np.ndarray,
     ) -> Forecast:
         panel = panel.span(cutoffs.min() + 1 - self.window_length, panel.last_row)
         windows, ends = self.windows(panel), cutoffs - panel.first_row

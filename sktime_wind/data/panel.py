@@ -24,7 +24,6 @@ class Panel(Part):
     roles: Roles
     first_row: int
     values: np.ndarray  # [site, time, variable]
-    known_peaks: tuple[int, np.ndarray] | None = None  # a first row, and [site, time] from it; never saved
 
     schema = Schema("panel", "grid sites index_names roles first_row values")
 

@@ -38,6 +38,10 @@ class Screened(NamedTuple):
     is_false: np.ndarray  # like the panel's values
     is_other_unit: np.ndarray  # those of them that are speeds in another unit
 
+    def ceilings_at(self, cutoffs: np.ndarray) -> np.ndarray:
+        """The ceilings at these rows of the grid, [site, cutoff]."""
+        return self.ceilings[:, cutoffs - self.panel.first_row]
+
     def first_revised(self, row: int) -> int:
         """The first row whose verdict was given or changed at this row or later."""
         return min([row, *(since for revised, since in self.revisions.items() if revised >= row)])
@@ -182,12 +186,8 @@ class Screen(Part):
             meters[site] = replace(meters[site], capacity=rating)
         return replace(self, meters_at_fit=tuple(at_fit), meters=tuple(meters))
 
-    def to_forecast_from(self, screened: Screened) -> Panel:
-        """The panel, with the peaks that the meters knew at each row.
-
-        Each gap of a capacity column has the last value of a week, or else the site's usual one.
-        """
-        panel = replace(screened.panel, known_peaks=(screened.panel.first_row, screened.ceilings))
+    def with_capacity_held(self, panel: Panel) -> Panel:
+        """With the last capacity of a week, or else the site's usual one, in each gap of its column."""
         places = panel.roles.places(panel.roles.capacity)
         if not np.isnan(column := panel.values[..., places]).any():
             return panel

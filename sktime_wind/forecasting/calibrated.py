@@ -67,17 +67,23 @@ class CalibratedModel(Predictor):
         return all(member.takes_new_sites for member in self.model.members)
 
     def forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
+        self,
+        panel: Panel,
+        cutoffs: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        backend: Backend,
+        ceilings: np.ndarray,
     ) -> Forecast:
         # The mean under a limit depends on how much of the distribution the limit cuts off.
         with_quantiles = with_quantiles or bool(panel.roles.limit)
-        forecast = self.model.forecast(panel, cutoffs, leads, backend.device, with_quantiles)
+        forecast = self.model.forecast(panel, cutoffs, leads, backend.device, with_quantiles, ceilings)
         forecast = self.calibration.apply(forecast, cutoffs, leads) if with_quantiles else forecast
         assert forecast.doubt is not None
         if not len(places := np.flatnonzero(forecast.doubt.any((1, 2)))):
             return forecast
         other = self._standby.forecast(
-            panel.without_weather(), cutoffs[places], leads, with_quantiles, backend
+            panel.without_weather(), cutoffs[places], leads, with_quantiles, backend, ceilings[:, places]
         )
         return forecast.leaning_on(other, places)
 

@@ -234,9 +234,11 @@ class NeuralForecaster(PanelForecaster):
 def _explanation(state: FittedState, request: Request) -> pd.DataFrame:
     assert isinstance(state.predictor, CalibratedModel)
     (screened, leads), model = state.rows_to_read(request), state.predictor.model
-    panel = state.history.screen.to_forecast_from(screened)
+    panel = state.history.screen.with_capacity_held(screened.panel)
     served, _ = state.forecast(request, with_quantiles=False)
     parts, n_sites = parts_of(model, panel, served), model.scope.n_sites
     checks.check_size(n_sites, len(leads), _VALUES_FOR_EACH_PART * len(parts), "Ask for fewer leads.")
     columns = pd.MultiIndex.from_tuples([(name, *part) for name in request.names for part in parts])
-    return state.frame(leads, explain(model, panel, state.history.cutoff, leads, served), columns)
+    cutoffs = np.array([state.history.cutoff])
+    values = explain(model, panel, cutoffs, leads, served, screened.ceilings_at(cutoffs))
+    return state.frame(leads, values, columns)

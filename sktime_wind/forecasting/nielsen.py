@@ -80,7 +80,13 @@ class DecayToMean(Predictor):
         return self.n_rows
 
     def forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
+        self,
+        panel: Panel,
+        cutoffs: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        backend: Backend,
+        ceilings: np.ndarray,
     ) -> Forecast:
         power, times = panel.power[0], cutoffs - panel.first_row
         latest = np.maximum.accumulate(np.where(np.isnan(power), 0, np.arange(len(power))))[times]

@@ -38,9 +38,18 @@ class Predictor(Part):
     capacity: Capacity  # that readings are screened against
 
     def forecast(
-        self, panel: Panel, cutoffs: np.ndarray, leads: np.ndarray, with_quantiles: bool, backend: Backend
+        self,
+        panel: Panel,
+        cutoffs: np.ndarray,
+        leads: np.ndarray,
+        with_quantiles: bool,
+        backend: Backend,
+        ceilings: np.ndarray,
     ) -> Forecast:
-        """Forecast from rows of the panel's grid, whatever is missing from it."""
+        """Forecast from rows of the panel's grid, whatever is missing from it.
+
+        `ceilings` [site, cutoff] are just above the peaks that the meters knew then, or infinite.
+        """
         raise NotImplementedError
 
     def memory(self, n_new: int = 0) -> int:

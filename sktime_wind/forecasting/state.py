@@ -264,11 +264,10 @@ class FittedState(Part):
         with_quantiles: bool,
         backend: Backend,
     ) -> Forecast:
-        panel = self.history.screen.to_forecast_from(screened)
-        forecast = self.predictor.forecast(panel, cutoffs, leads, with_quantiles, backend)
-        if not self.predictor.needs_ceiling:
-            return forecast
-        return forecast.capped(screened.ceilings[:, cutoffs - screened.panel.first_row].T)
+        panel = self.history.screen.with_capacity_held(screened.panel)
+        ceilings = screened.ceilings_at(cutoffs)
+        forecast = self.predictor.forecast(panel, cutoffs, leads, with_quantiles, backend, ceilings)
+        return forecast.capped(ceilings.T) if self.predictor.needs_ceiling else forecast
 
 
 def leads_of(fh: ForecastingHorizon, history: History) -> np.ndarray:

@@ -23,16 +23,23 @@ def parts_of(model: WindModel, panel: Panel, served: Forecast) -> list[Input]:
 
 
 @plain_torch()
-def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, served: Forecast) -> np.ndarray:
-    """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from this cutoff."""
+def explain(
+    model: WindModel,
+    panel: Panel,
+    cutoffs: np.ndarray,
+    leads: np.ndarray,
+    served: Forecast,
+    ceilings: np.ndarray,
+) -> np.ndarray:
+    """Values [site, lead, part] that sum to the mean of `served`, the model's forecast from one cutoff."""
     place_of = {part: place for place, part in enumerate(parts_of(model, panel, served))}
     values = np.zeros((len(panel.sites), len(leads), len(place_of)))
     references, unexplained = list[np.ndarray](), set[int]()
     in_service = served
     if _MISSING_WEATHER in place_of:
-        served = model.forecast(panel, np.array([cutoff]), leads, with_quantiles=False)
+        served = model.forecast(panel, cutoffs, leads, with_quantiles=False, ceilings=ceilings)
     panel = model.extended(panel)
-    ((cutoffs, scaling),) = model.scalings_at(panel, np.array([cutoff]))
+    ((_, scaling),) = model.scalings_at(panel, cutoffs, ceilings)
     queries = model.queries(panel, scaling, cutoffs, leads)
     in_force = model.shares(model.answers(queries), leads)[:, 0]
     for member, query, shares, usual in zip(
@@ -51,7 +58,8 @@ def explain(model: WindModel, panel: Panel, cutoff: int, leads: np.ndarray, serv
                 values[..., place_of[part]] += np.reshape(share, (-1, 1)) * shares * added
     possible = replace(served, limit=None).mean()[0]
     if model.storms and model.storms.chance(panel, cutoffs, leads) is not None:
-        unstopped = replace(model, reader=None, expectation=None, storms=None).forecast(panel, cutoffs, leads)
+        plain = replace(model, reader=None, expectation=None, storms=None)
+        unstopped = plain.forecast(panel, cutoffs, leads, ceilings=ceilings)
         lost = replace(served, outputs=unstopped.outputs, limit=None).mean()[0] - possible
         for part, share in _sources(model, ("weather", model.storms.variable)).items():
             values[..., place_of[part]] -= np.reshape(share, (-1, 1)) * lost

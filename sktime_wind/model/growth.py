@@ -9,8 +9,13 @@ from .scaling import Scaling
 _LEAST_GROWTH = 1.5  # a peak that is only a little higher may be a windier day's
 
 
-def growth_factors(panel: Panel, cutoffs: np.ndarray, scaling: Scaling, memory: int) -> np.ndarray:
-    """How many times as large each site is taken to be, [site, cutoff], from the last `memory` rows."""
+def growth_factors(
+    panel: Panel, cutoffs: np.ndarray, scaling: Scaling, memory: int, ceilings: np.ndarray | None
+) -> np.ndarray:
+    """How many times as large each site is taken to be, [site, cutoff], from the last `memory` rows.
+
+    `ceilings` [site, cutoff] are just above the peaks that the meters knew then, or infinite.
+    """
     first = max(cutoffs.min() + 1 - memory, panel.first_row)
     power, times = panel.span(first, cutoffs.max()).power, cutoffs - first
     high, peak = scaling.high[:, :1], scaling.peak[:, None]
@@ -20,11 +25,10 @@ def growth_factors(panel: Panel, cutoffs: np.ndarray, scaling: Scaling, memory: 
         highest = highest[:, times]
         # By doublings, so that cutoffs share a few factors.
         factors = np.where(highest > high, 2 ** np.round(np.log2(highest / peak + 1)), 1)
-    if panel.known_peaks is None:
+    if ceilings is None:
         return factors
     # Rows that are mostly silent cannot show a site's size, but its meter remembers it.
-    first_known, known_peaks = panel.known_peaks
-    growth = known_peaks[:, cutoffs - first_known] / peak
+    growth = ceilings / peak
     if not (has_grown := np.isfinite(growth) & (growth > _LEAST_GROWTH)).any():
         return factors
     n_gaps = np.pad(np.isnan(power).cumsum(1), ((0, 0), (memory, 0)))

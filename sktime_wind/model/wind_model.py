@@ -126,6 +126,7 @@ class WindModel(Part):
         leads: np.ndarray,
         device: torch.device = CPU,
         with_quantiles: bool = True,
+        ceilings: np.ndarray | None = None,
     ) -> Forecast:
         """Forecast from these rows of the panel's grid, each from what was known there.
 
@@ -138,7 +139,7 @@ class WindModel(Part):
         shutdowns = self.storms.chance(panel, cutoffs, leads) if self.storms else None
         needs_quantiles = with_quantiles or shutdowns is not None
         with on_one_thread() if is_small else nullcontext():
-            for own, scaling in self.scalings_at(panel, cutoffs):
+            for own, scaling in self.scalings_at(panel, cutoffs, ceilings):
                 answers = self.answers(self.queries(panel, scaling, own, leads, needs_quantiles, device))
                 each = zip(self.shares(answers, leads)[..., None], answers, strict=True)
                 parts.append(
@@ -169,11 +170,13 @@ class WindModel(Part):
         each = zip(self.members, self.queries(panel, scaling, cutoffs, np.ones(1, int)), strict=True)
         return np.fmin.reduce([member.availability(query) for member, query in each])
 
-    def scalings_at(self, panel: Panel, cutoffs: np.ndarray) -> list[tuple[np.ndarray, Scaling]]:
+    def scalings_at(
+        self, panel: Panel, cutoffs: np.ndarray, ceilings: np.ndarray | None = None
+    ) -> list[tuple[np.ndarray, Scaling]]:
         """The cutoffs in runs, each with its scaling. A site's is enlarged once it outgrows training."""
         if panel.roles.capacity or not self.has_past:
             return [(cutoffs, self.scaling)]
-        factors = growth_factors(panel, cutoffs, self.scaling, self.memory)
+        factors = growth_factors(panel, cutoffs, self.scaling, self.memory, ceilings)
         if (factors == 1).all():
             return [(cutoffs, self.scaling)]
         starts = np.flatnonzero(np.r_[True, np.diff(factors).any(0)])
