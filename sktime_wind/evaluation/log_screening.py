@@ -22,18 +22,22 @@ def without_impossible(
     entries: pd.DataFrame, values: np.ndarray, panel: Panel, capacity: Capacity
 ) -> pd.DataFrame:
     """The entries whose `values` [row, output] can be forecasts of the screened panel. Reports the rest."""
-    _refuse_shares_of_capacity(entries, values[entries["row"], 0], panel, capacity)
+    ratings = np.array([rating_of(capacity, site) or 0 for site in panel.sites], float)
+    lows, peaks = np.nanmin(panel.power, 1, initial=0), np.nanmax(panel.power, 1, initial=0)
+    is_long = panel.n_measured * step_length(panel.grid) >= _TIME_TO_PEAK
+    # A site that has drawn about as much as it has given stood still, which says nothing of its size.
+    sizes = np.select([ratings > 0, peaks > -4 * lows], [ratings, peaks], np.inf)
+    reaches = np.select([ratings > 0, is_long], [_REACH_OF_CAPACITY, _REACH_OF_PEAK], _REACH_OF_EARLY_PEAK)
+    sure_sizes = np.where((ratings > 0) | is_long, sizes, np.inf)
+    _refuse_shares_of_capacity(entries, values[entries["row"], 0], panel, sure_sizes)
     is_kept = np.ones(len(entries), bool)
     for site, own in entries.sort_values(["issued", "target"]).groupby("site"):
         name = panel.sites[site]
         power = panel.power[site]
         forecasts = values[own["row"]]
-        stamps, rating = panel.times[own["target"]], rating_of(capacity, name)
-        lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
-        is_long = panel.n_measured[site] * step_length(panel.grid) >= _TIME_TO_PEAK
-        reach = _REACH_OF_CAPACITY if rating else _REACH_OF_PEAK if is_long else _REACH_OF_EARLY_PEAK
-        size = _size_of(power, rating)
-        is_code = is_usual_code(forecasts) & ~within(forecasts, (2 * lowest, 1.1 * (rating or peak)))
+        stamps, size, reach = panel.times[own["target"]], sizes[site], reaches[site]
+        plausible = 2 * lows[site], 1.1 * (ratings[site] or peaks[site])
+        is_code = is_usual_code(forecasts) & ~within(forecasts, plausible)
         is_code |= np.abs(forecasts) >= ABSURD
         is_wrong = is_code | (forecasts > reach * size) | (forecasts < -size)
         mean = np.where(is_code.any(1) | (forecasts[:, 0] == 0), np.nan, forecasts[:, 0])
@@ -61,24 +65,13 @@ def without_impossible(
     return entries[is_kept]
 
 
-def _size_of(power: np.ndarray, rating: float | None) -> float:
-    """A site that has drawn about as much as it has given stood still, which says nothing of its size."""
-    lowest, peak = np.nanmin(power, initial=0), np.nanmax(power, initial=0)
-    return rating or (peak if peak > -4 * lowest else np.inf)
-
-
 def _refuse_shares_of_capacity(
-    entries: pd.DataFrame, mean: np.ndarray, panel: Panel, capacity: Capacity
+    entries: pd.DataFrame, mean: np.ndarray, panel: Panel, sizes: np.ndarray
 ) -> None:
     """Refuse a log that tops out as shares or percentages do, and is far nearer to y if it is read so."""
-    step = step_length(panel.grid)
-    ratings = [rating_of(capacity, site) for site in panel.sites]
-    sizes = np.array([_size_of(*own) for own in zip(panel.power, ratings, strict=True)])
-    is_sure = np.array([bool(rating) for rating in ratings]) | (panel.n_measured * step >= _TIME_TO_PEAK)
     size, actual = sizes[entries["site"]], panel.power[entries["site"], entries["target"]]
-    is_telling = is_sure[entries["site"]] & np.isfinite(size + actual)
-    is_telling &= ~is_usual_code(mean) & (np.abs(mean) < ABSURD)
-    if entries["target"][is_telling].nunique() * step < _TIME_TO_TELL_SHARES:
+    is_telling = np.isfinite(size + actual) & ~is_usual_code(mean) & (np.abs(mean) < ABSURD)
+    if entries["target"][is_telling].nunique() * step_length(panel.grid) < _TIME_TO_TELL_SHARES:
         return
     mean, size, actual = mean[is_telling], size[is_telling], actual[is_telling]
     if 0.5 < np.quantile(mean / size, 0.99) < 1.5:  # it reaches about as high as the sites do
