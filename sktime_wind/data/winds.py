@@ -87,12 +87,22 @@ def in_another_unit(winds: tuple[Wind, ...], panel: Panel, site: int) -> np.ndar
     for wind in winds:
         speed = np.abs(panel.values[site, :, roles.places([wind.column])[0]])
         if (speed > wind.storm).any():
-            lasting = pd.Series(speed).rolling(n_rows, min_periods=n_rows * 3 // 4).mean() > wind.storm
-            extreme = pd.Series(speed).rolling(SUSTAINED).mean() > wind.hurricane
+            is_too_fast = _mean_is_above(speed, wind.storm, n_rows, fewest=n_rows * 3 // 4)
+            is_too_fast |= _mean_is_above(speed, wind.hurricane, SUSTAINED, fewest=SUSTAINED)
             run = parse_run_column(wind.column) if wind.column in roles.runs else None
             places = roles.places_of_run(run[0]) if run else roles.places([wind.column])
-            is_false[:, places] = (lasting | extreme).to_numpy()[:, None]
+            is_false[:, places] = is_too_fast[:, None]
     return is_false & ~np.isnan(panel.values[site])
+
+
+def _mean_is_above(speed: np.ndarray, level: float, n_rows: int, fewest: int) -> np.ndarray:
+    """Where the last `n_rows` hold at least the `fewest` readings, and their mean is above the level."""
+    if not (speed > level).any():
+        return np.zeros(len(speed), bool)
+    is_seen = ~np.isnan(speed)
+    excess, count = sums = np.cumsum([np.where(is_seen, speed - level, 0), is_seen], 1)
+    sums[:, n_rows:] -= sums[:, :-n_rows].copy()
+    return (excess > 0) & (count >= fewest)
 
 
 def report_storms(winds: tuple[Wind, ...], panel: Panel, site: int, is_new: np.ndarray) -> None:

@@ -20,9 +20,9 @@ from ..model.configuration import Configuration
 from ..model.devices import resolve_device
 from ..model.explanation import explain, parts_of
 from ..sktime_patches import next_state
+from ..training.job import Job, Pretrained
 from ..training.recipe import RECIPES, Recipe
-from ..training.standby import train_standby
-from ..training.train import Job, Pretrained, pretrain, train
+from ..training.train import pretrain, train
 from ..training.trials import networks_of
 from . import calibrated, pretraining
 from .base import PanelForecaster, fitted
@@ -164,10 +164,10 @@ class NeuralForecaster(PanelForecaster):
 
     def _learn(self, panel: Panel, leads: np.ndarray | None) -> CalibratedModel:
         panel = pretraining.in_its_units(self._start(), panel)
-        job, parameters = self._job(panel, leads), self.get_params(deep=False)
-        trained, standby = train(panel, job, parameters), train_standby(panel, job, parameters)
+        trained = train(panel, self._job(panel, leads), self.get_params(deep=False))
+        standby = trained.standby and CalibratedModel(trained.standby.model, trained.standby.calibration)
         return CalibratedModel(
-            *trained, standby=standby and CalibratedModel(standby.model, standby.calibration)
+            trained.model, trained.calibration, trained.losses, trained.n_skipped, standby=standby
         )
 
     def _job(self, panel: Panel, leads: np.ndarray | None) -> Job:

@@ -18,7 +18,7 @@ from ..data.stretches import check_one_step
 from ..data.timegrid import TimeGrid, rows_per_day
 from ..data.triage import report_left_out, triage
 from ..data.winds import WIND_UNIT, in_another_unit
-from ..training.train import Pretrained
+from ..training.job import Pretrained
 
 _FEWEST_ROWS = 4
 

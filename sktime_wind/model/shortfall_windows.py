@@ -38,10 +38,9 @@ class ShortfallWindows:
         self.hour = rows_in_an_hour(panel.grid.step)
         self.shortfall = shortfall_of(constants, self.hour)
         self.first_time = 0 if times is None else int(times.min())
-        rows = (
-            np.arange(len(panel.rows)) if times is None else np.unique(times[:, None] - self.shortfall.lags)
-        )
-        rows = rows[rows >= 0]
+        rows = np.arange(len(panel.rows))
+        if times is not None and len(times) * len(self.shortfall.lags) < len(rows):
+            rows = np.unique(np.maximum(times[:, None] - self.shortfall.lags, 0))
         # The place after the last is blank, and stands for every row before the panel.
         self._places = np.full(len(panel.rows) + self.shortfall.memory, len(rows))
         self._places[rows] = np.arange(len(rows))

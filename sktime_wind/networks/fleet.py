@@ -55,7 +55,9 @@ class FleetLayer(nn.Module):
         if self.extras is not None:
             season = fleet.season.expand(-1, len(leads), -1)
             per_lead = per_lead + self.extras(torch.cat([season, fleet.earlier_runs], -1))
-        past = torch.zeros_like(per_lead[:, :1]) if self.mixer is None else self.mixer(fleet)[:, None]
+        past = torch.zeros_like(per_lead[:, :1])
+        if self.mixer is not None and inputs.past_shown is not None:
+            past = self.mixer(fleet)[:, None]
         if self.weather_mixer is not None:
             per_lead = per_lead + fleet.influence * self.weather_mixer(inputs)
         correlation = self.correlation.index_select(1, leads).index_select(0, fleet.sites)

@@ -94,20 +94,23 @@ class WindHead(nn.Module):
 
     def forward(self, inputs: Inputs, features: Tensor | None, fleet: FleetTerms | None = None) -> Tensor:
         """From features [batch, 1 or lead, k], if any, to the mean and quantiles [batch, lead, 1 + level]."""
-        context, constants = self.summarise(inputs), self.constants
+        constants = self.constants
         shift, gain, decay, daily = (self.basis[inputs.leads] @ self.lead_weights).split(self.sizes, 1)
         clock = inputs.clock if self.use_clock else torch.zeros_like(inputs.clock)
         if self.n_weather:
             ahead = by_window(self.per_lead, weather_neighbourhoods(clock, inputs, constants)) + shift
         else:
             ahead = self.per_lead(clock) + shift
-        past = self.context(context)[:, None]
-        if features is not None:
-            past = past + self.features(constants.feature_gain * features)
-        correlation = self.correlation[inputs.leads]
+        state, correlation = ahead, self.correlation[inputs.leads]
         if fleet is not None:
-            past, ahead, correlation = past + fleet.past, ahead + fleet.per_lead, fleet.correlation
-        state = torch.addcmul(ahead, inputs.past_shown * past, 1 + gain)
+            state, correlation = ahead + fleet.per_lead, fleet.correlation
+        if inputs.past_shown is not None:
+            past = self.context(self.summarise(inputs))[:, None]
+            if features is not None:
+                past = past + self.features(constants.feature_gain * features)
+            if fleet is not None:
+                past = past + fleet.past
+            state = torch.addcmul(state, inputs.past_shown * past, 1 + gain)
         outputs = self.output(functional.gelu(state + self.hidden(functional.gelu(state))))
 
         uncertainty = (1 - correlation.square()).sqrt()

@@ -33,10 +33,8 @@ class Inputs(NamedTuple):
     trends: Tensor  # [batch, span]: trailing means of power over ever longer spans
     level: Tensor  # [batch, 1]: the three-week mean of power
     profile: Tensor  # [batch, lead]: the recent daily cycle at each lead, less that at the cutoff
-    past_shown: Tensor  # [batch, 1, 1]: 0 where training hides the past from the head
-    n_body_windows: (
-        int  # how many windows, from the first, the body reads; training hides its features from the rest
-    )
+    past_shown: Tensor | None  # [batch, 1, 1]: 0 where training hides it from the head; None if from all
+    n_body_windows: int  # from the first; training hides the body's features from the rest
     weather: Tensor  # [batch, horizon, site, variable]: forecasts, 0 where not available
     available: Tensor  # [batch, horizon, site]: 1 where there is a forecast to read
     clock: Tensor  # [batch, lead, 4]: the time of day, as two harmonics

@@ -77,7 +77,7 @@ class ShortfallNetwork(nn.Module):
         width = self.hidden.weight.shape[-1]
         lasting, fading, capped = state[..., None, :].split([width, width, _N_CAPS], -1)
         x = self.weather(leads.weather) + self.contrasts(2 * torch.cat(contrasts, -1))
-        x = x + lasting * (1 + self.by_lead(leads.timing)) + fading * decays[..., :1]
+        x = (x + lasting).addcmul_(lasting, self.by_lead(leads.timing)).addcmul_(fading, decays[..., :1])
         x = functional.gelu(x + self.hidden(functional.gelu(x)))
         logits = 2 * self.output(x) + self.normal_quantiles + 3 * (expected - 0.5)
         # It reaches zero, and passes the peak.

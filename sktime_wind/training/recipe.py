@@ -16,8 +16,9 @@ class Augmentation:
     # Means over weeks differ from date to date, so a network could use them to look up what followed.
     trend_noise: float = 0.5  # in standard deviations of power
     trend_noise_with_weather: float = 1.0
-    # The head must do well without the network's features, and with weather forecasts, without the past.
-    hiding_chance: float = 0.5
+    # The head must do well without the body's features, and with weather forecasts, without the past.
+    body_hiding_chance: float = 0.5
+    past_hiding_chance: float = 0.5
     # In a fleet, neighbours fall silent, validation may mute them all, and a new site has no weights.
     silent_neighbour_chance: float = 0.1
     alone_chance: float = 0.1
@@ -35,6 +36,29 @@ class WideSteps:
     leads_per_step: int = 4
     usual_steps: int = 500
     rows_per_further_step: int = 1000  # a very large fleet goes on past the usual steps
+
+
+@dataclass(frozen=True)
+class QuickSteps:
+    """With weather forecasts, for networks that start from nothing.
+
+    Forecasts for neighbouring hours are nearly alike, and Adam takes many steps to tell them apart.
+    Muon, on the layers that read them, takes few.
+    """
+
+    layers: tuple[str, ...] = (
+        "head.per_lead.weight",
+        "head.hidden.weight",
+        "fleet.weather_mixer.merge.weight",
+    )
+    days_per_step: float = 4.0
+    fewest_steps: int = 200
+    large_fleet: int = 8  # sites; a smaller one takes no more windows in a step than one site does
+    leads_per_step: int = 8
+    body_hiding_chance: float = 0.75
+    averaging: float = 0.9
+    n_checks: int = 2
+    validation_points: int = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +82,7 @@ class Recipe:
     recency_exponent: float = 2 / 3
     # The body costs more than the head and overfits sooner, so it takes part in one step of this many.
     steps_for_each_body_step: int = 6
+    alternates_past: bool = False  # whether every other step reads weather alone, which takes less time
     # The shares of windows whose weather is shown only for a stretch of leads, and for all of them.
     # The rest are shown the leads that fit was asked for.
     inner_stretch_share: float = 0.1
@@ -77,6 +102,8 @@ class Recipe:
     epsilon: float = 1e-8
     gradient_limit: float = 1.0
     weight_decay: float = 0.3
+    orthogonal_layers: tuple[str, ...] = ()  # the names of weights that Muon moves
+    orthogonal_gain: float = 0.4  # times the rate
     averaging: float = 0.98  # how much of the averaged weights each step keeps
 
     # Validation and early stopping
@@ -96,6 +123,8 @@ class Recipe:
     # The final pass, over the validation rows too
     final_steps_share: float = 0.4  # of the steps that validation found useful
     final_rate_share: float = 0.6
+
+    with_weather: QuickSteps | None = QuickSteps()
 
     # A fleet
     regresses_on_the_fleet: bool = True
@@ -137,6 +166,28 @@ class Recipe:
             rate_factor=wide.rate_factor,
             leads_per_step=wide.leads_per_step,
             most_steps=min(max(n_rows // wide.rows_per_further_step, wide.usual_steps), self.most_steps),
+        )
+
+    def quickened(self, n_days: float, n_sites: int) -> Self:
+        """The recipe of `with_weather`, for sites that each have `n_days` of rows."""
+        if (quick := self.with_weather) is None or self.augmentation is None:
+            return self
+        # Sites share their weather, so they teach less than as many separate histories would.
+        steps = max(round(n_days * n_sites**0.5 / quick.days_per_step), quick.fewest_steps)
+        is_small_fleet = 1 < n_sites < quick.large_fleet
+        return replace(
+            self,
+            max_steps=self.max_steps or min(steps, self.most_steps),
+            batch_size=self.batch_size // (self.fleet_batch_factor if is_small_fleet else 1),
+            leads_per_step_with_weather=quick.leads_per_step,
+            orthogonal_layers=quick.layers,
+            alternates_past=True,
+            augmentation=replace(
+                self.augmentation, past_hiding_chance=0, body_hiding_chance=quick.body_hiding_chance
+            ),
+            averaging=quick.averaging,
+            n_checks=quick.n_checks,
+            validation_points=quick.validation_points,
         )
 
     def steps(self, n_rows: int, pretrained: bool) -> int:

@@ -20,7 +20,7 @@ class Sampler:
         # A CUDA graph follows only the global generator, for which the trainer's stream stands in.
         self.generator = torch.Generator().manual_seed(seed) if windows.device.type == "cpu" else None
 
-    def draw(self, rows: Samples) -> tuple[Inputs, Tensor, Tensor | None]:
+    def draw(self, rows: Samples, with_past: bool = True) -> tuple[Inputs, Tensor, Tensor | None]:
         """A batch of inputs, its targets, and the levels at which limits hide them."""
         windows, augmentation = self.windows, self.recipe.augmentation
         places = self._uniform(self.recipe.batch_size) ** self.recency_exponent
@@ -29,6 +29,9 @@ class Sampler:
         inputs = windows.inputs(origins, leads, self._draw_shown() if windows.has_weather else None)
         truth = windows.truth(origins, leads, inputs.available, rows.targets)
         censoring = windows.censoring_at(origins, leads)
+        if not with_past:
+            fleet = inputs.fleet and inputs.fleet._replace(past=inputs.fleet.past[:, :, :0])
+            inputs = inputs._replace(past_shown=None, fleet=fleet)
         if augmentation:
             inputs, gain, shift = self._disturb(inputs, augmentation)
             truth = torch.addcmul(shift, truth, gain)
@@ -81,7 +84,7 @@ class Sampler:
             modes = modes * gains[:, None, :, None, None] + shifts[:, None, :, None, None] * is_lowest
         noise = how.trend_noise_with_weather if has_weather else how.trend_noise
         trends = inputs.trends * gain + shift + noise * self._normal(*inputs.trends.shape)
-        past_shown = (self._uniform(size, 1, 1) > how.hiding_chance).float()
+        past_shown = (self._uniform(size, 1, 1) > how.past_hiding_chance).float()
         disturbed = inputs._replace(
             past=torch.addcmul(shifts[:, None], inputs.past, gains[:, None]),
             observed=inputs.observed * alive[:, None],
@@ -89,8 +92,8 @@ class Sampler:
             trends=trends,
             level=inputs.level * gain + shift,
             profile=inputs.profile * gain,
-            past_shown=past_shown if has_weather else inputs.past_shown,
-            n_body_windows=max(round(size * (1 - how.hiding_chance)), min(size, 2)),  # batch norm needs two
+            past_shown=past_shown if has_weather and inputs.past_shown is not None else inputs.past_shown,
+            n_body_windows=max(round(size * (1 - how.body_hiding_chance)), min(size, 2)),  # for batch norm
             fleet=inputs.fleet and self._disturb_fleet(inputs.fleet, gains, shifts, how),
         )
         return disturbed, gain[..., None], shift[..., None]

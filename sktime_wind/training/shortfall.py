@@ -35,15 +35,17 @@ _CHUNK_WINDOWS = 2048
 class ShortfallRecipe:
     """How the member is trained."""
 
-    steps: int = 800
-    final_steps: int = 400  # over the validation rows too
-    steps_without_weather: int = 300  # then it only has to know upsets
-    batch_size: int = 128
-    leads_per_window: int = 8
+    steps: int = 300
+    final_steps: int = 100  # over the validation rows too
+    steps_without_weather: int = 120  # then it only has to know upsets
+    batch_size: int = 160
+    leads_per_window: int = 5
     uses_per_window: int = 6  # by all the networks together
     learning_rate: float = 0.014
     final_rate_share: float = 0.7
     weight_decay: float = 2.0
+    orthogonal_layers: tuple[str, ...] = ("context", "state", "weather", "contrasts", "hidden")
+    orthogonal_gain: float = 0.2
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
     upset_weight: float = 0.1  # of the chance of an upset, beside the pinball loss
     # With weather, a short history could be learned by heart. It gets fewer, smaller steps, and more decay.
@@ -111,7 +113,10 @@ def make_step(
         parameter: 1.0 if name.startswith(WEATHER_WEIGHTS) else recipe.decay_share_of_the_rest
         for name, parameter in network.named_parameters()
     }
-    adamw = Recipe(weight_decay=recipe.weight_decay)
+    layers = tuple(f"{name}.weight" for name in recipe.orthogonal_layers)
+    adamw = Recipe(
+        weight_decay=recipe.weight_decay, orthogonal_layers=layers, orthogonal_gain=recipe.orthogonal_gain
+    )
     optimiser = FlatAdamW(network, adamw, len(batches), recipe.learning_rate, decay_shares)
     levels = pool.truth.new_tensor(LEVELS)
 

@@ -1,7 +1,9 @@
 """From a panel to a model: from nothing, or from weights that were pretrained on other farms."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,8 @@ import torch
 from torch import nn
 
 from ..data.panel import Panel
-from ..data.sites import Capacity
-from ..data.winds import Wind
 from ..model.architectures import architecture_of
 from ..model.calibration import Calibration
-from ..model.configuration import Configuration
 from ..model.context import autocorrelation
 from ..model.derivation import Derivation
 from ..model.devices import CPU
@@ -28,48 +27,20 @@ from ..model.regression import Regression
 from ..model.scaling import Scaling, is_power
 from ..model.scope import Scope
 from ..model.storms import Storms
-from ..model.threads import plain_torch
+from ..model.threads import map_on_cores, plain_torch
 from ..model.weather import WeatherReader, with_short_variables
 from ..model.weights import weights_of
 from ..model.wind_model import WindModel
 from ..model.windows import InputTable
-from ..schema import Part, Schema, adding
 from .blending import with_further_members
+from .job import Job, Pretrained
 from .recipe import Recipe
 from .side_by_side import Trainers
 from .split import Samples, Split, split_rows
+from .standby import job_of_standby
 from .task import Task
 from .trainer import Check, Course, best_check
 from .validation import Validation
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Pretrained(Part):
-    """Networks for any one farm, whose power is a share of its peak, as the start of later training."""
-
-    networks: Networks
-    scaling: Scaling
-    trained_until: Any
-    winds: tuple[Wind, ...] = ()  # of the farms, to tell a new farm's units by
-    derivation: Derivation | None = None
-
-    schema = Schema(
-        "pretrained", "networks scaling trained_until winds derivation", migrations=(adding(derivation=None),)
-    )
-
-
-class Job(NamedTuple):
-    """What to train, from what start, and where."""
-
-    configuration: Configuration
-    recipe: Recipe
-    capacity: Capacity = None
-    start: Pretrained | None = None
-    seed: int = 0
-    device: torch.device = CPU
-    verbose: bool = False
-    derives_weather: bool = False
-    draws_scenarios: bool = True  # for which its errors on the last training rows are kept
 
 
 class Trained(NamedTuple):
@@ -79,6 +50,7 @@ class Trained(NamedTuple):
     calibration: Calibration
     losses: pd.DataFrame  # by step, averaged over the networks
     n_skipped: int  # cutoffs left out for want of a weather forecast
+    standby: "Trained | None" = None
 
 
 @plain_torch()
@@ -88,24 +60,31 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     is_fleet = configuration.has_past and configuration.n_sites > 1
     panel, scaling, reader, expectation = _as_read(given, _derivation(given, job), job)
     scaling = (scaling.within(start.scaling) if start else scaling).with_least_swing(is_fleet)
-    networks, validation, losses, n_skipped = _train([panel], [scaling], job, is_fleet)
-
     has_horizon = configuration.fixed_reach > 0
     scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
+    n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
+    networks, task = _prepare([panel], [scaling], job, is_fleet)
+    if task.windows.has_weather and not start:
+        task.recipe = task.recipe.quickened(n_days, configuration.n_sites)
+    networks, validation, losses, n_skipped = _train(networks, task, job)
+
     model = WindModel.of(networks, scope, scaling, _trained_until([panel], start))
     cut_out = parameters.get("cut_out") if is_power(scaling) else None
     storms = cut_out and Storms.learn(panel, scaling.peak, cut_out)
     model = replace(model, reader=reader, expectation=expectation, storms=storms)
-    n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
     reads_neighbours = networks.architecture.reads_neighbours()
     of_power = expectation.derivation.sole_forecasts_of_power if expectation else ()
     lesson = Lesson(
         panel, scaling, scope, parameters, n_days, job.seed, job.device, reads_neighbours, of_power
     )
-    model, validation = with_further_members(model, validation, lesson, job.recipe)
+    parts: list[Callable[[], Any]] = [partial(with_further_members, model, validation, lesson, job.recipe)]
+    if standby_job := job_of_standby(given, job):
+        parts.append(partial(train, given.without_weather(), standby_job, {**parameters, "recipe": "tuned"}))
+    # On a CPU each keeps one core busy. On a GPU they would only wait for each other.
+    (model, validation), *standby = map_on_cores(call, parts) if job.device == CPU else map(call, parts)
     held_out = validation and validation.held_out()
     calibration = calibrated(model, given, held_out, panel.last_row, job.device, job.draws_scenarios)
-    return Trained(model, calibration, losses, n_skipped)
+    return Trained(model, calibration, losses, n_skipped, *standby)
 
 
 @plain_torch()
@@ -114,7 +93,8 @@ def pretrain(farms: Sequence[Panel], job: Job) -> Pretrained:
     derivation = _derivation(max(farms, key=lambda farm: farm.n_measured[0]), job)
     farms, scalings, *_ = zip(*(_as_read(farm, derivation, job) for farm in farms), strict=True)
     shared = job.start.scaling if job.start else Scaling.pool(farms, scalings)
-    networks = _train(farms, [scaling.within(shared) for scaling in scalings], job, is_fleet=False)[0]
+    networks, task = _prepare(farms, [scaling.within(shared) for scaling in scalings], job, is_fleet=False)
+    networks = _train(networks, task, job)[0]
     return Pretrained(networks, shared, _trained_until(farms, job.start), derivation=derivation)
 
 
@@ -156,14 +136,11 @@ def _derivation(panel: Panel, job: Job) -> Derivation | None:
     return derivation and with_short_variables(derivation, panel, job.configuration.horizon)
 
 
-def _train(
-    panels: Sequence[Panel], scalings: Sequence[Scaling], job: Job, is_fleet: bool
-) -> tuple[Networks, Validation | None, pd.DataFrame, int]:
+def _train(networks: Networks, task: Task, job: Job) -> tuple[Networks, Validation | None, pd.DataFrame, int]:
     """Train with early stopping, forecast the held-out rows, then pass over those too.
 
     The last two results are those of `Trained`.
     """
-    networks, task = _prepare(panels, scalings, job, is_fleet)
     recipe, is_pretrained = task.recipe, job.start is not None
     networks.architecture.check_memory(recipe.batch_size)
     modules = networks.new_modules(task.windows.device)

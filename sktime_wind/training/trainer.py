@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from itertools import cycle
 from typing import NamedTuple
 
@@ -48,9 +48,9 @@ class Learner:
         if course.may_keep_the_start and course.validation:
             self.checks.append(Check(0, math.nan, self._validate()))
 
-    def step(self, with_body: bool) -> None:
+    def step(self, with_body: bool, with_past: bool) -> None:
         """From drawing a batch to moving the weights, with no host synchronisation."""
-        inputs, truth, censoring = self.sampler.draw(self.course.rows)
+        inputs, truth, censoring = self.sampler.draw(self.course.rows, with_past)
         outputs, auxiliary = self.network(inputs if with_body else inputs._replace(n_body_windows=0))
         loss = self.task.loss(outputs, truth, censoring, inputs.fleet and inputs.fleet.sites)
         self.optimiser.step(loss + auxiliary)
@@ -116,13 +116,18 @@ class Trainer:
         """A step of them all, in which the bodies take part every so often."""
         is_graphed = self.on_gpu and can_be_captured(self.networks[0])
 
-        def of_all(with_body: bool) -> Callable[[], None]:
-            steps = [partial(learner.step, with_body) for learner in learners]
+        @cache
+        def of_all(with_body: bool, with_past: bool) -> Callable[[], None]:
+            steps = [partial(learner.step, with_body, with_past) for learner in learners]
             if is_graphed:
                 return GraphedSteps(steps, self.task.windows.device)
             return partial(self._in_turn, steps, with_body)
 
-        kinds = cycle([of_all(True)] + [of_all(False)] * (self.task.recipe.steps_for_each_body_step - 1))
+        recipe = self.task.recipe
+        kinds = cycle(
+            of_all(place == 0, place % 2 == 0 or not recipe.alternates_past)
+            for place in range(recipe.steps_for_each_body_step)
+        )
         return lambda: next(kinds)()
 
     def _in_turn(self, steps: Sequence[Callable[[], None]], with_body: bool) -> None:

@@ -12,8 +12,9 @@ from sktime_wind.data.sites import SiteChange
 from sktime_wind.model.configuration import Configuration
 from sktime_wind.saving.plain import from_plain, to_plain
 from sktime_wind.schema import assemble
+from sktime_wind.training.job import Job
 from sktime_wind.training.recipe import Recipe
-from sktime_wind.training.train import Job, train
+from sktime_wind.training.train import train
 from sktime_wind.training.trials import fine_tune
 
 Y, X = farm(900)
