@@ -26,8 +26,10 @@ class KernelMixture(nn.Module):
         self.offset = nn.Parameter(torch.zeros(n_kernels, 1))
 
     def forward(self, x: Tensor, pooled: Tensor) -> Tensor:
-        weights = torch.addcmul(self.offset, self.slope, x.unsqueeze(-2)).softmax(-2)
-        return (weights * pooled).sum(-2)
+        """Mix `pooled` [..., kernel, time] for x [..., time]."""
+        # With the kernels first, a CPU takes the softmax several times faster.
+        weights = torch.addcmul(self.offset, self.slope, x.flatten()).softmax(0)
+        return (weights.view(-1, *x.shape) * pooled.movedim(-2, 0)).sum(0)
 
 
 class MSFDecomp(nn.Module):

@@ -1,4 +1,7 @@
-"""The MST-GCN branch: a pyramid over time, mix-hop propagation per scale, gated fusion (Eq. 11 to 13)."""
+"""The MST-GCN branch: a pyramid over time, mix-hop propagation per scale, gated fusion (Eq. 11 to 13).
+
+The batch is the last axis, so that a CPU works on long runs of numbers although the channels are few.
+"""
 
 import math
 
@@ -10,6 +13,12 @@ from .graph_learning import GraphLearner, SmoothedSparseUnit
 
 _LEVELS = ((7, 1), (6, 2), (3, 2))  # kernel and stride
 N_SCALES = 1 + len(_LEVELS)
+
+
+def on_columns(layer: nn.Linear, x: Tensor) -> Tensor:
+    """The layer's output [k, output, column] for x [k, input, column]."""
+    weight = layer.weight.expand(len(x), -1, -1)
+    return weight.bmm(x) if layer.bias is None else torch.baddbmm(layer.bias[:, None], weight, x)
 
 
 class Pyramid(nn.Module):
@@ -29,16 +38,22 @@ class Pyramid(nn.Module):
         return lengths
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        """From [..., time, input] to one [..., time, channel] for each scale."""
-        scales = [self.stem(x)]
+        """From [time, input, series] to one [time, channel, series] for each scale."""
+        scales = [on_columns(self.stem, x)]
         for level, (kernel, stride) in zip(self.levels, _LEVELS, strict=True):
-            *_, length, channels = scales[-1].shape
+            length, channels, _ = scales[-1].shape
             # Padding the old end keeps the newest step in the last output.
             padding = kernel - 1 - (length - 1) % stride
-            flat = functional.pad(scales[-1].flatten(-2), (padding * channels, 0))
+            flat = functional.pad(scales[-1].flatten(0, 1), (0, 0, padding * channels, 0))
             # As a matrix product, a narrow convolution is several times faster on a CPU.
-            scales.append(level(flat.unfold(-1, kernel * channels, stride * channels).contiguous()).relu())
+            scales.append(on_columns(level, flat.unfold(0, kernel * channels, stride * channels).mT).relu_())
         return scales
+
+
+def random_walk(adjacency: Tensor) -> Tensor:
+    """Â: graphs [..., node, node] with a loop at each node, and rows that sum to 1."""
+    looped = adjacency + torch.eye(adjacency.shape[-1], dtype=adjacency.dtype, device=adjacency.device)
+    return looped / looped.sum(-1, keepdim=True)
 
 
 class MixHop(nn.Module):
@@ -50,14 +65,14 @@ class MixHop(nn.Module):
         self.hops = nn.ModuleList(nn.Linear(channels, channels, bias=False) for _ in range(depth))
         self.merge = nn.Linear((depth + 1) * channels, channels)
 
-    def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
-        """Propagate x [node, ..., channel] along adjacency [node, node]."""
-        looped = adjacency + torch.eye(len(adjacency), dtype=adjacency.dtype, device=adjacency.device)
-        walk = (1 - self.retain) * looped / looped.sum(-1, keepdim=True)
-        states, retained = [x], self.retain * x.flatten(1)
+    def forward(self, x: Tensor, walk: Tensor) -> Tensor:
+        """Propagate x [time, channel, node × batch] by the `random_walk` [node, node]."""
+        by_node = x.view(len(x) * x.shape[1], len(walk), -1)
+        states, walk = [x], walk.expand(len(by_node), -1, -1)
         for hop in self.hops:
-            states.append(torch.addmm(retained, walk, hop(states[-1]).flatten(1)).view_as(x))
-        return self.merge(torch.cat(states, -1)).relu()
+            sent = on_columns(hop, states[-1]).view_as(by_node)
+            states.append(by_node.baddbmm(walk, sent, beta=self.retain, alpha=1 - self.retain).view_as(x))
+        return on_columns(self.merge, torch.cat(states, 1)).relu_()
 
 
 class GatedFusion(nn.Module):
@@ -94,6 +109,7 @@ class GraphBranch(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """From [node, batch, time, input] to tokens [node, batch, width], with the sparsity loss."""
         graphs, loss = self.graphs()
-        stages = zip(self.pyramid(x), graphs, self.propagations, self.collapses, strict=True)
-        scales = [collapse(spread(scale, graph).flatten(-2)) for scale, graph, spread, collapse in stages]
-        return self.fusion(torch.stack(scales)), loss
+        levels = self.pyramid(x.flatten(0, 1).movedim(0, -1).contiguous())
+        stages = zip(levels, random_walk(graphs), self.propagations, self.collapses, strict=True)
+        scales = [collapse(spread(scale, walk).flatten(0, 1).T) for scale, walk, spread, collapse in stages]
+        return self.fusion(torch.stack(scales).unflatten(1, x.shape[:2])), loss

@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sktime_wind.networks.bitgcn import BiTGCN, stack_bitgcn
 from sktime_wind.networks.cross_attention import CrossAttention
 from sktime_wind.networks.decomposition import KernelMixture, MSFDecomp, pool
-from sktime_wind.networks.graph_convolution import GatedFusion, GraphBranch, MixHop, Pyramid
+from sktime_wind.networks.graph_convolution import GatedFusion, GraphBranch, MixHop, Pyramid, random_walk
 from sktime_wind.networks.graph_learning import GraphLearner, SmoothedSparseUnit
 from sktime_wind.networks.mstgcn import MSTGCN
 from sktime_wind.networks.patches import count_patches, to_patches
@@ -102,7 +102,7 @@ def test_an_empty_graph_has_a_finite_loss_and_gradient():
 @pytest.mark.parametrize("length", [1, 8, 11])
 def test_pyramid_levels_are_convolutions_that_end_at_the_newest_step(length):
     pyramid, x = Pyramid(n_inputs=2, channels=3), torch.randn(length, 2)
-    scales = pyramid(x)
+    scales = [scale[..., 0] for scale in pyramid(x[..., None])]
     expected = affine(pyramid.stem, array(x))
     assert_matches(scales[0], expected)
     for scale, level, kernel, stride in zip(scales[1:], pyramid.levels, (7, 6, 3), (1, 2, 2), strict=True):
@@ -120,8 +120,8 @@ def test_mix_hop_keeps_a_share_of_the_input_at_each_hop():
     assign(block.merge.weight, [[1.0, 10.0, 100.0]])
     assign(block.merge.bias, [0.0])
     # Node 0 averages both nodes and node 1 keeps to itself: the hops are (10, 14) and (10, 12.5).
-    output = block(torch.tensor([[4.0], [8.0]]), torch.tensor([[0.0, 1.0], [0.0, 0.0]]))
-    assert_matches(output, [[4 + 100 + 1000], [8 + 140 + 1250]])
+    output = block(torch.tensor([[[4.0, 8.0]]]), random_walk(torch.tensor([[0.0, 1.0], [0.0, 0.0]])))
+    assert_matches(output, [[[4 + 100 + 1000, 8 + 140 + 1250]]])
 
 
 def test_fusion_gates_each_scale_by_the_mean_of_all():
