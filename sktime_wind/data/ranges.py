@@ -25,6 +25,7 @@ _FIXED_RANGES = {"direction": (-180, 360), "yaw": (-720, 720), "humidity": (0, 1
 _FASTEST_WIND = 90.0  # m/s
 _MOST_ROWS = 50_000  # that a column's limits are learned from
 _ENOUGH_ROWS = 100
+_NARROW = 16  # columns
 _BULK = (0.15, 0.85)  # wide of the tenth of the rows that may be faults
 # Without a physical range, a reading may lie this many times a column's size outside its bulk.
 _REACH, _REACH_OF_FEW_ROWS = 20, 1000
@@ -60,7 +61,9 @@ class Ranges(Part):
 
     def impossible(self, values: np.ndarray) -> np.ndarray:
         """Which of the values [..., row, variable] cannot be true. Gaps and infinities are not counted."""
-        lowest, highest = (own.reduce(values, -2, initial=np.nan) for own in (np.fmin, np.fmax))
+        # numpy is slow to reduce down a narrow table.
+        by_variable = values.mT.copy() if 1 < values.shape[-1] < _NARROW else values.mT
+        lowest, highest = (own.reduce(by_variable, -1, initial=np.nan) for own in (np.fmin, np.fmax))
         is_suspect = (lowest < np.maximum(self.low, -98)) | (highest > np.minimum(self.high, 998))
         own = np.flatnonzero(is_suspect.any(tuple(range(is_suspect.ndim - 1))))
         if len(own) < values.shape[-1]:  # most variables, and nearly all of a run's, need no closer look

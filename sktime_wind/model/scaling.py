@@ -157,10 +157,14 @@ def is_power(scaling: Scaling) -> bool:
 
 def idle_for(power: np.ndarray, peaks: np.ndarray, n_rows: int) -> np.ndarray:
     """Where a site has shown no power for more than these many rows, as [site, time]."""
-    times = np.arange(power.shape[1])
-    return (
-        times - np.maximum.accumulate(np.where(np.abs(power) > IDLE * peaks[:, None], times, -1), 1) > n_rows
-    )
+    is_running = np.abs(power) > IDLE * peaks[:, None]
+    is_idle = np.zeros_like(is_running)
+    # Such a spell covers a whole block of half as many rows, which few sites have.
+    blocks = np.arange(0, power.shape[1], max(n_rows // 2, 1))
+    if (sites := ~np.logical_or.reduceat(is_running, blocks, 1).all(1)).any():
+        times = np.arange(power.shape[1])
+        is_idle[sites] = times - np.maximum.accumulate(np.where(is_running[sites], times, -1), 1) > n_rows
+    return is_idle
 
 
 def in_a_long_outage(power: np.ndarray, scaling: Scaling, hour: int) -> np.ndarray:

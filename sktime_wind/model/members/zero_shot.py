@@ -31,7 +31,7 @@ from .base import Lesson, Member, Query
 
 N_FEATURES = 94
 FINEST_STEP_HOURS, COARSEST_STEP_HOURS = 1 / 12, 1.0
-_CHUNK_POINTS, _CHUNK_ROWS = 4096, 30_000  # small enough to stay in a CPU's cache
+_CHUNK_POINTS, _CHUNK_ROWS = 8192, 30_000  # small enough to stay in a CPU's cache
 _SHARE_WITH_A_LONG_HISTORY = 0.5  # with no history it is 1
 _SHARE_DAYS = 60.0  # of history, over which the excess falls by a factor of e
 
