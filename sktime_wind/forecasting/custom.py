@@ -107,4 +107,4 @@ class NetworkForecaster(NeuralForecaster):
 
     def _recipe(self) -> Recipe:
         # A user's module is what is on trial, and it may need every step.
-        return replace(super()._recipe(), steps_for_each_body_step=1, with_weather=None)
+        return replace(super()._recipe(), steps_for_each_body_step=1, is_quick=False)

@@ -107,6 +107,7 @@ class WeatherToPowerForecaster(NeuralForecaster):
         return replace(
             super()._recipe(),
             rows_per_step=_ROWS_PER_STEP,
+            is_quick=False,
             augmentation=None,
             steps_for_each_body_step=1,
             leads_per_step=MAX_LEAD,

@@ -40,7 +40,7 @@ class FlatAdamW:
         held_apart = {parameter for layer in layers for parameter in layer.parameters()}
         self._apart: list[tuple[Tensor, Tensor]] = []  # each such weight, and its part of the vector
         self.first_moment, self.second_moment, self.moves = (torch.zeros_like(self.weights) for _ in range(3))
-        matrices = {p for name, p in network.named_parameters() if name in recipe.orthogonal_layers}
+        matrices = {own.weight for name, own in network.named_modules() if name in recipe.orthogonal_layers}
         self._matrices: list[list[Tensor]] = []  # of each: its gradient, its momentum and its move
         vectors = self.weights, self.gradient, self.first_moment, self.moves
         for parameter, weights, gradient, *others in zip(

@@ -39,29 +39,6 @@ class WideSteps:
 
 
 @dataclass(frozen=True)
-class QuickSteps:
-    """With weather forecasts, for networks that start from nothing.
-
-    Forecasts for neighbouring hours are nearly alike, and Adam takes many steps to tell them apart.
-    Muon, on the layers that read them, takes few.
-    """
-
-    layers: tuple[str, ...] = (
-        "head.per_lead.weight",
-        "head.hidden.weight",
-        "fleet.weather_mixer.merge.weight",
-    )
-    days_per_step: float = 4.0
-    fewest_steps: int = 200
-    large_fleet: int = 8  # sites; a smaller one takes no more windows in a step than one site does
-    leads_per_step: int = 8
-    body_hiding_chance: float = 0.75
-    averaging: float = 0.9
-    n_checks: int = 2
-    validation_points: int = 10_000
-
-
-@dataclass(frozen=True)
 class Recipe:
     """How to train. The defaults are the tuned recipe; a forecaster's parameters set the first three."""
 
@@ -102,8 +79,8 @@ class Recipe:
     epsilon: float = 1e-8
     gradient_limit: float = 1.0
     weight_decay: float = 0.3
-    orthogonal_layers: tuple[str, ...] = ()  # the names of weights that Muon moves
-    orthogonal_gain: float = 0.4  # times the rate
+    orthogonal_layers: tuple[str, ...] = ()  # the names of those that Muon moves
+    orthogonal_gain: float = 0.2  # times the rate
     averaging: float = 0.98  # how much of the averaged weights each step keeps
 
     # Validation and early stopping
@@ -124,7 +101,14 @@ class Recipe:
     final_steps_share: float = 0.4  # of the steps that validation found useful
     final_rate_share: float = 0.6
 
-    with_weather: QuickSteps | None = QuickSteps()
+    # The shorter courses of `quick_with_weather` and `quick_for_fleet`
+    is_quick: bool = True
+    days_per_quick_step: float = 4.0
+    fewest_quick_steps: int = 200
+    sites_in_a_large_fleet: int = 8  # a smaller one takes no more windows in a step than one site does
+    rows_per_quick_fleet_step: int = 1000
+    fewest_quick_fleet_steps: int = 300
+    fewest_quick_fleet_rows: int = 50_000
 
     # A fleet
     regresses_on_the_fleet: bool = True
@@ -168,26 +152,48 @@ class Recipe:
             most_steps=min(max(n_rows // wide.rows_per_further_step, wide.usual_steps), self.most_steps),
         )
 
-    def quickened(self, n_days: float, n_sites: int) -> Self:
-        """The recipe of `with_weather`, for sites that each have `n_days` of rows."""
-        if (quick := self.with_weather) is None or self.augmentation is None:
-            return self
+    def quick_with_weather(self, n_days: float, n_sites: int) -> Self:
+        """For new networks that read weather forecasts, at sites that each have `n_days` of rows.
+
+        Forecasts for neighbouring hours are nearly alike, and Adam takes many steps to tell them apart.
+        Muon, on the layers that read them, takes few.
+        """
         # Sites share their weather, so they teach less than as many separate histories would.
-        steps = max(round(n_days * n_sites**0.5 / quick.days_per_step), quick.fewest_steps)
-        is_small_fleet = 1 < n_sites < quick.large_fleet
+        steps = max(round(n_days * n_sites**0.5 / self.days_per_quick_step), self.fewest_quick_steps)
+        is_small_fleet = 1 < n_sites < self.sites_in_a_large_fleet
+        how = self.augmentation
         return replace(
             self,
             max_steps=self.max_steps or min(steps, self.most_steps),
             batch_size=self.batch_size // (self.fleet_batch_factor if is_small_fleet else 1),
-            leads_per_step_with_weather=quick.leads_per_step,
-            orthogonal_layers=quick.layers,
+            leads_per_step_with_weather=8,
             alternates_past=True,
-            augmentation=replace(
-                self.augmentation, past_hiding_chance=0, body_hiding_chance=quick.body_hiding_chance
-            ),
-            averaging=quick.averaging,
-            n_checks=quick.n_checks,
-            validation_points=quick.validation_points,
+            augmentation=how and replace(how, past_hiding_chance=0, body_hiding_chance=0.75),
+            orthogonal_layers=("head.per_lead", "head.hidden", "fleet.weather_mixer.merge"),
+            orthogonal_gain=0.4,
+            averaging=0.9,
+            n_checks=2,
+            validation_points=10_000,
+        )
+
+    def quick_for_fleet(self, n_rows: int) -> Self:
+        """For the new networks of a fleet without weather forecasts.
+
+        They would learn a short history by heart, and a very large one repays the long course.
+        """
+        steps = max(n_rows // self.rows_per_quick_fleet_step, self.fewest_quick_fleet_steps)
+        if n_rows < self.fewest_quick_fleet_rows or max(steps, self.max_steps or 0) >= self.most_steps:
+            return self
+        return replace(
+            self,
+            most_steps=steps,
+            rate_factor=2.2,
+            steps_for_each_body_step=12,
+            orthogonal_layers=("head.hidden", "fleet.mixer.merge"),
+            averaging=0.95,
+            n_checks=3,
+            validation_points=15_000,
+            final_steps_share=0.25,
         )
 
     def steps(self, n_rows: int, pretrained: bool) -> int:
@@ -216,5 +222,6 @@ RECIPES = {
         final_steps_share=0.0,
         regresses_on_the_fleet=False,
         fleet_without_weather=None,
+        is_quick=False,
     ),
 }

@@ -35,17 +35,14 @@ _CHUNK_WINDOWS = 2048
 class ShortfallRecipe:
     """How the member is trained."""
 
-    steps: int = 300
-    final_steps: int = 100  # over the validation rows too
+    steps: int = 200  # and then as many again, over the validation rows too
     steps_without_weather: int = 120  # then it only has to know upsets
     batch_size: int = 160
     leads_per_window: int = 5
     uses_per_window: int = 6  # by all the networks together
     learning_rate: float = 0.014
-    final_rate_share: float = 0.7
-    weight_decay: float = 2.0
-    orthogonal_layers: tuple[str, ...] = ("context", "state", "weather", "contrasts", "hidden")
-    orthogonal_gain: float = 0.2
+    weight_decay: float = 1.0
+    orthogonal_layers: tuple[str, ...] = ("context", "state")
     decay_share_of_the_rest: float = 0.1  # simulation gives the shortfall's layers endless lessons
     upset_weight: float = 0.1  # of the chance of an upset, beside the pinball loss
     # With weather, a short history could be learned by heart. It gets fewer, smaller steps, and more decay.
@@ -113,10 +110,7 @@ def make_step(
         parameter: 1.0 if name.startswith(WEATHER_WEIGHTS) else recipe.decay_share_of_the_rest
         for name, parameter in network.named_parameters()
     }
-    layers = tuple(f"{name}.weight" for name in recipe.orthogonal_layers)
-    adamw = Recipe(
-        weight_decay=recipe.weight_decay, orthogonal_layers=layers, orthogonal_gain=recipe.orthogonal_gain
-    )
+    adamw = Recipe(weight_decay=recipe.weight_decay, orthogonal_layers=recipe.orthogonal_layers)
     optimiser = FlatAdamW(network, adamw, len(batches), recipe.learning_rate, decay_shares)
     levels = pool.truth.new_tensor(LEVELS)
 
@@ -138,8 +132,8 @@ def _suited(recipe: ShortfallRecipe, member: ShortfallMember, lesson: Lesson) ->
     steps, rate, decay = recipe.steps_without_weather, recipe.learning_rate, recipe.weight_decay
     if not member.neighbourhood:
         share = 1 - recipe.spared * np.exp(-_n_days_measured(lesson) / recipe.short_days)
-        steps = round(share * (recipe.final_steps if member.weights else recipe.steps))
-        rate *= share * (recipe.final_rate_share if member.weights else 1)
+        steps = round(share * recipe.steps)
+        rate *= share
         decay /= share**2
     steps = min(steps, lesson.parameters["max_steps"] or steps)
     return replace(recipe, steps=steps, learning_rate=rate, weight_decay=decay)

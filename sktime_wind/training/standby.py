@@ -9,7 +9,9 @@ from .recipe import Recipe
 
 _MOST_STEPS = 120
 _LONGEST_WINDOW = 24
-_HEAD_RECIPE = Recipe(fleet_batch_factor=1, averaging=0.9, n_checks=2, validation_points=10_000)
+_HEAD_RECIPE = Recipe(
+    is_quick=False, fleet_batch_factor=1, averaging=0.9, n_checks=2, validation_points=10_000
+)
 
 
 def job_of_standby(panel: Panel, job: Job) -> Job | None:

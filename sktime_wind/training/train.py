@@ -64,8 +64,11 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
     n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
     networks, task = _prepare([panel], [scaling], job, is_fleet)
-    if task.windows.has_weather and not start:
-        task.recipe = task.recipe.quickened(n_days, configuration.n_sites)
+    if job.recipe.is_quick and not start:
+        if task.windows.has_weather:
+            task.recipe = task.recipe.quick_with_weather(n_days, configuration.n_sites)
+        elif is_fleet:
+            task.recipe = task.recipe.quick_for_fleet(panel.power.size)
     networks, validation, losses, n_skipped = _train(networks, task, job)
 
     model = WindModel.of(networks, scope, scaling, _trained_until([panel], start))

@@ -74,7 +74,7 @@ def tiny_job(cls, monkeypatch, is_fleet=False, **params):
     return training_job(monkeypatch, weather_driven(cls, max_steps=1, **params), y, X, range(1, 25))
 
 
-def step_of(networks, task, rows, steps=2):
+def step_of(networks, task, rows, steps=3):
     """One step of all the networks, and their learners."""
     trainer, course = Trainer(networks, task, 0, lambda: None), Course(rows, steps, 0.01)
     learners = [Learner(*pair, task, course) for pair in zip(networks, trainer.samplers, strict=True)]
@@ -104,8 +104,8 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     monkeypatch.setattr("sktime_wind.training.trainer.weights_of", lambda network: {})
     step, _ = step_of([network.to(META)], replace(task, requested=task.requested.to(META)), rows)
     with DeviceOnly():
-        step()
-        step()  # without the body
+        for _ in range(3):  # with the body, with weather alone, and with the head's past
+            step()
         ensemble = Ensemble([network.eval()])
         outputs, *_ = ensemble.map_chunks(windows, rows.origins, windows.steps, lambda _, outputs: outputs)
     assert outputs.is_meta
