@@ -29,8 +29,8 @@ _TRAINING = """capacity : float, mapping or str, optional
         Training steps before the final pass; early stopping may end sooner. The default grows with the
         history, within limits.
     batch_size : int
-        Windows in a step. One network for a fleet takes twice as many, or without weather forecasts, four
-        times as many for half as many steps.
+        Windows in a step. One network for a fleet takes up to twice as many, or without weather
+        forecasts, four times as many for fewer steps.
     learning_rate : float
         The peak rate.
     device : str, default="auto"

@@ -4,6 +4,7 @@ The batch is the last axis, so that a CPU works on long runs of numbers although
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +16,8 @@ _LEVELS = ((7, 1), (6, 2), (3, 2))  # kernel and stride
 N_SCALES = 1 + len(_LEVELS)
 
 
-def on_columns(layer: nn.Linear, x: Tensor) -> Tensor:
-    """The layer's output [k, output, column] for x [k, input, column]."""
+def on_columns(layer: Any, x: Tensor) -> Tensor:
+    """A linear layer's output [k, output, column] for x [k, input, column]."""
     weight = layer.weight.expand(len(x), -1, -1)
     return weight.bmm(x) if layer.bias is None else torch.baddbmm(layer.bias[:, None], weight, x)
 

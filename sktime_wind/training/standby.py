@@ -7,7 +7,7 @@ from ..model.architectures import architecture_of
 from .job import Job
 from .recipe import Recipe
 
-_MOST_STEPS = 120
+_MOST_STEPS, _MOST_HEAD_STEPS = 300, 120
 _LONGEST_WINDOW = 24
 _HEAD_RECIPE = Recipe(
     is_quick=False, fleet_batch_factor=1, averaging=0.9, n_checks=2, validation_points=10_000
@@ -22,7 +22,7 @@ def job_of_standby(panel: Panel, job: Job) -> Job | None:
         return None
     roles = panel.without_weather().roles
     configuration = replace(own, roles=roles, n_networks=1, head="wind", mean_of_quantiles=True)
-    recipe = job.recipe
+    recipe, steps = job.recipe, _MOST_HEAD_STEPS if own.has_past else _MOST_STEPS
     if own.has_past:
         configuration = replace(
             configuration,
@@ -31,5 +31,5 @@ def job_of_standby(panel: Panel, job: Job) -> Job | None:
             window_length=window_length,
         )
         recipe = replace(_HEAD_RECIPE, batch_size=min(recipe.batch_size, _HEAD_RECIPE.batch_size))
-    recipe = replace(recipe, max_steps=min(job.recipe.max_steps or _MOST_STEPS, _MOST_STEPS))
+    recipe = replace(recipe, max_steps=min(job.recipe.max_steps or steps, steps))
     return Job(configuration, recipe, job.capacity, None, job.seed, job.device, draws_scenarios=False)

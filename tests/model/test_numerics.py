@@ -4,6 +4,7 @@ from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.stats import norm
@@ -14,8 +15,8 @@ from sktime_wind.data.roles import Roles
 from sktime_wind.model import context
 from sktime_wind.model.forecast import LEVELS, Bounds, interpolate
 from sktime_wind.model.randomness import PrivateStream
-from sktime_wind.model.scaling import Scaling
-from sktime_wind.training.optimiser import FlatAdamW
+from sktime_wind.model.scaling import Scaling, idle_for
+from sktime_wind.training.optimiser import FlatAdamW, orthogonalised
 from sktime_wind.training.recipe import Recipe
 from sktime_wind.training.task import Task
 
@@ -102,6 +103,37 @@ def test_the_flat_optimiser_follows_torchs_adamw_with_clipping():
             gradients = [p.grad for p in parameters]
             adamw(parameters, gradients, first, second, [], counts, amsgrad=False, maximize=False, **settings)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 40), (2, 40, 16)])
+def test_orthogonalising_evens_the_singular_values_and_keeps_their_vectors(shape):
+    draws = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(draws, full_matrices=False)
+    evened = left.mT @ orthogonalised(left * torch.logspace(0, -1.5, 16) @ right) @ right.mT / 40**0.5
+    values = evened.diagonal(0, 1, 2)
+    assert ((values > 0.6) & (values < 1.25)).all()
+    torch.testing.assert_close(evened, values.diag_embed(), atol=1e-3, rtol=0)
+    assert not orthogonalised(0 * draws).any()
+
+
+def test_an_orthogonal_layer_tells_nearly_equal_inputs_apart_sooner():
+    def last_loss(layers):
+        with PrivateStream(0, torch.device("cpu")).active():
+            network, x = torch.nn.Sequential(torch.nn.Linear(16, 16)), 0.1 * torch.randn(256, 16)
+            x, weights = x + torch.randn(256, 1), torch.randn(16, 16) / 4
+        optimiser = FlatAdamW(network, Recipe(weight_decay=0.0, orthogonal_layers=layers), 60, 0.1)
+        for _ in range(60):
+            optimiser.step(loss := (network(x) - x @ weights).square().mean())
+        return loss.item()
+
+    assert last_loss(("0",)) < last_loss(()) / 2
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 5, 6])
+def test_a_site_is_idle_once_it_has_shown_no_power_for_long_enough(n_rows):
+    power = np.random.default_rng(0).choice([0, 0, np.nan, 1], (500, 14))
+    expected = pd.DataFrame(power.T > 0).rolling(n_rows + 1).max().T == 0
+    np.testing.assert_array_equal(idle_for(power, np.ones(500), n_rows), expected)
 
 
 def test_the_averaged_weights_lie_nearer_the_optimum_than_the_last_noisy_steps():

@@ -112,6 +112,17 @@ def test_a_training_step_and_a_prediction_never_leave_the_device(cls, params, mo
     assert outputs.shape[1:3] == (windows.horizon, 1)
 
 
+def test_the_layers_that_a_quick_course_names_exist_and_every_other_step_reads_weather_alone(monkeypatch):
+    network, task, rows = tiny_job(PAPERS[0], monkeypatch, is_fleet=True)
+    recipes = task.recipe, Recipe().quick_for_fleet(100_000)
+    assert all(set() < set(own.orthogonal_layers) < set(dict(network.named_modules())) for own in recipes)
+    step, _ = step_of([network], task, rows)
+    for reads_the_past in (True, False, True):
+        step()
+        assert network.head.per_lead.weight.grad.any()
+        assert network.head.context[0].weight.grad.any() == reads_the_past
+
+
 def test_networks_learn_in_step_as_each_would_alone(monkeypatch):
     network, task, rows = tiny_job(PAPERS[0], monkeypatch)
     task.recipe = replace(task.recipe, patience=1, fewest_steps_between_checks=2, most_steps_between_checks=2)
