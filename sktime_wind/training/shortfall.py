@@ -36,6 +36,7 @@ class ShortfallRecipe:
     """How the member is trained."""
 
     steps: int = 200  # and then as many again, over the validation rows too
+    steps_with_runs: int = 600  # which forecast each hour many times over
     steps_without_weather: int = 120  # then it only has to know upsets
     batch_size: int = 160
     leads_per_window: int = 5
@@ -132,7 +133,7 @@ def _suited(recipe: ShortfallRecipe, member: ShortfallMember, lesson: Lesson) ->
     steps, rate, decay = recipe.steps_without_weather, recipe.learning_rate, recipe.weight_decay
     if not member.neighbourhood:
         share = 1 - recipe.spared * np.exp(-_n_days_measured(lesson) / recipe.short_days)
-        steps = round(share * recipe.steps)
+        steps = round(share * (recipe.steps_with_runs if lesson.panel.roles.runs else recipe.steps))
         rate *= share
         decay /= share**2
     steps = min(steps, lesson.parameters["max_steps"] or steps)

@@ -64,7 +64,8 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
     scope = Scope(configuration.n_sites, job.capacity, configuration.step, configuration.horizon, has_horizon)
     n_days = np.inf if start else panel.n_measured.max() / scope.rows_in_a_day
     networks, task = _prepare([panel], [scaling], job, is_fleet)
-    if job.recipe.is_quick and not start:
+    # Runs forecast each hour many times over, and so repay the long course.
+    if job.recipe.is_quick and not (start or panel.roles.runs):
         if task.windows.has_weather:
             task.recipe = task.recipe.quick_with_weather(n_days, configuration.n_sites)
         elif is_fleet:
