@@ -35,9 +35,8 @@ _CHUNK_WINDOWS = 2048
 class ShortfallRecipe:
     """How the member is trained."""
 
-    steps: int = 200  # and then as many again, over the validation rows too
+    steps: int = 200  # with weather, as many again then cover the validation rows too
     steps_with_runs: int = 600  # which forecast each hour many times over
-    steps_without_weather: int = 120  # then it only has to know upsets
     batch_size: int = 160
     leads_per_window: int = 5
     uses_per_window: int = 6  # by all the networks together
@@ -130,10 +129,10 @@ def make_step(
 
 def _suited(recipe: ShortfallRecipe, member: ShortfallMember, lesson: Lesson) -> ShortfallRecipe:
     """The recipe with this lesson's steps, peak rate and decay."""
-    steps, rate, decay = recipe.steps_without_weather, recipe.learning_rate, recipe.weight_decay
+    steps, rate, decay = recipe.steps, recipe.learning_rate, recipe.weight_decay
     if not member.neighbourhood:
         share = 1 - recipe.spared * np.exp(-_n_days_measured(lesson) / recipe.short_days)
-        steps = round(share * (recipe.steps_with_runs if lesson.panel.roles.runs else recipe.steps))
+        steps = round(share * (recipe.steps_with_runs if lesson.panel.roles.runs else steps))
         rate *= share
         decay /= share**2
     steps = min(steps, lesson.parameters["max_steps"] or steps)

@@ -24,9 +24,9 @@ def model():
     return trained(X)[0]
 
 
-def trained(X):
+def trained(X, seed=0):
     known = () if X is None else "all"
-    model = MSTGCNForecaster(known_future=known, capacity=CAPACITY, n_members=1, random_state=0)
+    model = MSTGCNForecaster(known_future=known, capacity=CAPACITY, n_members=1, random_state=seed)
     return model.fit(Y[:N_TRAINING], X, fh=LEADS), X
 
 
@@ -51,6 +51,12 @@ def test_from_the_second_day_of_an_outage_next_to_nothing_is_forecast(either):
     mean, _, _ = forecasts(model, upset(60, np.zeros_like), X, 1, 59)
     assert mean[:, 0].max() < 0.02 * CAPACITY
     assert mean[:, -1].mean() < 0.05 * CAPACITY
+
+
+@pytest.mark.parametrize("seed", [2, 5])
+def test_an_outage_without_weather_is_followed_from_other_seeds_too(seed):
+    mean, _, _ = forecasts(trained(None, seed)[0], upset(10, np.zeros_like), None, 1, 9)
+    assert mean[:, 0].max() < 0.02 * CAPACITY
 
 
 @pytest.mark.parametrize("n_days", [4, 40])

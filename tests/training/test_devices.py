@@ -126,7 +126,7 @@ def test_the_layers_that_a_quick_course_names_exist_and_every_other_step_reads_w
 def test_networks_learn_in_step_as_each_would_alone(monkeypatch):
     network, task, rows = tiny_job(PAPERS[0], monkeypatch)
     task.recipe = replace(task.recipe, patience=1, fewest_steps_between_checks=2, most_steps_between_checks=2)
-    course = Course(rows, 40, 0.1, validation=rows._replace(origins=rows.origins[:9]))
+    course = Course(rows, 40, 0.05, validation=rows._replace(origins=rows.origins[:9]))
     together, alone = ([deepcopy(network) for _ in range(3)] for _ in range(2))
     checks = Trainer(together, task, 0, lambda: None).run(course)
     assert len({len(own) for own in checks}) > 1  # one stopped while another went on

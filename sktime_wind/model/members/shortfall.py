@@ -18,7 +18,7 @@ from ..forecast import LEVELS, Forecast, mean_of
 from ..neighbourhood import Neighbourhood
 from ..orders import in_every_order
 from ..randomness import PrivateStream
-from ..scaling import HIDDEN_AFTER_HOURS, Scaling, learned_power
+from ..scaling import HIDDEN_AFTER_HOURS, IDLE, Scaling, learned_power
 from ..shortfall_windows import ShortfallWindows
 from ..threads import map_on_cores
 from ..weights import Weights, load_weights
@@ -102,7 +102,7 @@ class ShortfallMember(Member):
             )
             with torch.inference_mode():
                 state, _ = self.network.read(past.context * reads_past)
-            load = self._load(state, PastInputs(past.context, ratios, highs), ahead)
+            load = self._load(state, PastInputs(past.context, ratios, highs), ahead, query.leads)
             return _as_outputs(load * growth ** reads_past.numpy()[..., None], scaling, site)[..., :1]
 
         def means(given: Tensor) -> np.ndarray:
@@ -156,7 +156,7 @@ class ShortfallMember(Member):
         for own in (needed[first : first + size] for first in range(0, len(needed), size)):
             leads = np.broadcast_to(query.leads, (len(own), n_leads))
             ahead = LeadInputs(*_tensors(*windows.ahead(sites[own], times[own], leads)))
-            load = self._load(state[:, own], PastInputs(*(part[:, own] for part in past)), ahead)
+            load = self._load(state[:, own], PastInputs(*(part[:, own] for part in past)), ahead, query.leads)
             outputs[own] = _as_outputs(load * growth[own, None], query.scaling, sites[own])[..., :n_outputs]
         return Answer(outputs, takeover)
 
@@ -178,9 +178,17 @@ class ShortfallMember(Member):
         growth = windows.shortfall.growth(load)
         return PastInputs(*_tensors(*windows.shortfall.describe(load / growth, expected))), growth
 
-    def _load(self, state: Tensor, past: PastInputs, ahead: LeadInputs) -> np.ndarray:
+    def _load(self, state: Tensor, past: PastInputs, ahead: LeadInputs, leads: np.ndarray) -> np.ndarray:
+        """Quantiles [window, lead, level]."""
         with torch.inference_mode():
-            return np.sort(self.network(state, past, ahead).mean(0).numpy())
+            load = np.sort(self.network(state, past, ahead).mean(0).numpy())
+        # An outage that has lasted a day seldom ends within hours, which the networks learn only roughly.
+        # With weather they can tell it from a calm, and do learn it.
+        if self.neighbourhood:
+            hours, (over_a_day, *_, latest) = self.constants.highs[2], past.highs[0].numpy().T
+            chance_it_lasts = hours / (hours + leads[:, None] / self.hour)
+            load[np.maximum(over_a_day, latest) <= IDLE] *= np.array(LEVELS) > chance_it_lasts
+        return load
 
 
 def _as_outputs(load: np.ndarray, scaling: Scaling, sites: np.ndarray) -> np.ndarray:
