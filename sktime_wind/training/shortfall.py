@@ -36,7 +36,7 @@ class ShortfallRecipe:
     """How the member is trained."""
 
     steps: int = 200  # with weather, as many again then cover the validation rows too
-    steps_with_runs: int = 600  # which forecast each hour many times over
+    most_steps: int = 600  # for runs, which forecast each hour many times over, or if `max_steps` asks
     batch_size: int = 160
     leads_per_window: int = 5
     uses_per_window: int = 6  # by all the networks together
@@ -132,7 +132,8 @@ def _suited(recipe: ShortfallRecipe, member: ShortfallMember, lesson: Lesson) ->
     steps, rate, decay = recipe.steps, recipe.learning_rate, recipe.weight_decay
     if not member.neighbourhood:
         share = 1 - recipe.spared * np.exp(-_n_days_measured(lesson) / recipe.short_days)
-        steps = round(share * (recipe.steps_with_runs if lesson.panel.roles.runs else steps))
+        is_long = lesson.panel.roles.runs or lesson.parameters["max_steps"]
+        steps = round(share * (recipe.most_steps if is_long else steps))
         rate *= share
         decay /= share**2
     steps = min(steps, lesson.parameters["max_steps"] or steps)
