@@ -15,13 +15,12 @@ _HEAD_RECIPE = Recipe(
 
 
 def job_of_standby(panel: Panel, job: Job) -> Job | None:
-    """For the model of this job. None if it reads no weather, or the rows are too few."""
+    """For this job's panel, less its weather. None if the job reads no weather, or the rows are too few."""
     own = job.configuration
     window_length = min(own.window_length, _LONGEST_WINDOW)
     if not own.roles.n_weather or (own.has_past and panel.n_measured.max() <= window_length + own.horizon):
         return None
-    roles = panel.without_weather().roles
-    configuration = replace(own, roles=roles, n_networks=1, head="wind", mean_of_quantiles=True)
+    configuration = replace(own, roles=panel.roles, n_networks=1, head="wind", mean_of_quantiles=True)
     recipe, steps = job.recipe, _MOST_HEAD_STEPS if own.has_past else _MOST_STEPS
     if own.has_past:
         configuration = replace(

@@ -82,8 +82,9 @@ def train(panel: Panel, job: Job, parameters: Mapping[str, Any]) -> Trained:
         panel, scaling, scope, parameters, n_days, job.seed, job.device, reads_neighbours, of_power
     )
     parts: list[Callable[[], Any]] = [partial(with_further_members, model, validation, lesson, job.recipe)]
-    if standby_job := job_of_standby(given, job):
-        parts.append(partial(train, given.without_weather(), standby_job, {**parameters, "recipe": "tuned"}))
+    without_weather = given.without_weather()
+    if standby_job := job_of_standby(without_weather, job):
+        parts.append(partial(train, without_weather, standby_job, {**parameters, "recipe": "tuned"}))
     # On a CPU each keeps one core busy. On a GPU they would only wait for each other.
     (model, validation), *standby = map_on_cores(call, parts) if job.device == CPU else map(call, parts)
     held_out = validation and validation.held_out()
